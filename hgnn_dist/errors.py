@@ -1,0 +1,13 @@
+"""The errors that hgnn-dist raises on purpose. Each carries one message meant for the user."""
+
+
+class HgnnError(Exception):
+    """Base of the family."""
+
+
+class InputError(HgnnError):
+    """A file, setting or resource request is wrong. The command exits with status 2."""
+
+
+class TrainingError(HgnnError):
+    """A run with valid input could not go on. The command exits with status 1."""

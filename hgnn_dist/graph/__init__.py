@@ -1,0 +1,1 @@
+"""Graphs: reading, generating, splitting, partitioning, storing and sampling them."""
