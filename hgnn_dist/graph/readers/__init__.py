@@ -1,0 +1,84 @@
+"""Read a graph from the user's files. The format is recognised from the file names."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import Graph
+from hgnn_dist.graph.readers import airport, disease, native, planetoid, wordnet
+from hgnn_dist.graph.readers.files import reading
+from hgnn_dist.graph.readers.format import Files, Format
+
+__all__ = ["read_graph", "source_files"]
+
+FORMATS = (
+    native.FORMAT,
+    wordnet.FORMAT,
+    planetoid.FORMAT,
+    airport.FORMAT,
+    disease.FORMAT,
+)
+
+
+def read_graph(path: Path) -> Graph:
+    """Read a file or folder. Any fault in it raises InputError."""
+    form, files = _recognise(path)
+    with reading(path, form.name):
+        graph = form.read(files)
+        strays = _stray_node_files(path, files)
+    if not len(graph.edges):
+        raise InputError(f"{path}: the graph has no edges (self-loops do not count).")
+    return replace(graph, notes=(*graph.notes, *(f"File not read: {name}." for name in strays)))
+
+
+def source_files(path: Path) -> list[Path]:
+    """Return the files that `read_graph` would read, without opening them."""
+    return sorted(_recognise(path)[1].values())
+
+
+def _recognise(path: Path) -> tuple[Format, Files]:
+    with reading(path, "a file or folder"):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder.")
+        if not path.is_dir():
+            return _recognise_file(path)
+        entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+    found = [(form, files) for form in FORMATS if (files := form.match(entries))]
+    complete = [(form, files) for form, files in found if not form.missing(files)]
+    if len(complete) == 1:
+        return complete[0]
+    if complete:
+        kinds = " and ".join(
+            f"{form.name} ({min(files.values()).name})" for form, files in complete
+        )
+        raise InputError(f"{path}: holds both {kinds}. Give each its own folder.")
+    if found:
+        form, files = found[0]
+        raise InputError(
+            f"{path}: has {min(files.values()).name} but no {form.missing(files)[0]} file. "
+            f"Expected {form.expected}."
+        )
+    expected = "; or ".join(form.expected for form in FORMATS)
+    raise InputError(
+        f"{path}: no graph recognised in this folder. Expected {expected}. "
+        "For a single edge list, give the path of the file."
+    )
+
+
+def _recognise_file(path: Path) -> tuple[Format, Files]:
+    for form in FORMATS:
+        files = form.match([path])
+        if files and "edges" not in files:
+            if form.missing(files):
+                raise InputError(f"{path}: is only one part of {form.name}. Give its folder.")
+            return form, files
+    return native.FORMAT, {"edges": path}
+
+
+def _stray_node_files(path: Path, files: Files) -> list[str]:
+    """Name files such as nodes.xlsx, whose features and labels the user may expect to be used."""
+    if "nodes" in files or not path.is_dir():
+        return []
+    return sorted(
+        entry.name for entry in path.glob("*[Nn][Oo][Dd][Ee]*") if entry not in files.values()
+    )

@@ -1,0 +1,155 @@
+"""Find the header and separator of a text table, and parse it into columns of strings."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.readers.files import read_text, reading
+from hgnn_dist.graph.readers.table import Table, first, matches, quote, select_columns
+
+PUNCTUATION = "\t;|,"  # the comma is last because it also occurs inside numbers
+HEAD = 50  # how many lines are searched for the header and the separator
+# Without the space, a line such as "#python,#rust" may be data.
+BLANK_OR_COMMENT = r'^([\s\x{a0},;|"]*$|\s*[#%]+(\s|$))'
+COMMENT = r"^\s*[#%]"
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Some lines of a file, with their numbers in it."""
+
+    path: Path
+    text: pa.Array
+    numbers: np.ndarray
+
+    def __getitem__(self, which: slice | np.ndarray) -> "Lines":
+        text = self.text[which] if isinstance(which, slice) else self.text.filter(which)
+        return Lines(self.path, text, self.numbers[which])
+
+    def head(self) -> list[str]:
+        return self.text[:HEAD].to_pylist()
+
+    def error(self, at: int, fault: str) -> InputError:
+        line = quote(self.text[at].as_py())
+        return InputError(f"{self.path}, line {self.numbers[at]}: {line} {fault}.")
+
+
+def read_lines(path: Path) -> Lines:
+    """Return the lines that are neither empty nor plainly comments."""
+    text = pc.split_pattern(pa.array([read_text(path)], pa.large_string()), "\n").flatten()
+    lines = Lines(path, text, np.arange(1, len(text) + 1))[~matches(text, BLANK_OR_COMMENT)]
+    if not len(lines.text):
+        raise InputError(f"{path}: has no rows.")
+    return lines
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    # Quoted text is cut short because the csv module limits the size of a cell.
+    line = re.sub(r'"([^"]{1000})[^"]+', r'"\1', line)
+    line = " ".join(line.split()) if separator == " " else line
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def find_header(lines: Lines, required: Sequence[str]) -> tuple[int, str] | None:
+    """Return the position and separator of the line that names the required columns."""
+    head = [(at, line.lower()) for at, line in enumerate(lines.head()) if len(line) < 100_000]
+    # Spaces come last, or a title such as "Nodes by id" would pass for the header.
+    for separators in (PUNCTUATION[::-1], " "):
+        for at, line in head:
+            for separator in separators:
+                if set(required) <= set(split_line(line, separator)):
+                    return at, separator
+    return None
+
+
+def read_named(
+    lines: Lines, at: int, separator: str, required: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """Read the rows under the header that `find_header` found."""
+    *titles, line = lines.head()[: at + 1]
+    header = split_line(line, separator)
+    for above, title in enumerate(titles):
+        if _is_row(split_line(title, separator), len(header), separator):
+            raise lines.error(above, "looks like a row, but is above the header. Move or delete it")
+    body = lines[at + 1 :]
+    body = body[pc.not_equal(body.text, line).to_numpy(zero_copy_only=False)]  # joined files
+    if not len(body.text):
+        raise InputError(f"{lines.path}: has a header but no rows.")
+    # A separator may end each row, or the header, without the other.
+    while not header[-1]:
+        header.pop()
+    cells = split_line(body.head()[0], separator)
+    padded = len(cells) > len(header) and not any(cells[len(header) :])
+    width = len(cells) if padded else len(header)
+    columns, numbers = parse(body, separator, width)
+    for extra in columns[len(header) :]:
+        if (row := first(pc.not_equal(extra, ""))) is not None:
+            place = f"{lines.path}, line {numbers[row]}"
+            raise InputError(f"{place}: {quote(extra[row].as_py())} is in a column with no name.")
+    wanted, notes = select_columns(lines.path, header, required, optional)
+    if titles:
+        notes += (f"Lines above the header of {lines.path.name} skipped: {len(titles)}.",)
+    return Table(lines.path, {name: columns[i] for name, i in wanted.items()}, numbers, notes)
+
+
+def _is_row(cells: list[str], width: int, separator: str) -> bool:
+    """Tell a row from a title, which has other cells or is made of words."""
+    single_words = all(re.fullmatch(r"[^\s#%]*[^\s:]", cell) for cell in cells)
+    numbered = separator != " " or re.search(r"\d", cells[0]) is not None
+    return len(cells) == width > 1 and single_words and numbered
+
+
+def parse(lines: Lines, separator: str, width: int) -> tuple[list[pa.Array], np.ndarray]:
+    """Return `width` columns of trimmed strings, and the line on which each row starts."""
+    text = lines.text
+    if separator == " ":
+        text = pc.utf8_trim_whitespace(text)
+        if matches(text, r"\t|  ").any():
+            text = pc.replace_substring_regex(text, r"[ \t]+", " ")
+    elif matches(text, ' "').any():  # Arrow sees a quote only as the first character of a cell
+        text = pc.replace_substring_regex(text, f'(^|[{separator}]) +"([^"])', r'\1"\2')
+    invalid: list[pyarrow.csv.InvalidRow] = []
+
+    def keep_first(row: pyarrow.csv.InvalidRow) -> str:
+        invalid.append(row)
+        return "error"
+
+    names = [str(at) for at in range(width)]
+    whole = pa.LargeListArray.from_arrays([0, len(text)], text)
+    data = pc.binary_join(whole, pa.scalar("\n", text.type))[0].as_buffer()
+    with reading(lines.path, "a table"):
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=True, invalid_row_handler=keep_first
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+        except pa.ArrowInvalid as error:
+            if not invalid:
+                raise
+            at = pc.index(text, invalid[0].text.split("\n")[0]).as_py()
+            count = invalid[0].actual_columns
+            advice = (
+                "Quote a cell that holds the separator" if count > width else "Complete the row"
+            )
+            raise lines.error(at, f"should have {width} cells, not {count}. {advice}") from error
+    columns = [column.combine_chunks() for column in table.columns]
+    starts = np.arange(len(table))
+    if len(table) < len(text):
+        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        starts += np.cumsum(breaks) - breaks
+        if pc.sum(pc.count_substring(text[starts[-1] :], '"')).as_py() % 2:
+            raise lines.error(starts[-1], "opens a quote that is never closed")
+    return [pc.utf8_trim_whitespace(column) for column in columns], lines.numbers[starts]

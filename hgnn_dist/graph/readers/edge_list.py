@@ -1,0 +1,130 @@
+"""Read the two ends of each edge from Parquet, or from text with or without a header."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hgnn_dist.graph.readers import delimited
+from hgnn_dist.graph.readers.delimited import COMMENT, PUNCTUATION, Lines, split_line
+from hgnn_dist.graph.readers.table import Table, first, matches, read_parquet
+
+ENDS = ("src", "dst")
+USUAL_HEADERS = ({"source", "target"}, {"from", "to"}, {"parent", "child"}, {"head", "tail"})
+NUMBER = r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$"
+ATTRIBUTES = r" \{('.*)?\}$"  # what networkx.write_edgelist puts after the ends
+NAME_THE_ENDS = "Start the file with a header that names the two ends src and dst"
+
+
+def read_edge_table(path: Path) -> Table:
+    """Return a table with the columns `src` and `dst`."""
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return read_parquet(path, ENDS)
+    lines = delimited.read_lines(path)
+    if header := delimited.find_header(lines, ENDS):
+        return delimited.read_named(lines, *header, ENDS)
+    return _read_by_position(lines)
+
+
+def _read_by_position(source: Lines) -> Table:
+    name, notes = source.path.name, []
+    commented = matches(source.text, COMMENT)
+    if commented.all():
+        raise source.error(0, f"is a comment, like every other line. {NAME_THE_ENDS}")
+    lines = source[~commented]
+    if matches(lines.text, ATTRIBUTES).all():
+        lines = replace(lines, text=pc.replace_substring_regex(lines.text, ATTRIBUTES, ""))
+        notes.append(f"Edge attributes in {name} ignored.")
+    separator = _separator(lines.head())
+    while len(lines.text) > 1 and _is_title(lines.head()[0], separator):
+        notes.append(f"Line {lines.numbers[0]} of {name} skipped as a title.")
+        lines = lines[1:]
+    top = split_line(lines.head()[0], separator)
+    if len(top) < 2:
+        raise lines.error(0, "is not an edge: expected two ids and a separator between them")
+    columns, numbers = delimited.parse(lines, separator, len(top))
+    while len(columns) > 2 and not matches(columns[-1], ".").any():
+        columns.pop()
+    if len(columns) > 3 and {cell.lower() for cell in top[:2]} not in USUAL_HEADERS:
+        raise lines.error(0, f"has {len(columns)} cells, not two ids and a weight. {NAME_THE_ENDS}")
+
+    headed = _starts_with_header(lines, columns)
+    if headed:
+        notes.append(f"Line {numbers[0]} of {name} read as a header: {', '.join(top)}.")
+        columns, numbers = [column[1:] for column in columns], numbers[1:]
+    if len(columns) > 2:
+        notes.append(f"Columns of {name} after the second ignored: edges carry no weights.")
+    table = Table(lines.path, dict(zip(ENDS, columns, strict=False)), numbers, tuple(notes))
+    if len(columns) > 2 and not headed:
+        _check_weights(lines, columns, separator)
+    if separator == " ":
+        for end in ENDS:
+            mixed = matches(table.columns[end], "[,;|]$|^[,;|]")
+            table.refuse(mixed, end, "has another separator than the rest of the file")
+    if commented.any() and not _all_numbers(*columns[:2]):
+        comments = source[commented]
+        for at, line in enumerate(comments.text.to_pylist()):
+            if len(split_line(line, separator)) == len(top):
+                raise comments.error(at, f"may be a comment or an edge. {NAME_THE_ENDS}")
+    return table
+
+
+def _separator(head: list[str]) -> str:
+    """Choose the separator that splits most of the first lines."""
+    if all(re.fullmatch(r"\s*([^\s,;|]+\s+){2}[-+]?[\d,.]+\s*", line) for line in head[-5:]):
+        return " "  # any comma is a decimal comma in the weight
+    for separator in PUNCTUATION:
+        split = sum(len(split_line(line, separator)) > 1 for line in head)
+        if separator == "\t" and split < len(head) and all(len(line.split()) == 2 for line in head):
+            continue  # tabs on some lines and spaces on others
+        if 2 * split >= len(head):
+            return separator
+    return " "
+
+
+def _is_title(line: str, separator: str) -> bool:
+    cells = [cell for cell in split_line(line, separator) if cell]
+    return len(cells) == 1 and re.search(r"[^\W\d].* \w", cells[0]) is not None
+
+
+def _all_numbers(*columns: pa.Array) -> bool:
+    return all(matches(column, NUMBER).all() for column in columns)
+
+
+def _starts_with_header(lines: Lines, columns: list[pa.Array]) -> bool:
+    """Tell a header with other names than src and dst from a first edge, or raise if in doubt."""
+    top = pa.concat_arrays([column[:1] for column in columns[:2]])
+    rest = pa.concat_arrays([column[1:] for column in columns[:2]])
+    if set(pc.utf8_lower(top).to_pylist()) in USUAL_HEADERS:
+        return True
+    if not len(rest):
+        return False
+    words = ~matches(top, NUMBER)
+    titled_weights = len(columns) > 2 and matches(columns[2][:1], r"^\pL").all()
+    if titled_weights and _all_numbers(columns[2][1:]):
+        raise lines.error(0, f"does not say which columns are the ends. {NAME_THE_ENDS}")
+    if words.all() and _all_numbers(rest) and len(columns) == 2:
+        return True
+    if pc.any(pc.is_in(rest, top)).as_py() or not matches(top, ".").all():
+        return False
+    # An edge whose ends occur nowhere else is still an edge if they are numbered like the others.
+    shapes = [pc.replace_substring_regex(ids, r"\d+", "0") for ids in (top, rest[:10_000])]
+    if pc.any(pc.is_in(*shapes)).as_py():
+        return False
+    raise lines.error(0, f"may be a header or an edge. {NAME_THE_ENDS}")
+
+
+def _check_weights(lines: Lines, columns: list[pa.Array], separator: str) -> None:
+    """Make sure that the third of three unnamed columns is not an end of the edge."""
+    leading, _, third = columns
+    if (row := first(~matches(third, NUMBER) & matches(third, "."))) is not None:
+        raise lines.error(row, f"has a third cell that is not a weight. {NAME_THE_ENDS}")
+    if separator == " " or len(third) < 3 or not matches(leading, r"^\d{1,18}$").all():
+        return
+    index = leading.cast(pa.int64()).to_numpy()
+    counts_rows = index[0] <= 1 and (np.diff(index) == 1).all()
+    if counts_rows and matches(third, r"^\d+$").all() and len(third.unique()) > 1:
+        raise lines.error(0, f"may start with a row number or end with a weight. {NAME_THE_ENDS}")

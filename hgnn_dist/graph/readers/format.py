@@ -1,0 +1,37 @@
+"""What a reader declares: the names of its files, and the function that reads them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import Graph
+
+Files = dict[str, Path]  # by role, such as "edges"
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    expected: str  # the file names, in words for an error message
+    read: Callable[[Files], Graph]
+    required: dict[str, str]  # role -> regular expression for the whole file name
+    optional: dict[str, str] = field(default_factory=dict)
+
+    def match(self, entries: list[Path]) -> Files:
+        """Give each role its file, where there is one."""
+        files = {}
+        for role, pattern in (self.required | self.optional).items():
+            found = [entry for entry in entries if re.fullmatch(pattern, entry.name, re.IGNORECASE)]
+            if len(found) > 1:
+                first, second = found[:2]
+                raise InputError(
+                    f"{first.parent}: holds both {first.name} and {second.name}. Keep one of them."
+                )
+            if found:
+                files[role] = found[0]
+        return files
+
+    def missing(self, files: Files) -> list[str]:
+        return [role for role in self.required if role not in files]

@@ -1,0 +1,114 @@
+"""Ids and labels: keep the user's own integers or strings, and number them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import MISSING, Graph, simple_edges
+from hgnn_dist.graph.readers.table import Table, first, is_text, matches, quote
+
+INTEGER = r"^(0|-?[1-9]\d*)$"
+WHOLE_FLOAT = r"^(0|-?[1-9]\d*)\.0$"  # pandas writes integers so once a column has had a gap
+
+
+def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
+    """Return a column as int64 or strings. Blank cells are null if `blanks`, or else errors."""
+    values = table.columns[column]
+    if pa.types.is_floating(values.type):
+        exact = 2 ** (np.finfo(values.type.to_pandas_dtype()).nmant + 1)
+        numbers = values.to_numpy(zero_copy_only=False).astype(np.float64)
+        gaps = np.isnan(numbers)
+        table.refuse(~gaps & (numbers != np.trunc(numbers)), column, "is not a whole number")
+        table.refuse(
+            abs(numbers) >= exact, column, "is too large for a float. Store it as an integer"
+        )
+        values = pa.array(numbers, mask=gaps).cast(pa.int64())
+    elif values.type == pa.uint64() or pa.types.is_decimal(values.type):
+        values = as_integers(values.cast(pa.string()))
+    elif pa.types.is_integer(values.type) or values.type in (pa.bool_(), pa.null()):
+        values = values.cast(pa.int64())
+    elif is_text(values):
+        if table.lines is not None:
+            table.refuse(matches(values, "\n"), column, "runs over a line end. Check its quotes")
+        values = pc.if_else(matches(values, r"\S"), values, None).cast(pa.string())
+    else:
+        raise InputError(
+            f"{table.path}: column {column!r} holds {values.type}, not integers or strings."
+        )
+    if not blanks:
+        table.refuse(values.is_null(), column, "is blank")
+    return values
+
+
+def as_integers(strings: pa.Array) -> pa.Array:
+    """Convert to int64 only if converting back would give the same strings."""
+    try:
+        return strings.cast(pa.int64()) if _all_match(strings, INTEGER) else strings
+    except pa.ArrowInvalid:
+        return strings
+
+
+def typed(table: Table, names: pa.Array) -> pa.Array:
+    """Text has no types, so its integers must be recognised. Parquet's strings stay strings."""
+    return names if table.lines is None else as_integers(names)
+
+
+def read_labels(table: Table) -> tuple[np.ndarray | None, tuple[int | str, ...]]:
+    """Return each node's position among the sorted classes, and the classes."""
+    labels = read_names(table, "label", blanks=True)
+    if table.lines is not None and _all_match(labels, WHOLE_FLOAT):
+        labels = pc.utf8_slice_codeunits(labels, 0, -2)
+    labels = typed(table, labels)
+    classes = labels.drop_null().unique().sort()
+    if not len(classes):
+        return None, ()
+    codes = pc.index_in(labels, classes).fill_null(MISSING)
+    return codes.to_numpy().astype(np.int64), tuple(classes.to_pylist())
+
+
+def graph_over(ids: pa.Array, edges: Table, owner: str) -> Graph:
+    """Join the nodes `ids`, which the file named `owner` lists, by the edges."""
+    ends = []
+    for column in edges.columns:
+        positions = pc.index_in(*_alike(read_names(edges, column), ids))
+        edges.refuse(positions.is_null(), column, f"is not a node of {owner}")
+        ends.append(positions.to_numpy())
+    pairs, notes = simple_edges(ends[0], ends[1], len(ids))
+    return Graph(ids, pairs, notes=(*edges.notes, *notes))
+
+
+def graph_of(edges: Table) -> Graph:
+    """Build the graph of an edge list alone. Nodes are in order of first appearance."""
+    src, dst = _alike(read_names(edges, "src"), read_names(edges, "dst"))
+    for column, floats, other in (("src", src, dst), ("dst", dst, src)):
+        if is_text(floats) and _all_match(floats, WHOLE_FLOAT) and _all_match(other, INTEGER):
+            fault = "is written as a float, but the other end as an integer. Write both alike"
+            edges.refuse(floats.is_valid(), column, fault)
+    interleaved = np.arange(2 * len(src)).reshape(2, -1).T.ravel()
+    encoded = pa.concat_arrays([src, dst]).take(interleaved).dictionary_encode()
+    ends, ids = encoded.indices.to_numpy(), typed(edges, encoded.dictionary)
+    pairs, notes = simple_edges(ends[0::2], ends[1::2], len(ids))
+    graph = Graph(ids, pairs, notes=(*edges.notes, *notes))
+    if edges.lines is None or not is_text(ids):
+        return graph
+    # A few words among numbers are more often a footer or a typing slip than names.
+    words = ~matches(ids, INTEGER)
+    if words.mean() < 0.5 and (odd := first(words)) is not None:
+        line = edges.lines[(ends == odd).argmax() // 2]
+        note = f"Ids are read as strings because of {quote(ids[odd].as_py())} on line {line}."
+        return replace(graph, notes=(*graph.notes, note))
+    return graph
+
+
+def _alike(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:
+    if left.type == right.type:
+        return left, right
+    return left.cast(pa.string()), right.cast(pa.string())
+
+
+def _all_match(strings: pa.Array, pattern: str) -> bool:
+    # The first few settle most columns without a pass over millions of rows.
+    return all(matches(part.drop_null(), pattern).all() for part in (strings[:100], strings))

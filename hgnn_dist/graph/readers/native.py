@@ -1,0 +1,76 @@
+"""The project's own format: a table of edges and, optionally, a table of nodes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import MISSING, SPLITS, Graph
+from hgnn_dist.graph.readers import delimited
+from hgnn_dist.graph.readers.edge_list import read_edge_table
+from hgnn_dist.graph.readers.features import read_features
+from hgnn_dist.graph.readers.format import Files, Format
+from hgnn_dist.graph.readers.names import graph_of, graph_over, read_labels, read_names, typed
+from hgnn_dist.graph.readers.table import Table, read_parquet
+
+OPTIONAL = ("features", "label", "split", "graph")
+ENDING = r"\.(parquet|[ct]sv(\.gz)?)"
+
+
+def read_native(files: Files) -> Graph:
+    edges = read_edge_table(files["edges"])
+    if "nodes" not in files:
+        return graph_of(edges)
+    nodes = _read_node_table(files["nodes"])
+    graph = graph_over(_read_ids(nodes), edges, nodes.path.name)
+    has = nodes.columns
+    labels, classes = read_labels(nodes) if "label" in has else (None, ())
+    return replace(
+        graph,
+        features=read_features(nodes) if "features" in has else None,
+        labels=labels,
+        classes=classes,
+        split=_read_split(nodes) if "split" in has else None,
+        graphs=typed(nodes, read_names(nodes, "graph")) if "graph" in has else None,
+        notes=(*nodes.notes, *graph.notes),
+    )
+
+
+def _read_node_table(path: Path) -> Table:
+    if path.suffix.lower() == ".parquet":
+        return read_parquet(path, ["id"], OPTIONAL)
+    lines = delimited.read_lines(path)
+    if header := delimited.find_header(lines, ["id"]):
+        return delimited.read_named(lines, *header, ["id"], OPTIONAL)
+    raise lines.error(0, f"should be a header with 'id' and any of {', '.join(OPTIONAL)}")
+
+
+def _read_ids(nodes: Table) -> pa.Array:
+    ids = read_names(nodes, "id")
+    if not len(ids):
+        raise InputError(f"{nodes.path}: has no rows.")
+    repeated = ids.dictionary_encode().indices.to_numpy() != np.arange(len(ids))
+    nodes.refuse(repeated, "id", "is a duplicate. List each node once")
+    return typed(nodes, ids)
+
+
+def _read_split(nodes: Table) -> np.ndarray | None:
+    names = read_names(nodes, "split", blanks=True).cast(pa.string())
+    codes = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(names)), pa.array(SPLITS))
+    unknown = pc.and_(codes.is_null(), names.is_valid())
+    nodes.refuse(unknown, "split", f"is unknown. Use {', '.join(SPLITS)} or a blank")
+    if codes.null_count == len(codes):
+        return None
+    return codes.fill_null(MISSING).to_numpy().astype(np.int8)
+
+
+FORMAT = Format(
+    name="a graph in tables",
+    expected="edges.parquet, edges.csv or edges.tsv, with an optional nodes file named likewise",
+    read=read_native,
+    required={"edges": "edges" + ENDING},
+    optional={"nodes": "nodes" + ENDING},
+)

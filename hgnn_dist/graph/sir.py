@@ -1,0 +1,85 @@
+"""A synthetic node-classification task: an SIR epidemic that spreads down random trees."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import Graph
+
+TRAITS = 16
+GROWTH = 3  # each level is this many times the last, so depth is logarithmic in size
+INHERITANCE = 0.9  # correlation of a trait between parent and child
+STEEPNESS = 4.0  # log hazard per standard deviation of susceptibility
+CONTACT = 1.0  # exposure per unit of time for which the parent is infectious
+OUTSIDE = 0.03  # exposure from outside the tree, without which deep levels stay healthy
+RECOVERY_STAGES = 4  # the infectious period is Erlang with this shape and mean 1
+
+
+def generate_sir(nodes: int, trees: int, signal: float, seed: int) -> Graph:
+    """Return a forest labelled by who was ever infected.
+
+    `signal` is the share of the features' variance that comes from the nodes' true traits.
+    Node i belongs to tree i % trees, which makes each level of the forest one slice.
+    """
+    if trees < 1 or nodes < 2 * trees:
+        raise InputError(
+            f"data.sir.nodes={nodes} and data.sir.trees={trees}: "
+            "there must be at least one tree, and at least two nodes for each tree."
+        )
+    if not 0 <= signal <= 1:
+        raise InputError(f"data.sir.signal={signal}: must be between 0 and 1.")
+    if seed < 0:
+        raise InputError(f"data.sir.seed={seed}: must not be negative.")
+    rng = np.random.default_rng(seed)
+    index = np.arange(nodes)
+    parent = index.copy()
+    traits = rng.standard_normal((nodes, TRAITS), dtype=np.float32)
+    for above, level in _levels(nodes, trees):
+        tree = index[level] % trees
+        rank = rng.integers(above.start // trees, above.stop // trees, len(tree))
+        parent[level] = rank * trees + tree
+        traits[level] *= (1 - INHERITANCE**2) ** 0.5
+        traits[level] += INHERITANCE * traits[parent[level]]
+    # A small tree takes after its root; centring keeps both classes common at every size.
+    traits -= traits.mean(axis=0, dtype=np.float64).astype(np.float32)
+    infected = _spread(parent, traits.sum(axis=1), trees, rng)
+
+    traits *= signal**0.5
+    features = rng.standard_normal(traits.shape, dtype=np.float32)
+    features *= (1 - signal) ** 0.5
+    features += traits
+    children = trees + np.argsort(parent[trees:], kind="stable")
+    return Graph(
+        ids=pa.array(index),
+        edges=np.stack([parent[children], children], axis=1),
+        features=features,
+        labels=infected.astype(np.int64),
+        classes=(0, 1),
+        graphs=pa.array(index % trees) if trees > 1 else None,
+    )
+
+
+def _levels(nodes: int, trees: int) -> Iterator[tuple[slice, slice]]:
+    """Yield each level below the roots, after the level that holds its parents."""
+    above = slice(0, trees)
+    while above.stop < nodes:
+        level = slice(above.stop, min(nodes, above.stop + GROWTH * (above.stop - above.start)))
+        yield above, level
+        above = level
+
+
+def _spread(
+    parent: np.ndarray, susceptibility: np.ndarray, trees: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Infect the roots, pass the infection down, and return who was ever infected."""
+    nodes = len(parent)
+    hazard = np.exp(STEEPNESS * susceptibility / susceptibility.std())
+    period = rng.gamma(RECOVERY_STAGES, 1 / RECOVERY_STAGES, nodes)
+    infected = np.arange(nodes) < trees
+    for _, level in _levels(nodes, trees):
+        source = parent[level]
+        exposure = OUTSIDE + CONTACT * period[source] * infected[source]
+        infected[level] = rng.random(len(source)) < -np.expm1(-hazard[level] * exposure)
+    return infected
