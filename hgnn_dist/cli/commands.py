@@ -1,0 +1,101 @@
+"""Parsing each command's arguments, and printing its result."""
+
+import argparse
+import logging
+import statistics
+import sys
+from collections.abc import Sequence
+
+import hgnn_dist
+from hgnn_dist.errors import HgnnError, InputError
+
+
+def run(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    # argparse cannot take key=value words on both sides of an option, so they are what is left.
+    arguments, rest = parser.parse_known_args(argv)
+    if options := [word for word in rest if word.startswith("-")]:
+        parser.error(f"unrecognized arguments: {' '.join(options)}")
+    arguments.words += rest
+    log, handler = logging.getLogger("hgnn_dist"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        print(arguments.command(arguments))
+    except (HgnnError, OSError) as error:
+        print(f"hgnn-dist: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("hgnn-dist: interrupted.", file=sys.stderr)
+        return 1
+    finally:
+        log.removeHandler(handler)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "hgnn-dist", description="Train hyperbolic graph neural networks across workers."
+    )
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    train = commands.add_parser(
+        "train",
+        help="train a model",
+        usage="%(prog)s [CONFIG.yaml] [key=value ...]",
+        description="Train a model. Every key has a default; docs/configuration.md lists them.",
+        epilog="example: hgnn-dist train data.path=my_graph task=link_prediction cluster.workers=2",
+    )
+    train.add_argument("words", nargs="*", metavar="key=value", help="a setting; the last one wins")
+    train.set_defaults(command=_train)
+
+    partition = commands.add_parser(
+        "partition",
+        help="write a partitioned store (train does this by itself)",
+        description="Split and partition a graph into a store that can be given as data.path.",
+    )
+    partition.add_argument("source", metavar="SOURCE", help="a file, a folder, or `sir`")
+    partition.add_argument("--parts", type=int, required=True, metavar="N", help="partitions")
+    partition.add_argument("--out", required=True, metavar="DIR", help="the folder to create")
+    partition.add_argument("words", nargs="*", metavar="key=value", help="a data.* setting")
+    partition.set_defaults(command=_partition)
+    return parser
+
+
+def _overrides(words: Sequence[str]) -> dict[str, str]:
+    for word in words:
+        if "=" not in word:
+            raise InputError(f"{word!r} is not key=value. Write a list without spaces: [10,10].")
+    return dict(word.split("=", 1) for word in words)
+
+
+def _train(arguments: argparse.Namespace) -> str:
+    words, config = arguments.words, None
+    if words and "=" not in words[0].partition("/")[0]:
+        config, *words = words
+    result = hgnn_dist.train(config, _overrides(words))
+    lines = {
+        "run": result["run_dir"],
+        "epochs": f"{result['epochs']} (best: {result['best_epoch']}), "
+        f"{statistics.median(result['epoch_seconds']):.2f} s each",
+        "workers": f"{result['workers']} on {result['device']}, "
+        f"largest replica difference {result['replica_max_diff']:g}",
+        "curvatures": ", ".join(f"{curvature:.4f}" for curvature in result["curvatures"]),
+    }
+    for split in ("val", "test"):
+        scores = ", ".join(f"{name} {score:.4f}" for name, score in result[split].items())
+        lines[split] = scores or "no examples"
+    if result["skipped_steps"]:
+        lines["skipped"] = f"{result['skipped_steps']} step(s) that were not finite"
+    return _table(lines)
+
+
+def _partition(arguments: argparse.Namespace) -> str:
+    overrides = _overrides(arguments.words)
+    result = hgnn_dist.partition(arguments.source, arguments.parts, arguments.out, overrides)
+    return _table(result)
+
+
+def _table(lines: dict[str, str]) -> str:
+    width = max(map(len, lines)) + 2
+    return "\n".join(f"{name:<{width}}{text}" for name, text in lines.items())

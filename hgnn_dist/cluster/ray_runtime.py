@@ -1,0 +1,109 @@
+"""Starting a private Ray that contacts nothing outside the machine, or joining the user's."""
+
+import logging
+import os
+import secrets
+import site
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from hgnn_dist.cluster.resources import Plan, Supply
+from hgnn_dist.errors import InputError
+
+log = logging.getLogger(__name__)
+
+LOCAL_SWITCHES = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",  # or Ray reports that reporting is off
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # bind to loopback; ask no DNS host for a route
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+# Batches never pass through Ray's object store, which would otherwise claim 30% of memory.
+OBJECT_STORE_BYTES = 128 * 2**20
+
+
+def cluster_is_given() -> bool:
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        return True
+    return os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+
+
+@contextmanager
+def joined() -> Iterator[Supply]:
+    """Use the Ray that this process is connected to, or else the one at RAY_ADDRESS."""
+    import ray
+
+    connected = ray.is_initialized()
+    if not connected:
+        try:
+            ray.init(logging_level=logging.ERROR, log_to_driver=False)
+        except Exception as error:  # refused, unresolved, unauthorised or of another version
+            ray.shutdown()
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"cannot join Ray at RAY_ADDRESS={os.environ['RAY_ADDRESS']}: {reason}"
+            ) from None
+    try:
+        total = ray.cluster_resources()
+        yield Supply(int(total.get("CPU", 0)), int(total.get("GPU", 0)), local=False)
+    finally:
+        if not connected:
+            ray.shutdown()
+
+
+@contextmanager
+def local(plan: Plan) -> Iterator[None]:
+    log.info("Starting Ray on this machine")
+    with tempfile.TemporaryDirectory() as home, _environment(LOCAL_SWITCHES):
+        import ray
+        from ray._private import ray_constants
+
+        # Ray asks the cloud metadata services where it runs unless this file is in its home
+        # folder. No switch stops that, so Ray's own processes get a home of their own.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        private = {
+            "HOME": home,
+            # Workers must still find the user's packages and cached kernels.
+            "PYTHONUSERBASE": site.getuserbase(),
+            "XDG_CACHE_HOME": platformdirs.user_cache_dir(),
+        }
+        if "RAY_AUTH_TOKEN" not in os.environ:
+            private["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+        # A Ray imported earlier has read its switch already.
+        multi_host, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        try:
+            with _environment(private):
+                ray.init(
+                    "local",
+                    num_cpus=plan.workers * plan.cpus,
+                    num_gpus=plan.workers if plan.on_gpu else 0,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                )
+                yield
+        finally:
+            ray.shutdown()
+            ray_constants.ENABLE_RAY_CLUSTER = multi_host
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -1,0 +1,124 @@
+"""Every setting, with its type, limits and default. docs/configuration.md says what each does."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+
+
+def _sum_to_one(shares: tuple[float, ...]) -> tuple[float, ...]:
+    if len(shares) != 3 or min(shares) <= 0 or not math.isclose(sum(shares), 1, abs_tol=1e-6):
+        raise ValueError("give three positive shares, [train, val, test], that sum to 1")
+    return shares
+
+
+def _not_zero(fanout: int) -> int:
+    if fanout == 0 or fanout < -1:
+        raise ValueError("a fanout is a positive number, or -1 for every neighbour")
+    return fanout
+
+
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Shares = Annotated[tuple[float, ...], AfterValidator(_sum_to_one)]
+Fanout = Annotated[int, Field(lt=2**31), AfterValidator(_not_zero)]
+Fanouts = Annotated[
+    Annotated[Fanout, Tag("one")] | Annotated[tuple[Fanout, ...], Tag("each")],
+    Discriminator(lambda value: "each" if isinstance(value, list | tuple) else "one"),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class SirConfig(Section):
+    nodes: int = Field(120_000, ge=10, le=100_000_000)
+    trees: Count = 1
+    signal: float = Field(0.5, ge=0, le=1)
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _trees_fit(self) -> "SirConfig":
+        if 2 * self.trees > self.nodes:
+            raise ValueError(f"data.sir.trees={self.trees} is over half of data.sir.nodes")
+        return self
+
+
+class DataConfig(Section):
+    path: str = Field("sir", min_length=1)
+    node_split: Shares = (0.6, 0.2, 0.2)
+    edge_split: Shares = (0.85, 0.05, 0.1)
+    split_by: Literal["node", "graph"] = "node"
+    split_seed: Seed = 0
+    sir: SirConfig = SirConfig()
+
+
+class ModelConfig(Section):
+    name: Literal["hgcn"] = "hgcn"
+    dim: int = Field(64, ge=1, le=4096)
+    layers: int = Field(2, ge=1, le=32)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    curvature: float = Field(1.0, ge=1e-3, le=1e3)
+    fermi_dirac_r: float = 2.0
+    fermi_dirac_t: float = Field(1.0, gt=0)
+    kernels: Literal["auto", "reference"] = "auto"
+
+
+class SamplerConfig(Section):
+    fanouts: Fanouts = 10
+
+
+class TrainConfig(Section):
+    epochs: Count = 10
+    batch_size: Count = 1024
+    lr: float = Field(0.01, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    max_grad_norm: float = Field(0.0, ge=0)
+    patience: int = Field(100, ge=0)
+    seed: Seed = 0
+    resume: bool = False
+
+
+class ClusterConfig(Section):
+    workers: int = Field(1, ge=1, le=65_536)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class OutputConfig(Section):
+    dir: str = ""
+
+
+class Config(Section):
+    task: Literal["node_classification", "link_prediction"] = "node_classification"
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    sampler: SamplerConfig = SamplerConfig()
+    train: TrainConfig = TrainConfig()
+    cluster: ClusterConfig = ClusterConfig()
+    output: OutputConfig = OutputConfig()
+
+    @property
+    def fanouts(self) -> tuple[int, ...]:
+        """One per layer, from the input layer on."""
+        given = self.sampler.fanouts
+        return (given,) * self.model.layers if isinstance(given, int) else given
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> "Config":
+        if len(self.fanouts) != self.model.layers:
+            raise ValueError(
+                f"sampler.fanouts={list(self.fanouts)} does not fit model.layers="
+                f"{self.model.layers}: give one fanout per layer, or one number for all"
+            )
+        if self.task == "link_prediction" and self.data.split_by == "graph":
+            raise ValueError("data.split_by=graph applies to task=node_classification only")
+        return self

@@ -1,0 +1,43 @@
+"""The name and version that every stored format carries, and the check on opening one."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hgnn_dist import atomic
+from hgnn_dist.errors import InputError
+
+
+class Format(NamedTuple):
+    name: str
+    version: int
+
+    def stamp(self, content: Mapping[str, Any]) -> dict[str, Any]:
+        return {"format": self.name, "version": self.version, **content}
+
+    def check(self, content: Any, path: Path) -> dict[str, Any]:
+        """Return what `stamp` was given, if this release can read it."""
+        if not isinstance(content, dict) or content.pop("format", None) != self.name:
+            raise InputError(f"{path}: not an {self.name}.")
+        if (version := content.pop("version", None)) != self.version:
+            raise InputError(
+                f"{path}: an {self.name} of version {version}, but this release reads version "
+                f"{self.version}. Upgrade hgnn-dist."
+            )
+        return content
+
+    def write_json(self, path: Path, content: Mapping[str, Any]) -> None:
+        atomic.write_file(path, json.dumps(self.stamp(content), indent=2).encode() + b"\n")
+
+    def read_json(self, path: Path) -> dict[str, Any]:
+        try:
+            return self.check(json.loads(path.read_bytes()), path)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: cannot be read as an {self.name}: {error}.") from None
+
+
+STORE = Format("hgnn-dist store", 1)
+RUN = Format("hgnn-dist run", 1)
+CHECKPOINT = Format("hgnn-dist checkpoint", 1)
+METRICS = Format("hgnn-dist metrics file", 1)

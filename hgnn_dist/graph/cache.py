@@ -1,0 +1,86 @@
+"""Getting a store for a source: the one named, one cached earlier, or a new one."""
+
+import logging
+import os
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from hgnn_dist.config import DataConfig
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.partition import write_store
+from hgnn_dist.graph.source import Source
+from hgnn_dist.graph.store import Store, is_store
+from hgnn_dist.settings import DEFAULTS
+
+log = logging.getLogger(__name__)
+
+
+def store_for(data: DataConfig, workers: int) -> Store:
+    source = Source(data)
+    if source.path and is_store(source.path):
+        return _given_store(source, Store(source.path), workers)
+    root = Path(os.environ.get("HGNN_DIST_CACHE") or platformdirs.user_cache_dir("hgnn-dist"))
+    # The release is in the name because a corrected reader must not meet an older one's result.
+    path = root / "stores" / f"{source.fingerprint[:24]}-{workers}-{version('hgnn-dist')}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{root}: cannot hold the cache: {error.strerror}. Set HGNN_DIST_CACHE to a folder "
+            "that can."
+        ) from None
+    with filelock.FileLock(path.with_name(path.name + ".lock")):
+        try:
+            return Store(path)
+        except InputError:  # absent or damaged
+            for leftover in (path, *path.parent.glob(f".{path.name}.*.partial")):
+                shutil.rmtree(leftover, ignore_errors=True)
+        return _build(source, workers, path)
+
+
+def store_at(data: DataConfig, parts: int, path: Path) -> Store:
+    source = Source(data)
+    if source.path and is_store(source.path):
+        raise InputError(f"{data.path} is a partitioned store already. Give its source.")
+    if is_store(path):
+        store = Store(path)
+        if (store.manifest.fingerprint, store.manifest.parts) == (source.fingerprint, parts):
+            return store
+        raise InputError(
+            f"{path} holds a store of other data, settings or parts. Remove it or choose another."
+        )
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not an empty folder. Choose another.")
+    try:
+        return _build(source, parts, path.resolve())
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise InputError(f"{path} cannot be created: {error.strerror}.") from None
+
+
+def _build(source: Source, parts: int, path: Path) -> Store:
+    write_store(source, parts, path)
+    log.info("Partitioned %s into %s", source.data.path, path)
+    return Store(path)
+
+
+def _given_store(source: Source, store: Store, workers: int) -> Store:
+    name, manifest = source.data.path, store.manifest
+    if manifest.parts < workers:
+        raise InputError(
+            f"cluster.workers={workers}, but the store {name} has only {manifest.parts} "
+            f"partition(s). Partition its source with --parts {workers}."
+        )
+    for key, value in source.settings.items():
+        asked = tuple(value) if isinstance(value, list) else value
+        if asked != DEFAULTS[key] and value != manifest.settings[key]:
+            raise InputError(
+                f"{key}={value}, but the store {name} was split with {manifest.settings[key]}. "
+                "Leave the key out, or give it to `hgnn-dist partition`."
+            )
+    if manifest.parts % workers:
+        log.warning("%d partitions do not divide evenly among %d workers.", manifest.parts, workers)
+    return store

@@ -1,0 +1,43 @@
+"""The operators in plain torch, for any device. The aggregation holds edges x width tensors."""
+
+import torch
+from torch import Tensor
+
+from hgnn_dist.block import Block
+from hgnn_dist.geometry import ball
+from hgnn_dist.geometry.ball import Points
+
+NEGATIVE_SLOPE = 0.2
+
+
+def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tensor]:
+    """Map rows onto the manifold, add the bias, and score them for attention.
+
+    With tangent [N, D], one bias point and attention [2, D], returns h = exp_o(v) + bias and
+    the [N, 2] products of log_o h with the attention rows: as destination, then as source.
+    """
+    start = ball.exp_origin(ball.shorten(tangent))
+    return ball.translate(start, bias), ball.log_translate(start, bias) @ attention.T
+
+
+def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
+    """Return log_o exp_{h_i}(sum_j w_ij log_{h_i} h_j) for each destination i.
+
+    w_ij is the softmax of leaky_relu(scores[i, 0] + scores[j, 1]) over i's neighbours and i.
+    """
+    count = block.num_dst
+    own = torch.arange(count, device=scores.device)
+    dst = own.repeat_interleave(block.indptr.diff(), output_size=len(block.indices))
+    weights = _softmax(scores, torch.cat([dst, own]), torch.cat([block.indices, own]), count)
+    logs = ball.log_translate(points.take(dst).opposite(), points.take(block.indices))
+    mean = logs.new_zeros(count, logs.shape[1]).index_add(0, dst, weights[: len(dst), None] * logs)
+    return ball.log_translate(points.take(own), ball.exp_origin(mean))
+
+
+def _softmax(scores: Tensor, dst: Tensor, src: Tensor, count: int) -> Tensor:
+    logits = torch.nn.functional.leaky_relu(scores[dst, 0] + scores[src, 1], NEGATIVE_SLOPE)
+    top = logits.new_zeros(count).scatter_reduce(
+        0, dst, logits.detach(), "amax", include_self=False
+    )
+    weights = (logits - top[dst]).exp()
+    return weights / weights.new_zeros(count).index_add(0, dst, weights)[dst]

@@ -1,0 +1,103 @@
+"""Compiled building blocks of the fused kernels: `geometry.ball`, one row at a time.
+
+Rows keep their own precision, and the scalars that multiply them are float64. Of two points a and
+b with s = a + b, `square` is |s|^2, and log_translate(a, b) = factor (gap_a s + square a).
+"""
+
+import math
+
+import numpy as np
+
+from hgnn_dist.geometry.series import SMALL
+from hgnn_dist.jit import inlined
+
+# Rows are dealt to threads in chunks of a fixed size, and sums over rows are kept per chunk,
+# so that results do not depend on the number of threads.
+CHUNK = 256
+
+
+@inlined
+def num_chunks(rows: int) -> int:
+    return (rows + CHUNK - 1) // CHUNK
+
+
+@inlined
+def chunk_rows(chunk: int, rows: int) -> tuple[int, int]:
+    return chunk * CHUNK, min(chunk * CHUNK + CHUNK, rows)
+
+
+@inlined
+def dot(x: np.ndarray, i: int, y: np.ndarray, j: int) -> float:
+    total = x.dtype.type(0)
+    for k in range(x.shape[1]):
+        total += x[i, k] * y[j, k]
+    return float(total)
+
+
+@inlined
+def combine(
+    out: np.ndarray, row: int, a: float, x: np.ndarray, i: int, b: float, y: np.ndarray, j: int
+) -> None:
+    """out[row] = a x[i] + b y[j]."""
+    a, b = out.dtype.type(a), out.dtype.type(b)
+    for k in range(out.shape[1]):
+        out[row, k] = a * x[i, k] + b * y[j, k]
+
+
+@inlined
+def accumulate(
+    out: np.ndarray, row: int, a: float, x: np.ndarray, i: int, b: float, y: np.ndarray, j: int
+) -> None:
+    """out[row] += a x[i] + b y[j]."""
+    a, b = out.dtype.type(a), out.dtype.type(b)
+    for k in range(out.shape[1]):
+        out[row, k] += a * x[i, k] + b * y[j, k]
+
+
+@inlined
+def exp_origin(square: float, limit: float) -> tuple[float, float, float, float]:
+    """For v of squared norm `square`, shortened to `limit`: exp_o(v) = scale v, and its gap.
+
+    Returns scale, gap, and the slope of each by `square`.
+    """
+    if square < SMALL:
+        scale = 1 / 2 + square * (-1 / 24 + square * (1 / 240 - square * 17 / 40320))
+        gap = 1 - square * scale * scale
+        return scale, gap, -1 / 24 + square * (1 / 120 - square * 17 / 13440), -gap * scale / 2
+    norm = math.sqrt(square)
+    decay = math.exp(-limit if norm > limit else -norm)
+    scale = (1 - decay) / ((1 + decay) * norm)
+    gap = 4 * decay / ((1 + decay) * (1 + decay))
+    if norm > limit:
+        return scale, gap, -scale / (2 * square), 0.0
+    return scale, gap, (gap / 2 - scale) / (2 * square), -gap * scale / 2
+
+
+@inlined
+def log_factor(square: float, gaps: float) -> float:
+    """The factor of log_translate: 2 d / (gaps sinh d), where sinh^2(d/2) = z = square / gaps."""
+    z = square / gaps
+    if z < SMALL:
+        return (2 + z * (-4 / 3 + z * (16 / 15 - z * 32 / 35))) / gaps
+    half_sinh = math.sqrt(z * (1 + z))
+    return math.log(1 + 2 * (z + half_sinh)) / (half_sinh * gaps)
+
+
+@inlined
+def log_backward(
+    square: float, gap_a: float, gap_b: float, factor: float, along_sum: float, along_a: float
+) -> tuple[float, float, float]:
+    """The gradients of log_translate(a, b) by `square`, gap_a and gap_b.
+
+    `along_sum` and `along_a` are the products of the incoming gradient with s and with a.
+    """
+    gaps = gap_a * gap_b
+    z, ratio = square / gaps, factor * gaps
+    if z < SMALL:
+        slope = -4 / 3 + z * (32 / 15 + z * (-96 / 35 + z * 1024 / 315))
+    else:
+        slope = (1 - ratio * (0.5 + z)) / (z * (1 + z))
+    by_factor = (gap_a * along_sum + square * along_a) / (gaps * gaps)
+    by_gaps = -by_factor * (ratio + z * slope)
+    by_square = factor * along_a + by_factor * slope
+    return by_square, factor * along_sum + by_gaps * gap_b, by_gaps * gap_a

@@ -1,0 +1,1 @@
+"""Encoders and decoders, in plain torch."""

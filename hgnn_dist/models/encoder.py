@@ -1,0 +1,62 @@
+"""A stack of graph convolutions, usable on sampled blocks or one layer at a time."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hgnn_dist.block import Block
+from hgnn_dist.config import ModelConfig
+from hgnn_dist.models.hgcn import HGCNConv
+
+CONVOLUTIONS = {"hgcn": HGCNConv}
+MAX_INPUT_NORM = 4.0
+
+
+def input_scale(column_rms: Tensor) -> Tensor:
+    """Factors that bring feature columns to at most unit size, and rows to MAX_INPUT_NORM.
+
+    A feature vector's length is a hyperbolic distance, so a column in the thousands would put every
+    node at the largest radius. Features that are small already are left as they are.
+    """
+    scale = 1 / column_rms.clamp_min(1)
+    return scale / ((column_rms * scale).norm() / MAX_INPUT_NORM).clamp_min(1)
+
+
+class Encoder(nn.Module):
+    """Features in, embeddings out, as tangent vectors at the origin of the last layer's space."""
+
+    input_scale: Tensor
+
+    def __init__(self, config: ModelConfig, column_rms: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("input_scale", input_scale(column_rms).float())
+        self.dim = config.dim
+        self.dropout = nn.Dropout(config.dropout)
+        in_dims = [len(column_rms)] + [config.dim] * (config.layers - 1)
+        self.layers = [
+            CONVOLUTIONS[config.name](in_dim, config.dim, config.curvature, config.kernels)
+            for in_dim in in_dims
+        ]
+        self.convolutions = nn.ModuleList(self.layers)
+
+    def forward(self, features: Tensor, blocks: Sequence[Block]) -> Tensor:
+        rows = features
+        for depth, block in enumerate(blocks):
+            rows = self.propagate(depth, self.transform(depth, rows), block)
+        return rows
+
+    def transform(self, depth: int, rows: Tensor) -> Tensor:
+        # The activation opens a layer, so that the last one's output may lie in any orthant.
+        if depth > 0:
+            return self.layers[depth].transform(self.dropout(torch.relu(rows)))
+        return self.layers[0].transform(self.dropout(rows), self.input_scale)
+
+    def propagate(self, depth: int, transformed: Tensor, block: Block) -> Tensor:
+        return self.layers[depth].propagate(transformed, block)
+
+    def squared_distance(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.layers[-1].squared_distance(a, b)
+
+    def curvatures(self) -> list[float]:
+        return [layer.curvature.item() for layer in self.layers]

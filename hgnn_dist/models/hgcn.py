@@ -1,0 +1,61 @@
+"""Hyperbolic graph convolutions (Chami, Ying, Ré and Leskovec, NeurIPS 2019)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from hgnn_dist.block import Block
+from hgnn_dist.geometry import ball, hyperboloid
+from hgnn_dist.geometry.manifolds import HyperboloidParameter
+from hgnn_dist.kernels import Kernels, operators
+
+LOG_CURVATURE_BOUND = math.log(1e4)  # K stays within 1e-4 and 1e4, whatever the optimiser does
+
+
+class HGCNConv(nn.Module):
+    """One layer on the hyperboloid <x,x> = -K, with K trained.
+
+        h_i = exp_o(W log_o x_i), moved by the bias transported from o
+        w_ij = softmax over j in N(i) and i of leaky_relu(a . log_o h_i + b . log_o h_j)
+        y_i = exp_{h_i}(sum_j w_ij log_{h_i} h_j)
+
+    It takes log_o x as [sources, in_dim] and returns log_o y as [destinations, out_dim], because
+    the exp_o that ends one layer and the log_o that starts the next cancel.
+    """
+
+    def __init__(
+        self, in_dim: int, out_dim: int, curvature: float = 1.0, kernels: Kernels = "auto"
+    ) -> None:
+        super().__init__()
+        self.kernels = kernels
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(out_dim, in_dim)))
+        self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, out_dim)))
+        self.bias = HyperboloidParameter(torch.zeros(out_dim))
+        raw = LOG_CURVATURE_BOUND * math.atanh(math.log(curvature) / LOG_CURVATURE_BOUND)
+        self.raw_curvature = nn.Parameter(torch.tensor(raw))
+
+    @property
+    def curvature(self) -> Tensor:
+        """K, for a sectional curvature of -1/K."""
+        return (LOG_CURVATURE_BOUND * (self.raw_curvature / LOG_CURVATURE_BOUND).tanh()).exp()
+
+    def forward(self, sources: Tensor, block: Block) -> Tensor:
+        return self.propagate(self.transform(sources), block)
+
+    def transform(self, sources: Tensor, column_scale: Tensor | float = 1.0) -> Tensor:
+        """The half of the layer that needs no neighbours. Its result is in units of sqrt K."""
+        return nn.functional.linear(sources, self.weight * (column_scale * self.curvature.rsqrt()))
+
+    def propagate(self, transformed: Tensor, block: Block) -> Tensor:
+        ops = operators(self.kernels, transformed)
+        unit = self.curvature.sqrt()
+        bias = hyperboloid.to_ball(self.bias)
+        points, scores = ops.lift(transformed, bias, self.attention * unit)
+        return ops.aggregate(points, scores, block) * unit
+
+    def squared_distance(self, a: Tensor, b: Tensor) -> Tensor:
+        """Between the points exp_o(a) and exp_o(b) of this layer's hyperboloid."""
+        curvature = self.curvature
+        ends = (ball.exp_origin(ball.shorten(end * curvature.rsqrt())) for end in (a, b))
+        return curvature * ball.squared_distance(*ends)

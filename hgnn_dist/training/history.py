@@ -1,0 +1,29 @@
+"""What a run has done so far. It is saved with the checkpoint and is the same on every worker."""
+
+from dataclasses import dataclass, field
+
+from hgnn_dist.config import TrainConfig
+
+
+@dataclass
+class History:
+    train_loss: list[float] = field(default_factory=list)
+    epoch_seconds: list[float] = field(default_factory=list)
+    val_history: list[float] = field(default_factory=list)  # the task's metric after each epoch
+    steps: int = 0
+    skipped_steps: int = 0
+    restarts: int = 0
+    replica_max_diff: float = 0.0
+
+    @property
+    def epochs(self) -> int:
+        return len(self.train_loss)
+
+    @property
+    def best_epoch(self) -> int:
+        """The first epoch, counted from 1, with the highest validation score."""
+        return self.val_history.index(max(self.val_history)) + 1
+
+    def finished(self, train: TrainConfig) -> bool:
+        stale = self.epochs > 0 and 0 < train.patience <= self.epochs - self.best_epoch
+        return stale or self.epochs >= train.epochs

@@ -1,0 +1,56 @@
+"""HGCN as the paper writes it: float64, ambient coordinates, an explicit K, one node at a time.
+
+It shares no code with the package, which works in other coordinates at K = 1.
+"""
+
+import torch
+
+
+def inner(x, y):
+    return (x[..., 1:] * y[..., 1:]).sum(-1, keepdim=True) - x[..., :1] * y[..., :1]
+
+
+def pad(spatial):
+    return torch.nn.functional.pad(spatial, (1, 0))
+
+
+def origin(dim, k):
+    return torch.cat([k.sqrt()[None], k.new_zeros(dim)])
+
+
+def exp(x, v, k):
+    square = inner(v, v) / k
+    tiny = square < 1e-12
+    norm = torch.where(tiny, 1.0, square).sqrt()
+    cosh = torch.where(tiny, 1 + square / 2, norm.cosh())
+    return cosh * x + torch.where(tiny, 1 + square / 6, norm.sinh() / norm) * v
+
+
+def log(x, y, k):
+    cosh = -inner(x, y) / k
+    tiny = cosh < 1 + 1e-7
+    angle = torch.where(tiny, 2.0, cosh).acosh()
+    return torch.where(tiny, 1 - (cosh - 1) / 3, angle / angle.sinh()) * (y - cosh * x)
+
+
+def transport(x, y, v, k):
+    return v + inner(y, v) / (k - inner(x, y)) * (x + y)
+
+
+def distance(x, y, k):
+    return k.sqrt() * (-inner(x, y) / k).acosh().squeeze(-1)
+
+
+def layer(sources, neighbours, weight, bias, attention, k):
+    """`bias` is the spatial part of a point at K = 1. Returns log_o y, without its zero."""
+    o = origin(len(weight), k)
+    bias_point = k.sqrt() * torch.cat([(1 + bias @ bias).sqrt()[None], bias])
+    h = exp(o, pad(sources @ weight.T), k)
+    h = exp(h, transport(o, h, log(o, bias_point, k), k), k)
+    u = log(o, h, k)[:, 1:]
+    out = []
+    for i, others in enumerate(neighbours):
+        around = [i, *others]
+        logits = torch.nn.functional.leaky_relu(u[i] @ attention[0] + u[around] @ attention[1], 0.2)
+        out.append(exp(h[i], logits.softmax(0) @ log(h[i], h[around], k), k))
+    return log(o, torch.stack(out), k)[:, 1:]
