@@ -1,5 +1,6 @@
 """Read a graph from the user's files. The format is recognised from the file names."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,9 +41,15 @@ def _recognise(path: Path) -> tuple[Format, Files]:
     with reading(path, "a file or folder"):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder.")
-        if not path.is_dir():
-            return _recognise_file(path)
-        entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+        form, files = _recognise_folder(path) if path.is_dir() else _recognise_file(path)
+        for file in files.values():
+            if not (file.is_file() and os.access(file, os.R_OK)):
+                raise InputError(f"{file}: is not a regular file that you may read.")
+    return form, files
+
+
+def _recognise_folder(path: Path) -> tuple[Format, Files]:
+    entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
     found = [(form, files) for form in FORMATS if (files := form.match(entries))]
     complete = [(form, files) for form, files in found if not form.missing(files)]
     if len(complete) == 1:
@@ -79,6 +86,5 @@ def _stray_node_files(path: Path, files: Files) -> list[str]:
     """Name files such as nodes.xlsx, whose features and labels the user may expect to be used."""
     if "nodes" in files or not path.is_dir():
         return []
-    return sorted(
-        entry.name for entry in path.glob("*[Nn][Oo][Dd][Ee]*") if entry not in files.values()
-    )
+    others = (entry.name for entry in path.iterdir() if entry not in files.values())
+    return sorted(name for name in others if "nodes" in name.lower())

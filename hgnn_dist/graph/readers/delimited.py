@@ -19,7 +19,7 @@ PUNCTUATION = "\t;|,"  # the comma is last because it also occurs inside numbers
 HEAD = 50  # how many lines are searched for the header and the separator
 # Without the space, a line such as "#python,#rust" may be data.
 BLANK_OR_COMMENT = r'^([\s\x{a0},;|"]*$|\s*[#%]+(\s|$))'
-COMMENT = r"^\s*[#%]"
+SPREADSHEET_ERROR = r"^\s*#(N/A|[A-Z/0]+[!?])"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,12 @@ class Lines:
 
     def head(self) -> list[str]:
         return self.text[:HEAD].to_pylist()
+
+    def marked(self) -> np.ndarray:
+        """Tell which lines start with a comment mark."""
+        marked = matches(self.text, r"^\s*[#%]")
+        marked[marked] = ~matches(self.text.filter(marked), SPREADSHEET_ERROR)
+        return marked
 
     def error(self, at: int, fault: str) -> InputError:
         line = quote(self.text[at].as_py())
@@ -82,6 +88,9 @@ def read_named(
             raise lines.error(above, "looks like a row, but is above the header. Move or delete it")
     body = lines[at + 1 :]
     body = body[pc.not_equal(body.text, line).to_numpy(zero_copy_only=False)]  # joined files
+    marked = body.marked()
+    if marked.any() and not marked.all() and matches(body[~marked].text, r'^[\s"]*-?\d').all():
+        body = body[~marked]  # among numbers, "#1,2" is a row that was commented out
     if not len(body.text):
         raise InputError(f"{lines.path}: has a header but no rows.")
     # A separator may end each row, or the header, without the other.
@@ -150,6 +159,7 @@ def parse(lines: Lines, separator: str, width: int) -> tuple[list[pa.Array], np.
     if len(table) < len(text):
         breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
         starts += np.cumsum(breaks) - breaks
-        if pc.sum(pc.count_substring(text[starts[-1] :], '"')).as_py() % 2:
-            raise lines.error(starts[-1], "opens a quote that is never closed")
+    last = "\n".join(text[starts[-1] :].to_pylist())  # Arrow lets an open quote run to the end
+    if last.count('"') % 2 and re.search(f'(^|[{separator}])"', last):
+        raise lines.error(starts[-1], "opens a quote that is never closed")
     return [pc.utf8_trim_whitespace(column) for column in columns], lines.numbers[starts]

@@ -28,6 +28,8 @@ def read_disease(files: Files) -> Graph:
         counts = " but ".join(f"{name} has {count:,}" for name, count in rows.items())
         raise InputError(f"{edges.path.parent}: each node needs one row, and {counts}.")
     owner, nodes = rows.popitem()
+    if not nodes:
+        raise InputError(f"{edges.path.parent / owner}: has no rows.")
     graph = graph_over(pa.array(np.arange(nodes)), edges, f"{owner} (0 to {nodes - 1})")
     if column is None:
         return replace(graph, features=features)

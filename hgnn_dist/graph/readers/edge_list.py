@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.graph.readers import delimited
-from hgnn_dist.graph.readers.delimited import COMMENT, PUNCTUATION, Lines, split_line
-from hgnn_dist.graph.readers.table import Table, first, matches, read_parquet
+from hgnn_dist.graph.readers.delimited import PUNCTUATION, Lines, split_line
+from hgnn_dist.graph.readers.table import NUMERAL, Table, first, matches, read_parquet
 
 ENDS = ("src", "dst")
 USUAL_HEADERS = ({"source", "target"}, {"from", "to"}, {"parent", "child"}, {"head", "tail"})
-NUMBER = r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$"
 ATTRIBUTES = r" \{('.*)?\}$"  # what networkx.write_edgelist puts after the ends
 NAME_THE_ENDS = "Start the file with a header that names the two ends src and dst"
 
@@ -31,7 +30,7 @@ def read_edge_table(path: Path) -> Table:
 
 def _read_by_position(source: Lines) -> Table:
     name, notes = source.path.name, []
-    commented = matches(source.text, COMMENT)
+    commented = source.marked()
     if commented.all():
         raise source.error(0, f"is a comment, like every other line. {NAME_THE_ENDS}")
     lines = source[~commented]
@@ -39,10 +38,12 @@ def _read_by_position(source: Lines) -> Table:
         lines = replace(lines, text=pc.replace_substring_regex(lines.text, ATTRIBUTES, ""))
         notes.append(f"Edge attributes in {name} ignored.")
     separator = _separator(lines.head())
-    while len(lines.text) > 1 and _is_title(lines.head()[0], separator):
+    while len(lines.text) > 1 and _starts_with_title(lines.head(), separator):
         notes.append(f"Line {lines.numbers[0]} of {name} skipped as a title.")
         lines = lines[1:]
     top = split_line(lines.head()[0], separator)
+    if len(absent := set(ENDS) - {cell.lower() for cell in top}) == 1:
+        raise lines.error(0, f"is a header with no column {absent.pop()!r}. {NAME_THE_ENDS}")
     if len(top) < 2:
         raise lines.error(0, "is not an edge: expected two ids and a separator between them")
     columns, numbers = delimited.parse(lines, separator, len(top))
@@ -74,7 +75,7 @@ def _read_by_position(source: Lines) -> Table:
 
 def _separator(head: list[str]) -> str:
     """Choose the separator that splits most of the first lines."""
-    if all(re.fullmatch(r"\s*([^\s,;|]+\s+){2}[-+]?[\d,.]+\s*", line) for line in head[-5:]):
+    if all(re.fullmatch(r" *([^\s,;|]+ +){2}[-+]?[\d,.]+ *", line) for line in head[-5:]):
         return " "  # any comma is a decimal comma in the weight
     for separator in PUNCTUATION:
         split = sum(len(split_line(line, separator)) > 1 for line in head)
@@ -85,13 +86,18 @@ def _separator(head: list[str]) -> str:
     return " "
 
 
-def _is_title(line: str, separator: str) -> bool:
-    cells = [cell for cell in split_line(line, separator) if cell]
-    return len(cells) == 1 and re.search(r"[^\W\d].* \w", cells[0]) is not None
+def _starts_with_title(head: list[str], separator: str) -> bool:
+    top, row = ([cell for cell in split_line(head[at], separator) if cell] for at in (0, -1))
+    if len(top) == 1 and re.search(r"[^\W\d].* \w", top[0]):
+        return True
+    words = all(cell[0].isalpha() for cell in top[:2])
+    numbers = all(re.match(NUMERAL, cell) for cell in row)
+    # Over three columns of numbers, a line of other width may be a header that matters.
+    return words and numbers and len(top) != len(row) == 2
 
 
 def _all_numbers(*columns: pa.Array) -> bool:
-    return all(matches(column, NUMBER).all() for column in columns)
+    return all(matches(column, NUMERAL).all() for column in columns)
 
 
 def _starts_with_header(lines: Lines, columns: list[pa.Array]) -> bool:
@@ -102,7 +108,7 @@ def _starts_with_header(lines: Lines, columns: list[pa.Array]) -> bool:
         return True
     if not len(rest):
         return False
-    words = ~matches(top, NUMBER)
+    words = ~matches(top, NUMERAL)
     titled_weights = len(columns) > 2 and matches(columns[2][:1], r"^\pL").all()
     if titled_weights and _all_numbers(columns[2][1:]):
         raise lines.error(0, f"does not say which columns are the ends. {NAME_THE_ENDS}")
@@ -120,7 +126,7 @@ def _starts_with_header(lines: Lines, columns: list[pa.Array]) -> bool:
 def _check_weights(lines: Lines, columns: list[pa.Array], separator: str) -> None:
     """Make sure that the third of three unnamed columns is not an end of the edge."""
     leading, _, third = columns
-    if (row := first(~matches(third, NUMBER) & matches(third, "."))) is not None:
+    if (row := first(~matches(third, NUMERAL) & matches(third, "."))) is not None:
         raise lines.error(row, f"has a third cell that is not a weight. {NAME_THE_ENDS}")
     if separator == " " or len(third) < 3 or not matches(leading, r"^\d{1,18}$").all():
         return

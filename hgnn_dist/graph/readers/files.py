@@ -25,17 +25,17 @@ def reading(place: Path | str, kind: str) -> Iterator[None]:
 def read_text(path: Path) -> str:
     """Return a UTF-8 file, gzipped if its name says so, with every line ending as a newline."""
     zipped = path.suffix.lower() == ".gz"
-    advice = (
-        "is not UTF-8 text. Save the file as UTF-8, or end its name in .gz or .parquet if it is one"
-    )
     with reading(path, "gzipped text" if zipped else "text"):
         try:
             with (gzip.open if zipped else open)(path, "rt", encoding="utf-8-sig") as stream:
                 text = stream.read()
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{path}, line {line}: {advice}.") from error
+            raise InputError(
+                f"{path}, line {line}: is not UTF-8 text. Save it as UTF-8. "
+                "The name of a gzip or Parquet file must end in .gz or .parquet."
+            ) from error
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{path}, line {line}: {advice}.")
+        raise InputError(f"{path}, line {line}: has a NUL character. Save it as UTF-8 text.")
     return text

@@ -1,5 +1,6 @@
 """Ids and labels: keep the user's own integers or strings, and number them."""
 
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,11 @@ import pyarrow.compute as pc
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Graph, simple_edges
-from hgnn_dist.graph.readers.table import Table, first, is_text, matches, quote
+from hgnn_dist.graph.readers.table import NUMERAL, Table, first, is_text, matches, quote
 
 INTEGER = r"^(0|-?[1-9]\d*)$"
 WHOLE_FLOAT = r"^(0|-?[1-9]\d*)\.0$"  # pandas writes integers so once a column has had a gap
+FLOAT = r"^-?\d+(\.0+|(\.\d+)?[eE][-+]\d+)$"
 
 
 def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
@@ -69,12 +71,23 @@ def read_labels(table: Table) -> tuple[np.ndarray | None, tuple[int | str, ...]]
     return codes.to_numpy().astype(np.int64), tuple(classes.to_pylist())
 
 
+def lookalike_notes(classes: tuple[int | str, ...]) -> tuple[str, ...]:
+    """Point out the first two labels that are probably one class typed in two ways."""
+    seen: dict[str, int | str] = {}
+    for label in classes:
+        key = unicodedata.normalize("NFKC", str(label)).casefold().removesuffix(".0").strip(" .")
+        if seen.setdefault(key, label) != label:
+            return (f"Labels {seen[key]!r} and {label!r} look alike but are separate classes.",)
+    return ()
+
+
 def graph_over(ids: pa.Array, edges: Table, owner: str) -> Graph:
     """Join the nodes `ids`, which the file named `owner` lists, by the edges."""
     ends = []
+    fault = f"is not a node of {owner}, whose ids are written like {quote(ids[0].as_py())}"
     for column in edges.columns:
         positions = pc.index_in(*_alike(read_names(edges, column), ids))
-        edges.refuse(positions.is_null(), column, f"is not a node of {owner}")
+        edges.refuse(positions.is_null(), column, fault)
         ends.append(positions.to_numpy())
     pairs, notes = simple_edges(ends[0], ends[1], len(ids))
     return Graph(ids, pairs, notes=(*edges.notes, *notes))
@@ -84,7 +97,7 @@ def graph_of(edges: Table) -> Graph:
     """Build the graph of an edge list alone. Nodes are in order of first appearance."""
     src, dst = _alike(read_names(edges, "src"), read_names(edges, "dst"))
     for column, floats, other in (("src", src, dst), ("dst", dst, src)):
-        if is_text(floats) and _all_match(floats, WHOLE_FLOAT) and _all_match(other, INTEGER):
+        if is_text(floats) and _all_match(floats, FLOAT) and _all_match(other, INTEGER):
             fault = "is written as a float, but the other end as an integer. Write both alike"
             edges.refuse(floats.is_valid(), column, fault)
     interleaved = np.arange(2 * len(src)).reshape(2, -1).T.ravel()
@@ -95,8 +108,8 @@ def graph_of(edges: Table) -> Graph:
     if edges.lines is None or not is_text(ids):
         return graph
     # A few words among numbers are more often a footer or a typing slip than names.
-    words = ~matches(ids, INTEGER)
-    if words.mean() < 0.5 and (odd := first(words)) is not None:
+    odd = first(~matches(ids, INTEGER))
+    if odd is not None and matches(ids, NUMERAL).mean() > 0.5:
         line = edges.lines[(ends == odd).argmax() // 2]
         note = f"Ids are read as strings because of {quote(ids[odd].as_py())} on line {line}."
         return replace(graph, notes=(*graph.notes, note))

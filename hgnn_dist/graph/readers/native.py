@@ -13,7 +13,14 @@ from hgnn_dist.graph.readers import delimited
 from hgnn_dist.graph.readers.edge_list import read_edge_table
 from hgnn_dist.graph.readers.features import read_features
 from hgnn_dist.graph.readers.format import Files, Format
-from hgnn_dist.graph.readers.names import graph_of, graph_over, read_labels, read_names, typed
+from hgnn_dist.graph.readers.names import (
+    graph_of,
+    graph_over,
+    lookalike_notes,
+    read_labels,
+    read_names,
+    typed,
+)
 from hgnn_dist.graph.readers.table import Table, read_parquet
 
 OPTIONAL = ("features", "label", "split", "graph")
@@ -35,7 +42,7 @@ def read_native(files: Files) -> Graph:
         classes=classes,
         split=_read_split(nodes) if "split" in has else None,
         graphs=typed(nodes, read_names(nodes, "graph")) if "graph" in has else None,
-        notes=(*nodes.notes, *graph.notes),
+        notes=(*nodes.notes, *graph.notes, *lookalike_notes(classes)),
     )
 
 

@@ -31,6 +31,7 @@ ALLOWED = {
     "builtins.dict": dict,
     "builtins.list": list,
     "collections.defaultdict": defaultdict,
+    "networkx.classes.coreviews.AdjacencyView": Record,
     "networkx.classes.graph.Graph": Record,
     "networkx.classes.reportviews.NodeView": Record,
     "numpy._core.multiarray._reconstruct": Record,

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.readers.files import reading
 
+NUMERAL = r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$"  # with a decimal point or comma
+
 
 @dataclass(frozen=True)
 class Table:
