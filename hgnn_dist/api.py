@@ -48,7 +48,7 @@ def train(
         checkpoint.load(run.checkpoint("last"))
     with cluster.connect(resolved.cluster) as launch:
         store = store_for(resolved.data, resolved.cluster.workers)
-        TASKS[resolved.task].check(store, resolved.data.path)
+        TASKS[resolved.task].check(resolved, store)
         manifest = store.manifest
         with run.claim(resolved, manifest.fingerprint, manifest.classes):
             _describe(store, resolved.data.path)

@@ -41,9 +41,9 @@ class Section(BaseModel):
 
 
 class SirConfig(Section):
-    nodes: int = Field(120_000, ge=10, le=100_000_000)
+    nodes: int = Field(default=120_000, ge=10, le=100_000_000)
     trees: Count = 1
-    signal: float = Field(0.5, ge=0, le=1)
+    signal: float = Field(default=0.5, ge=0, le=1)
     seed: Seed = 0
 
     @model_validator(mode="after")
@@ -54,7 +54,7 @@ class SirConfig(Section):
 
 
 class DataConfig(Section):
-    path: str = Field("sir", min_length=1)
+    path: str = Field(default="sir", min_length=1)
     node_split: Shares = (0.6, 0.2, 0.2)
     edge_split: Shares = (0.85, 0.05, 0.1)
     split_by: Literal["node", "graph"] = "node"
@@ -64,12 +64,12 @@ class DataConfig(Section):
 
 class ModelConfig(Section):
     name: Literal["hgcn"] = "hgcn"
-    dim: int = Field(64, ge=1, le=4096)
-    layers: int = Field(2, ge=1, le=32)
-    dropout: float = Field(0.0, ge=0, lt=1)
-    curvature: float = Field(1.0, ge=1e-3, le=1e3)
+    dim: int = Field(default=64, ge=1, le=4096)
+    layers: int = Field(default=2, ge=1, le=32)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    curvature: float = Field(default=1.0, ge=1e-3, le=1e3)
     fermi_dirac_r: float = 2.0
-    fermi_dirac_t: float = Field(1.0, gt=0)
+    fermi_dirac_t: float = Field(default=1.0, gt=0)
     kernels: Literal["auto", "reference"] = "auto"
 
 
@@ -80,16 +80,16 @@ class SamplerConfig(Section):
 class TrainConfig(Section):
     epochs: Count = 10
     batch_size: Count = 1024
-    lr: float = Field(0.01, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
-    max_grad_norm: float = Field(0.0, ge=0)
-    patience: int = Field(100, ge=0)
+    lr: float = Field(default=0.01, gt=0)
+    weight_decay: float = Field(default=0.0, ge=0)
+    max_grad_norm: float = Field(default=0.0, ge=0)
+    patience: int = Field(default=100, ge=0)
     seed: Seed = 0
     resume: bool = False
 
 
 class ClusterConfig(Section):
-    workers: int = Field(1, ge=1, le=65_536)
+    workers: int = Field(default=1, ge=1, le=65_536)
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
 

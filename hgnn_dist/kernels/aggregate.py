@@ -32,7 +32,7 @@ MEAN, APART, GAP, SCORE = range(4)
 @threaded
 def forward(inputs: tuple[Array, ...], saved: tuple[Array, ...], out: Array) -> None:
     for chunk in numba.prange(num_chunks(len(out))):
-        _forward(np.int64(chunk), inputs, saved, out)
+        _forward(numba.int64(chunk), inputs, saved, out)
 
 
 @threaded
@@ -45,7 +45,7 @@ def backward_destinations(
 ) -> None:
     """Write the destinations' share of the gradients of (coords, gap, scores), and `messages`."""
     for chunk in numba.prange(num_chunks(len(by_out))):
-        _backward_destinations(np.int64(chunk), inputs, saved, by_out, messages, results)
+        _backward_destinations(numba.int64(chunk), inputs, saved, by_out, messages, results)
 
 
 @threaded
@@ -57,7 +57,7 @@ def backward_sources(
 ) -> None:
     """Add the sources' share. Each source collects its own edges, so threads never collide."""
     for chunk in numba.prange(num_chunks(len(coords))):
-        _backward_sources(np.int64(chunk), coords, outgoing, messages, results)
+        _backward_sources(numba.int64(chunk), coords, outgoing, messages, results)
 
 
 @compiled

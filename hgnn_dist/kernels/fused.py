@@ -92,7 +92,7 @@ class _Aggregate(torch.autograd.Function):
         results = _arrays(*grads)
         messages = _arrays(torch.empty_like(means), edges.new_empty(len(edges), 4))
         aggregate_kernel.backward_destinations(
-            arrays, _arrays(means, edges), *_arrays(by_out), messages, results
+            arrays, _arrays(means, edges), _arrays(by_out)[0], messages, results
         )
         outgoing = aggregate_kernel.group_by_source(indptr, indices, len(coords))
         aggregate_kernel.backward_sources(coords, outgoing, messages, results)

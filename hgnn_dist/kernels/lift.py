@@ -22,7 +22,7 @@ from hgnn_dist.kernels.rows import (
 def forward(inputs: tuple[Array, ...], outputs: tuple[Array, ...]) -> None:
     """From (tangent, bias, bias gap, attention), fill (coords, gap, scores, factors)."""
     for chunk in numba.prange(num_chunks(len(inputs[0]))):
-        _forward(np.int64(chunk), inputs, outputs)
+        _forward(numba.int64(chunk), inputs, outputs)
 
 
 @threaded
@@ -34,7 +34,7 @@ def backward(
     The bias, its gap and the attention get one partial sum a chunk, and must start at zero.
     """
     for chunk in numba.prange(num_chunks(len(factors))):
-        _backward(np.int64(chunk), inputs, factors, grads, results)
+        _backward(numba.int64(chunk), inputs, factors, grads, results)
 
 
 @compiled

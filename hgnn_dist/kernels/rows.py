@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from hgnn_dist.geometry.ball import MIN_GAPS
 from hgnn_dist.geometry.series import SMALL
 from hgnn_dist.jit import inlined
 
@@ -76,6 +77,7 @@ def exp_origin(square: float, limit: float) -> tuple[float, float, float, float]
 @inlined
 def log_factor(square: float, gaps: float) -> float:
     """The factor of log_translate: 2 d / (gaps sinh d), where sinh^2(d/2) = z = square / gaps."""
+    gaps = max(gaps, MIN_GAPS)
     z = square / gaps
     if z < SMALL:
         return (2 + z * (-4 / 3 + z * (16 / 15 - z * 32 / 35))) / gaps
@@ -91,13 +93,13 @@ def log_backward(
 
     `along_sum` and `along_a` are the products of the incoming gradient with s and with a.
     """
-    gaps = gap_a * gap_b
+    gaps = max(gap_a * gap_b, MIN_GAPS)
     z, ratio = square / gaps, factor * gaps
     if z < SMALL:
         slope = -4 / 3 + z * (32 / 15 + z * (-96 / 35 + z * 1024 / 315))
     else:
         slope = (1 - ratio * (0.5 + z)) / (z * (1 + z))
     by_factor = (gap_a * along_sum + square * along_a) / (gaps * gaps)
-    by_gaps = -by_factor * (ratio + z * slope)
+    by_gaps = -by_factor * (ratio + z * slope) if gaps > MIN_GAPS else 0.0
     by_square = factor * along_a + by_factor * slope
     return by_square, factor * along_sum + by_gaps * gap_b, by_gaps * gap_a

@@ -4,6 +4,7 @@ Held-out edges are absent from the message graph, and a step's supervised edges 
 it. A model that could see the edge it is asked about would learn nothing that holds at test time.
 """
 
+import logging
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +12,15 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.negatives import Members, draw_non_edges
 from hgnn_dist.graph.store import Store
 from hgnn_dist.models.decoders import LinkPredictor, Model
 from hgnn_dist.tasks.task import Examples, Scores, Task
+
+log = logging.getLogger(__name__)
 
 
 def _labelled(edges: np.ndarray, non_edges: np.ndarray) -> Examples:
@@ -30,12 +34,19 @@ class LinkPrediction(Task):
     messages = "train"
 
     @classmethod
-    def check(cls, store: Store, name: str) -> None:
+    def check(cls, config: Config, store: Store) -> None:
+        name = config.data.path
         if any(len(store.array(f"{split}_edges")) == 0 for split in SPLITS):
             edges = store.manifest.num_edges
             raise InputError(f"{name} has {edges} edge(s); link prediction needs at least 3.")
         if any(len(store.array(f"{split}_non_edges")) == 0 for split in SPLITS[1:]):
             raise InputError(f"{name} has too few unlinked pairs of nodes for link prediction.")
+        training = len(store.array("train_edges"))
+        if config.train.batch_size >= training:
+            log.warning(
+                f"One batch holds all {training:,} training edges. A batch's edges carry no "
+                f"messages, so the model will see no graph. Try train.batch_size={-(-training // 4)}."
+            )
 
     @cached_property
     def members(self) -> Members:

@@ -7,6 +7,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
@@ -22,7 +23,8 @@ class NodeClassification(Task):
     messages = "all"
 
     @classmethod
-    def check(cls, store: Store, name: str) -> None:
+    def check(cls, config: Config, store: Store) -> None:
+        name = config.data.path
         classes = len(store.manifest.classes)
         if classes == 0:
             raise InputError(

@@ -59,7 +59,7 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def check(cls, store: Store, name: str) -> None:
+    def check(cls, config: Config, store: Store) -> None:
         """Raise InputError if the task cannot be trained on this store."""
 
     @abstractmethod

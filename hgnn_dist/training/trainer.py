@@ -21,7 +21,7 @@ from hgnn_dist.tasks.task import Task
 from hgnn_dist.training import checkpoint
 from hgnn_dist.training.history import History
 from hgnn_dist.training.monitor import Curves, Stopwatch, peak_memory_mb
-from hgnn_dist.training.optimizer import RiemannianAdam
+from hgnn_dist.training.optimizer import optimizer_for
 from hgnn_dist.training.progress import Progress, Report
 from hgnn_dist.training.replicas import Replica
 
@@ -58,13 +58,7 @@ class Trainer:
         self.report = report if self.leads else lambda news: None
         torch.manual_seed(self.settings.seed)
         self.model = task.build_model().to(self.group.device)
-        # Decay is for matrices. On a curvature it would be a pull towards K = 1.
-        matrices = [parameter for parameter in self.model.parameters() if parameter.dim() > 1]
-        others = [parameter for parameter in self.model.parameters() if parameter.dim() <= 1]
-        self.optimizer = RiemannianAdam(
-            [{"params": matrices, "weight_decay": self.settings.weight_decay}, {"params": others}],
-            lr=self.settings.lr,
-        )
+        self.optimizer = optimizer_for(self.model, self.settings)
         self.replica = Replica(self.model, self.optimizer, self.group)
         self.history = History()
         self.best: dict[str, Tensor] = {}

@@ -1,0 +1,31 @@
+# `make run` and `make test` each do all the set-up, in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint bench install
+
+run: install  ## Train HGCN on the built-in epidemic tree with two Ray workers; ARGS adds settings
+	$(BIN)/hgnn-dist train configs/sir_nc.yaml $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install  ## Needs WordNet under HGNN_DIST_DATA
+	$(BIN)/python benchmarks/standard_job.py $(ARGS)
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@command -v $(PYTHON) >/dev/null || { \
+	  echo "$(PYTHON) was not found. Install Python 3.10 to 3.12, then pass PYTHON=<its name>." >&2; \
+	  exit 2; }
+	@$(PYTHON) hgnn_dist/cli/interpreter.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

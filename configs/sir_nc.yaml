@@ -1,0 +1,10 @@
+# Who was infected? A simulated epidemic on a tree of 120,000 nodes. Needs no download.
+task: node_classification
+data:
+  path: sir
+model:
+  dim: 16
+train:
+  epochs: 5
+cluster:
+  workers: 2

@@ -1,0 +1,124 @@
+"""The command on a real Ray. Each start costs half a minute, so these tests are few and broad."""
+
+import contextlib
+import ipaddress
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import torch
+
+from tests.samples import SMALL, curves, train
+
+EXACT = {"sampler.fanouts": -1, "train.batch_size": 10**6}
+
+
+def start(folder, overrides, **environment):
+    given = {**SMALL, **EXACT, "cluster.workers": 2, "cluster.device": "cpu", **overrides}
+    words = [f"{key}={value}" for key, value in given.items()]
+    folder.mkdir(exist_ok=True)
+    return subprocess.Popen(
+        [sys.executable, "-m", "hgnn_dist", "train", "output.dir=run", *words],
+        cwd=folder,
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=300)
+    return process.returncode, out, err
+
+
+def is_loopback(text):
+    address = ipaddress.ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        "cpu",
+        pytest.param(
+            "cuda", marks=pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+        ),
+    ],
+)
+def test_a_local_ray_trains_like_one_worker_stays_private_and_ends(tmp_path, device):
+    process = start(tmp_path, {"cluster.device": device})
+    children, peers, homes = set(), set(), set()
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                children.add(child)
+                peers |= {socket.raddr.ip for socket in child.net_connections() if socket.raddr}
+                if child.name() == "raylet":
+                    homes.add(child.environ().get("HOME"))
+        time.sleep(1)
+    status, out, err = finish(process)
+    assert status == 0, err
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert metrics["train_loss"] == pytest.approx(
+        train(tmp_path / "one", EXACT)["train_loss"], abs=1e-4
+    )
+    assert (metrics["workers"], metrics["replica_max_diff"], metrics["device"]) == (2, 0, device)
+    assert len(curves(tmp_path / "run")["seconds/waiting"]) == 3
+    assert len(out.splitlines()) == 6
+    assert "3/3" in err
+    assert peers
+    assert all(map(is_loopback, peers))
+    assert homes
+    assert os.environ["HOME"] not in homes
+    alive = psutil.wait_procs(children, timeout=30)[1]
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+HEAD = """
+import sys, ray
+context = ray.init(num_cpus=2, num_gpus=0, include_dashboard=False, object_store_memory=2**27)
+print(context.address_info["gcs_address"], flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture(scope="module")
+def head():
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
+    with subprocess.Popen(
+        [sys.executable, "-c", HEAD],
+        env={**os.environ, **token},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        yield {**token, "RAY_ADDRESS": process.stdout.readline().strip()}
+
+
+def test_a_cluster_that_is_too_small_is_refused_with_both_numbers(head, tmp_path):
+    status, _, err = finish(start(tmp_path, {"cluster.device": "cuda"}, **head))
+    assert status == 2, err
+    assert "needs 2 GPU(s), but the Ray cluster has 0" in err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_joined_cluster_trains_links(head, tmp_path):
+    links = {"task": "link_prediction", "train.batch_size": 200}
+    status, _, err = finish(start(tmp_path, links, **head))
+    assert status == 0, err
+    assert "Starting Ray" not in err
+    losses = json.loads((tmp_path / "run/metrics.json").read_text())["train_loss"]
+    assert losses == pytest.approx(train(tmp_path / "one", EXACT | links)["train_loss"], abs=1e-4)
+
+
+def test_a_workers_error_reaches_the_user_as_one_message(head, tmp_path):
+    status, out, err = finish(start(tmp_path, {"train.lr": 1e30}, **head))
+    assert (status, out) == (1, "")
+    assert err.splitlines()[-1].endswith("Try a lower train.lr.")
+    assert "Traceback" not in err

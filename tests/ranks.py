@@ -1,0 +1,58 @@
+"""Processes joined by gloo. They are kept between tests, since starting one takes seconds."""
+
+import datetime
+import multiprocessing
+import traceback
+
+import torch
+import torch.distributed as dist
+
+from hgnn_dist.group import Group
+
+TIMEOUT = 240
+
+
+def serve(rank, size, rendezvous, pipe):
+    torch.set_num_threads(1)
+    timeout = datetime.timedelta(seconds=TIMEOUT)
+    dist.init_process_group("gloo", f"file://{rendezvous}", timeout, size, rank)
+    group = Group.joined(torch.device("cpu"))
+    while True:
+        function, args = pipe.recv()
+        try:
+            pipe.send((True, function(group, *args)))
+        except Exception:
+            pipe.send((False, traceback.format_exc()))
+
+
+class Ranks:
+    def __init__(self, size, rendezvous):
+        context = multiprocessing.get_context("spawn")
+        self.pipes, self.processes, self.healthy = [], [], True
+        for rank in range(size):
+            near, far = context.Pipe()
+            process = context.Process(target=serve, args=(rank, size, rendezvous, far), daemon=True)
+            process.start()
+            self.pipes.append(near)
+            self.processes.append(process)
+
+    def run(self, function, *args):
+        for pipe in self.pipes:
+            pipe.send((function, args))
+        results = {}
+        try:
+            while waiting := [pipe for pipe in self.pipes if pipe not in results]:
+                ready = multiprocessing.connection.wait(waiting, TIMEOUT)
+                assert ready, "a rank hangs"
+                succeeded, results[ready[0]] = ready[0].recv()
+                assert succeeded, results[ready[0]]
+        except BaseException:
+            self.close()
+            raise
+        return [results[pipe] for pipe in self.pipes]
+
+    def close(self):
+        self.healthy = False
+        for process in self.processes:
+            process.kill()
+            process.join()

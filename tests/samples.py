@@ -1,0 +1,87 @@
+"""Small graphs as real files, and runs on them."""
+
+import json
+
+import networkx as nx
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import hgnn_dist
+from hgnn_dist import settings
+from hgnn_dist.graph.cache import store_for
+from hgnn_dist.run_folder import RunFolder
+from hgnn_dist.tasks import TASKS
+from hgnn_dist.training.trainer import Job, run_job
+
+SMALL = {"data.sir.nodes": 600, "model.dim": 8, "train.epochs": 3, "train.batch_size": 128}
+
+
+def name(node):
+    return f"n{node:03d}"
+
+
+def write_graph(folder, graph, **columns):
+    """Save a networkx graph on 0..n-1 in the native format, under the ids n000, n001, ..."""
+    folder.mkdir(exist_ok=True)
+    src, dst = ([name(edge[end]) for edge in graph.edges] for end in (0, 1))
+    pq.write_table(pa.table({"src": src, "dst": dst}), folder / "edges.parquet")
+    nodes = {"id": [name(node) for node in range(len(graph))], **columns}
+    pq.write_table(pa.table(nodes), folder / "nodes.parquet")
+    return folder
+
+
+def write_communities(folder, nodes=300, **columns):
+    """Three communities, scattered over the ids. A node's first feature is its number / nodes."""
+    rng = np.random.default_rng(0)
+    graph = nx.planted_partition_graph(3, nodes // 3, 18 / nodes, 0.6 / nodes, seed=0)
+    number = rng.permutation(nodes)
+    graph = nx.relabel_nodes(graph, dict(enumerate(number.tolist())))
+    community = np.argsort(number) // (nodes // 3)
+    noisy = np.eye(3)[community] + rng.normal(0, 0.7, (nodes, 3))
+    features = np.c_[np.arange(nodes) / nodes, noisy].tolist()
+    labels = [("ash", "birch", "cedar")[index] for index in community]
+    write_graph(folder, graph, **{"features": features, "label": labels, **columns})
+    return graph, labels
+
+
+def config_of(overrides):
+    return settings.build(settings.read_overrides(overrides))
+
+
+def task_of(overrides, group, parts=None):
+    config = config_of(overrides)
+    return TASKS[config.task](config, store_for(config.data, parts or group.size), group)
+
+
+def train(folder, overrides=()):
+    given = {**SMALL, "cluster.device": "cpu", **dict(overrides), "output.dir": folder}
+    return hgnn_dist.train(None, given, progress=False)
+
+
+def train_on(ranks, size, folder, overrides=(), work=run_job):
+    """What `hgnn_dist.train` does, on gloo ranks in place of Ray's workers."""
+    config, run = config_of({**SMALL, **dict(overrides)}), RunFolder(folder)
+    store = store_for(config.data, size)
+    with run.claim(config, store.manifest.fingerprint, store.manifest.classes):
+        news = ranks(size, _collect, work, Job(config, store.path, run))
+    return {**json.loads(run.metrics.read_text()), "warnings": news[0]}
+
+
+def _collect(group, work, job):
+    news = []
+    work(job, group, news.append)
+    return [item for item in news if isinstance(item, str)]
+
+
+def curves(run):
+    events = EventAccumulator(str(run / "tensorboard")).Reload()
+    return {
+        tag: [(event.step, event.value) for event in events.Scalars(tag)]
+        for tag in events.Tags()["scalars"]
+    }
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,0 +1,159 @@
+import tracemalloc
+from collections import Counter
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+
+from hgnn_dist import InputError
+from hgnn_dist.block import Block
+from hgnn_dist.group import Group
+from hgnn_dist.tasks import inference
+from tests.samples import task_of, train, write_communities, write_graph
+
+LINKS = {"task": "link_prediction"}
+
+
+def numbers(features, nodes):
+    """Undo the first feature of the sample graphs, which is the node's number / nodes."""
+    return (features[:, 0] * nodes).round().long()
+
+
+def seeds_by_step(group, given):
+    task = task_of(given, group)
+    own = set(task.store.nodes()["source_row"].to_pylist()[slice(*task.bounds[group.rank :][:2])])
+    steps = [(numbers(b.features, 5000)[b.ends[:, 0]].tolist(), b.total) for b in task.batches(0)]
+    assert own >= {seed for seeds, _ in steps for seed in seeds}
+    return steps
+
+
+def test_4097_seeds_on_4_workers_are_each_used_once(ranks, tmp_path):
+    split = ["train"] * 4097 + ["val"] * 903
+    features = [[node / 5000] for node in range(5000)]
+    graph = nx.random_labeled_tree(5000, seed=0)
+    write_graph(tmp_path, graph, label=[0, 1] * 2500, split=split, features=features)
+    workers = ranks(4, seeds_by_step, {"data.path": tmp_path, "train.batch_size": 1024})
+    assert [len(steps) for steps in workers] == [5] * 4
+    used = Counter(seed for steps in workers for seeds, _ in steps for seed in seeds)
+    assert used == Counter(range(4097))
+    for step in zip(*workers, strict=True):
+        assert {total for _, total in step} == {sum(len(seeds) for seeds, _ in step)} <= {819, 820}
+
+
+def pairs_of(array):
+    return {frozenset(pair) for pair in array.tolist()}
+
+
+def messages_and_examples(group, given):
+    task = task_of(given, group)
+    steps = []
+    for batch in task.batches(0):
+        node, messages = numbers(batch.features, 300), set()
+        for indptr, indices in batch.blocks:
+            dst = torch.repeat_interleave(indptr.diff())
+            messages |= pairs_of(node[torch.stack([indices, dst], 1)])
+        ends = node[batch.ends]
+        steps.append((messages, *(ends[batch.targets == kind].numpy() for kind in (1, 0))))
+    return steps
+
+
+def test_supervised_and_held_out_edges_carry_no_message_on_any_worker(ranks, tmp_path):
+    graph, _ = write_communities(tmp_path)
+    given = {**LINKS, "data.path": tmp_path, "sampler.fanouts": -1, "train.batch_size": 200}
+    store = task_of(given, Group()).store
+    source_row = store.nodes()["source_row"].to_numpy()
+    training = pairs_of(source_row[store.array("train_edges")])
+    assert len(training) == pytest.approx(0.85 * graph.number_of_edges(), abs=1)
+    seen = set()
+    for step in zip(*ranks(2, messages_and_examples, given), strict=True):
+        messages, positives, negatives = zip(*step, strict=True)
+        positives, negatives = np.concatenate(positives), np.concatenate(negatives)
+        assert set.union(*messages) <= training - pairs_of(positives)
+        assert len(set.union(*messages)) > 0.9 * (len(training) - len(positives))
+        assert len(negatives) == len(positives)
+        assert not pairs_of(negatives) & training
+        seen |= pairs_of(positives)
+    assert seen == training
+
+
+def layerwise_error(group, given, scratch):
+    task = task_of(given, group)
+    torch.manual_seed(0)
+    encoder = task.build_encoder().eval()
+    everyone = np.arange(task.adjacency.num_nodes)
+    with pytest.MonkeyPatch.context() as patch, torch.no_grad():
+        patch.setattr(inference, "CHUNK_VALUES", 40 * 8)
+        table = inference.embed(encoder, task.store, task.sampler, task.bounds, group, scratch)
+        whole = Block(*map(torch.tensor, task.adjacency))
+        want = encoder(task.store.features(everyone), [whole] * 3)
+    radius = inference.radius(table, group)
+    assert radius["mean"] == pytest.approx(want.norm(dim=1).mean().item(), rel=1e-4)
+    assert radius["max"] == pytest.approx(want.norm(dim=1).max().item(), rel=1e-4)
+    return (table.take(everyone) - want).abs().max().item()
+
+
+def test_layerwise_embedding_equals_one_pass_over_the_whole_graph(ranks, tmp_path):
+    graph = nx.barabasi_albert_graph(400, 2, seed=0)  # its hubs exceed a chunk
+    graph.add_nodes_from(range(400, 410))
+    write_graph(tmp_path / "g", graph)
+    given = {**LINKS, "data.path": tmp_path / "g", "model.dim": 8, "model.layers": 3}
+    assert max(ranks(2, layerwise_error, given, tmp_path)) < 1e-5
+
+
+def evaluation(group, given, scratch):
+    task = task_of(given, group)
+    torch.manual_seed(0)
+    task.score = lambda targets, decisions: sorted(targets.tolist())
+    return task.evaluate(task.build_model(), ["val"], scratch).splits["val"]
+
+
+def test_fewer_validation_items_than_workers_count_once_each(ranks, tmp_path):
+    split = ["val"] * 3 + ["train"] * 37
+    write_graph(tmp_path / "g", nx.path_graph(40), label=[0, 1, 2, 3] * 10, split=split)
+    assert ranks(4, evaluation, {"data.path": tmp_path / "g"}, tmp_path) == [[0, 1, 2]] * 4
+
+
+def test_link_evaluation_never_holds_a_whole_layer(tmp_path, monkeypatch):
+    monkeypatch.setattr(inference, "CHUNK_VALUES", 1 << 16)
+    task = task_of({**LINKS, "data.sir.nodes": 30_000, "model.dim": 128}, Group())
+    model, rows = task.build_model(), []
+    model.register_forward_pre_hook(lambda _, args: rows.append(args[0].numel()))
+    task.evaluate(model, ["val"], tmp_path)  # compiles
+    tracemalloc.start()
+    task.evaluate(model, ["test"], tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert max(rows) <= 1 << 16
+    assert peak < 30_000 * 128 * 4 / 5
+
+
+@pytest.mark.parametrize(("labels", "f1"), [([0, 1] * 5, 0.5), ([0, 1, 2, 0, 1] * 2, 0.6)])
+def test_f1_is_binary_for_two_classes_and_micro_averaged_for_more(tmp_path, labels, f1):
+    task = task_of({"data.path": write_graph(tmp_path, nx.path_graph(10), label=labels)}, Group())
+    scores = task.score(np.array([1, 1, 0, 0, 0]), np.array([1, 0, 1, 0, 0]))
+    assert scores == pytest.approx({"f1": f1, "accuracy": 0.6})
+
+
+@pytest.mark.parametrize(
+    ("graph", "columns", "given", "message"),
+    [
+        (nx.path_graph(9), {}, {}, "has no node labels"),
+        (nx.path_graph(9), {"label": [7] * 9}, {}, "1 distinct label"),
+        (nx.path_graph(4), {"label": [0, 1] * 2, "split": ["test"] * 4}, {}, "its train split"),
+        (nx.path_graph(3), {}, LINKS, "needs at least 3"),
+        (nx.complete_graph(9), {}, LINKS, "too few unlinked pairs"),
+    ],
+)
+def test_data_that_does_not_suit_the_task_is_refused(tmp_path, graph, columns, given, message):
+    with pytest.raises(InputError, match=message):
+        train(
+            tmp_path / "run", {"data.path": write_graph(tmp_path / "g", graph, **columns), **given}
+        )
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("batch", "warned"), [(509, True), (508, False)])
+def test_a_batch_that_hides_the_whole_graph_is_warned_of(tmp_path, caplog, batch, warned):
+    train(tmp_path, {**LINKS, "train.batch_size": batch, "train.epochs": 1})
+    assert ("One batch holds all 509 training edges" in caplog.text) == warned

@@ -1,0 +1,184 @@
+"""Whole runs on one worker, through the public function."""
+
+import json
+import pathlib
+import pickle
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+
+import hgnn_dist
+from hgnn_dist import InputError, TrainingError
+from hgnn_dist.training import checkpoint
+from tests.samples import curves, snapshot, train, write_communities, write_graph
+
+
+def test_classes_are_learned_and_everything_is_reported(tmp_path):
+    write_communities(tmp_path / "g")
+    run = tmp_path / "run"
+    metrics = train(run, {"data.path": tmp_path / "g", "train.epochs": 15, "train.lr": 0.05})
+    assert metrics["test"]["f1"] == metrics["test"]["accuracy"] > 0.85  # 0.72 without the graph
+    assert len(metrics["train_loss"]) == len(metrics["epoch_seconds"]) == 15
+    assert [abs(k - 1) > 0.01 for k in metrics["curvatures"]] == [True, True]
+    assert json.loads((run / "metrics.json").read_text())["test"] == metrics["test"]
+    assert json.loads((run / "run.json").read_text())["classes"] == ["ash", "birch", "cedar"]
+    assert not (run / "scratch").exists()
+
+    logged = curves(run)
+    values = {tag: np.array([value for _, value in points]) for tag, points in logged.items()}
+    assert [step for step, _ in logged["val/f1"]] == list(range(2, 31, 2))
+    assert values["train/loss"] == pytest.approx(metrics["train_loss"])
+    assert values["val/f1"] == pytest.approx(metrics["val_history"])
+    assert values["curvature/layer_2"][-1] == pytest.approx(metrics["curvatures"][1])
+    phases = sum(values[f"seconds/{phase}"] for phase in ("sampling", "compute", "waiting"))
+    assert phases == pytest.approx(metrics["epoch_seconds"], rel=1e-5)
+    assert values["train/examples_per_second"] * phases == pytest.approx(180, rel=1e-5)
+    assert (values["radius/mean"] < values["radius/max"]).all()
+
+
+def test_links_are_learned_from_an_edge_list_alone(tmp_path):
+    nx.write_edgelist(nx.connected_caveman_graph(30, 8), tmp_path / "g.txt", data=False)
+    given = {"data.path": tmp_path / "g.txt", "task": "link_prediction", "train.epochs": 8}
+    metrics = train(tmp_path / "run", given)
+    assert min(metrics["test"]["auc"], metrics["test"]["ap"]) > 0.9
+
+
+def test_links_of_a_random_graph_cannot_be_predicted(tmp_path):
+    """Any leak of held-out edges into the messages would show here."""
+    write_graph(tmp_path / "g", nx.gnm_random_graph(1500, 3000, seed=0))
+    given = {"data.path": tmp_path / "g", "task": "link_prediction", "train.batch_size": 512}
+    assert train(tmp_path / "run", given)["test"]["auc"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_features_in_the_millions_train_as_well(tmp_path):
+    rng = np.random.default_rng(0)
+    labels = np.arange(300) // 150
+    features = np.c_[(labels + rng.normal(0, 0.3, 300)) * 1e6, rng.normal(0, 1e9, 300)]
+    write_graph(tmp_path / "g", nx.path_graph(300), features=features.tolist(), label=labels)
+    metrics = train(tmp_path / "run", {"data.path": tmp_path / "g", "train.epochs": 40})
+    assert metrics["test"]["f1"] > 0.9
+
+
+@pytest.mark.parametrize("task", ["node_classification", "link_prediction"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"model.kernels": "reference"},
+        pytest.param(
+            {"cluster.device": "cuda"},
+            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device"),
+        ),
+    ],
+)
+def test_the_reference_kernels_train_alike(tmp_path, task, other):
+    fused, plain = (
+        train(tmp_path / "a", {"task": task}),
+        train(tmp_path / "b", {"task": task} | other),
+    )
+    assert fused["train_loss"] == pytest.approx(plain["train_loss"], abs=1e-4)
+
+
+@pytest.mark.parametrize("task", ["node_classification", "link_prediction"])
+def test_a_wild_learning_rate_gives_no_nan(tmp_path, task):
+    metrics = train(tmp_path, {"task": task, "model.dim": 16, "train.lr": 3, "train.epochs": 10})
+    assert metrics["skipped_steps"] == 0
+    assert np.isfinite(metrics["train_loss"]).all()
+    assert min(metrics["curvatures"]) > 0
+
+
+def test_a_run_that_diverges_says_so(tmp_path):
+    with pytest.raises(TrainingError, match=r"lower train\.lr"):
+        train(tmp_path, {"train.lr": 1e30})
+    assert not (tmp_path / "metrics.json").exists()
+
+
+def test_clipping_bounds_the_gradient(tmp_path):
+    train(tmp_path, {"train.max_grad_norm": 1e-3, "train.epochs": 1, "train.batch_size": 1000})
+    moments = checkpoint.load(tmp_path / "checkpoints/last.pt")["moments"].values()
+    first = torch.cat([state["exp_avg"].flatten() for state in moments])
+    assert first.norm() == pytest.approx(0.1 * 1e-3, rel=1e-3)
+
+
+def test_early_stopping_keeps_and_scores_the_best_epoch(tmp_path):
+    stopped = train(tmp_path / "a", {"train.epochs": 500, "train.patience": 3, "train.lr": 0.1})
+    best = stopped["best_epoch"]
+    assert stopped["epochs"] == best + 3
+    assert stopped["val"]["f1"] == max(stopped["val_history"])
+    short = train(tmp_path / "b", {"train.epochs": best, "train.lr": 0.1})
+    assert short["test"] == stopped["test"]
+    kept = checkpoint.load(tmp_path / "a/checkpoints/best.pt")
+    assert kept["epoch"] == best
+    torch.testing.assert_close(
+        kept["model"], checkpoint.load(tmp_path / "b/checkpoints/last.pt")["model"], rtol=0, atol=0
+    )
+
+
+def test_the_seed_decides_the_run_and_the_callers_generator_is_untouched(tmp_path):
+    state = torch.get_rng_state()
+    a, b, c = (train(tmp_path / str(i), {"train.seed": seed}) for i, seed in enumerate((1, 1, 2)))
+    assert a["train_loss"] == b["train_loss"] != c["train_loss"]
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_resume_needs_only_the_folder_and_leaves_no_doubled_step(tmp_path):
+    train(tmp_path, {"train.epochs": 2})
+    last = tmp_path / "checkpoints/last.pt"
+    after_two = last.read_bytes()
+    resume = {"output.dir": tmp_path, "train.resume": True, "train.epochs": 4}
+    first = hgnn_dist.train(None, resume, progress=False)
+    last.write_bytes(after_two)  # as if killed with curves logged beyond the checkpoint
+    again = hgnn_dist.train(None, resume, progress=False)
+    assert again["train_loss"] == first["train_loss"]
+    assert [step for step, _ in curves(tmp_path)["train/loss"]] == [3, 6, 9, 12]
+
+
+def test_resume_refuses_other_settings_or_data(tmp_path):
+    write_communities(tmp_path / "g")
+    given = {"data.path": tmp_path / "g", "train.resume": True}
+    train(tmp_path / "run", given)
+    before = snapshot(tmp_path / "run")
+    with pytest.raises(InputError, match=r"model.dim=4, but the run in .* has 8"):
+        train(tmp_path / "run", {**given, "model.dim": 4})
+    write_communities(tmp_path / "g", label=[0, 1] * 150)
+    with pytest.raises(InputError, match="is not the data that the run"):
+        train(tmp_path / "run", given)
+    assert snapshot(tmp_path / "run") == before
+
+
+class Payload:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return pathlib.Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("damage", ["truncated", "flipped", "pickle", "code", "newer"])
+def test_a_bad_checkpoint_is_refused_and_runs_no_code(tmp_path, damage):
+    train(tmp_path)
+    last, marker = tmp_path / "checkpoints/last.pt", tmp_path / "marker"
+    data = last.read_bytes()
+    if damage == "truncated":
+        last.write_bytes(data[:-100])
+    elif damage == "flipped":
+        weight = checkpoint.load(last)["model"]["head.weight"].numpy().tobytes()
+        last.write_bytes(data.replace(weight, weight[::-1]))
+    elif damage == "pickle":
+        last.write_bytes(pickle.dumps(Payload(marker)))
+    else:
+        content = {"format": "hgnn-dist checkpoint", "version": 2}
+        torch.save(Payload(marker) if damage == "code" else content, last)
+    with pytest.raises(
+        InputError, match="version 2" if damage == "newer" else "last.pt is damaged"
+    ):
+        train(tmp_path, {"train.resume": True})
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize(("name", "auc"), [("disease_lp", 0.97), ("cora_lp", 0.93)])
+def test_shipped_link_configs_reach_their_scores(dataset, tmp_path, name, auc):
+    dataset(name.replace("cora_lp", "cora"))
+    config = pathlib.Path(__file__).parents[2] / "configs" / f"{name}.yaml"
+    assert hgnn_dist.train(config, {"output.dir": tmp_path}, progress=False)["test"]["auc"] >= auc
