@@ -44,8 +44,8 @@ class LinkPrediction(Task):
         training = len(store.array("train_edges"))
         if config.train.batch_size >= training:
             log.warning(
-                f"One batch holds all {training:,} training edges. A batch's edges carry no "
-                f"messages, so the model will see no graph. Try train.batch_size={-(-training // 4)}."
+                f"One batch holds all {training:,} training edges. Its edges carry no messages, "
+                f"so the model will see no graph. Try train.batch_size={-(-training // 4)}."
             )
 
     @cached_property
