@@ -1,6 +1,7 @@
 """The in-memory graph that every reader and generator returns."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,15 @@ import pyarrow as pa
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 MISSING = -1  # the code of a node with no label, or in no split
+
+
+class Arcs(NamedTuple):
+    """Edges as the source lists them, with direction, labels, loops and repeats. For matching."""
+
+    ends: np.ndarray  # [A, 2] integer (source, destination)
+    labels: np.ndarray | None = None  # [A] positions in `classes`, or MISSING
+    classes: tuple[int | str, ...] = ()  # the user's own edge labels, sorted
+    directed: bool = False  # whether the format itself says that direction matters
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,14 @@ class Graph:
     classes: tuple[int | str, ...] = ()  # the user's own labels, sorted
     split: np.ndarray | None = None  # [N] int8: TRAIN, VAL, TEST or MISSING
     graphs: pa.Array | None = None  # [N] the user's name for the member graph of each node
-    notes: tuple[str, ...] = ()  # what reading merged or dropped, one sentence each
+    notes: tuple[str, ...] = ()  # what reading assumed or ignored, one sentence each
+    arcs: Arcs | None = None  # None if the source has no more to tell than `edges`
+    simplified: tuple[str, ...] = ()  # notes on what `edges` lacks of the source
+
+    @classmethod
+    def from_arcs(cls, ids: pa.Array, arcs: Arcs, **fields: Any) -> "Graph":
+        edges, simplified = simple_edges(arcs.ends[:, 0], arcs.ends[:, 1], len(ids))
+        return cls(ids, edges, arcs=arcs, simplified=simplified, **fields)
 
     @property
     def num_nodes(self) -> int:

@@ -20,7 +20,7 @@ def read_airport(files: Files) -> Graph:
         state = load_pickle(path).state
         nodes = state["_node"]
         ids = pa.array(list(nodes))
-        edges, notes = adjacency_edges(path, state["_adj"], nodes)
+        edges, simplified = adjacency_edges(path, state["_adj"], nodes)
         for node, attributes in nodes.items():
             if len(attributes.get("feat", ())) != FEATURES + 1:
                 raise InputError(f"{path}, node {node}: 'feat' should be {FEATURES + 1} numbers.")
@@ -34,7 +34,7 @@ def read_airport(files: Files) -> Graph:
         features=features[:, :FEATURES].copy(),  # the last column would give the class away
         labels=labels.astype(np.int64),
         classes=tuple(classes.tolist()),
-        notes=notes,
+        simplified=simplified,
     )
 
 

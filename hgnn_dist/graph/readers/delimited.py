@@ -48,12 +48,12 @@ class Lines:
         return InputError(f"{self.path}, line {self.numbers[at]}: {line} {fault}.")
 
 
-def read_lines(path: Path) -> Lines:
+def read_lines(path: Path, *, allow_empty: bool = False) -> Lines:
     """Return the lines that are neither empty nor plainly comments."""
     text = pc.split_pattern(pa.array([read_text(path)], pa.large_string()), "\n").flatten()
     lines = Lines(path, text, np.arange(1, len(text) + 1))[~matches(text, BLANK_OR_COMMENT)]
-    if not len(lines.text):
-        raise InputError(f"{path}: has no rows.")
+    if not (len(lines.text) or allow_empty):
+        raise InputError(f"{path}: is empty: it has no rows.")
     return lines
 
 
@@ -91,12 +91,10 @@ def read_named(
     marked = body.marked()
     if marked.any() and not marked.all() and matches(body[~marked].text, r'^[\s"]*-?\d').all():
         body = body[~marked]  # among numbers, "#1,2" is a row that was commented out
-    if not len(body.text):
-        raise InputError(f"{lines.path}: has a header but no rows.")
     # A separator may end each row, or the header, without the other.
     while not header[-1]:
         header.pop()
-    cells = split_line(body.head()[0], separator)
+    cells = split_line(body.head()[0], separator) if len(body.text) else header
     padded = len(cells) > len(header) and not any(cells[len(header) :])
     width = len(cells) if padded else len(header)
     columns, numbers = parse(body, separator, width)
@@ -110,6 +108,15 @@ def read_named(
     return Table(lines.path, {name: columns[i] for name, i in wanted.items()}, numbers, notes)
 
 
+def read_unnamed(lines: Lines, names: Sequence[str] | None = None) -> Table:
+    """Read rows with no header, whose columns a format fixes. By default they are numbered."""
+    top = lines.head()[0] if len(lines.text) else ""
+    separator = next((mark for mark in ";|," if mark in top), " ")
+    names = names or [f"cell {at + 1}" for at in range(len(split_line(top, separator)))]
+    columns, numbers = parse(lines, separator, len(names))
+    return Table(lines.path, dict(zip(names, columns, strict=True)), numbers)
+
+
 def _is_row(cells: list[str], width: int, separator: str) -> bool:
     """Tell a row from a title, which has other cells or is made of words."""
     single_words = all(re.fullmatch(r"[^\s#%]*[^\s:]", cell) for cell in cells)
@@ -120,6 +127,8 @@ def _is_row(cells: list[str], width: int, separator: str) -> bool:
 def parse(lines: Lines, separator: str, width: int) -> tuple[list[pa.Array], np.ndarray]:
     """Return `width` columns of trimmed strings, and the line on which each row starts."""
     text = lines.text
+    if not len(text):
+        return [text] * width, lines.numbers
     if separator == " ":
         text = pc.utf8_trim_whitespace(text)
         if matches(text, r"\t|  ").any():

@@ -29,7 +29,7 @@ def read_disease(files: Files) -> Graph:
         raise InputError(f"{edges.path.parent}: each node needs one row, and {counts}.")
     owner, nodes = rows.popitem()
     if not nodes:
-        raise InputError(f"{edges.path.parent / owner}: has no rows.")
+        raise InputError(f"{edges.path.parent / owner}: has no rows, so the graph is empty.")
     graph = graph_over(pa.array(np.arange(nodes)), edges, f"{owner} (0 to {nodes - 1})")
     if column is None:
         return replace(graph, features=features)

@@ -10,21 +10,29 @@ import pyarrow.compute as pc
 
 from hgnn_dist.graph.readers import delimited
 from hgnn_dist.graph.readers.delimited import PUNCTUATION, Lines, split_line
-from hgnn_dist.graph.readers.table import NUMERAL, Table, first, matches, read_parquet
+from hgnn_dist.graph.readers.table import (
+    NUMERAL,
+    Table,
+    first,
+    matches,
+    read_parquet,
+    select_columns,
+)
 
 ENDS = ("src", "dst")
 USUAL_HEADERS = ({"source", "target"}, {"from", "to"}, {"parent", "child"}, {"head", "tail"})
 ATTRIBUTES = r" \{('.*)?\}$"  # what networkx.write_edgelist puts after the ends
+TVE = r"(?i)^\s*(t\s+\S+|v\s+\d+)\s+\S"  # would pass for two ends and a weight
 NAME_THE_ENDS = "Start the file with a header that names the two ends src and dst"
 
 
 def read_edge_table(path: Path) -> Table:
-    """Return a table with the columns `src` and `dst`."""
+    """Return a table with the columns `src` and `dst`, and `label` if a header names it."""
     if path.suffix.lower() in (".parquet", ".pq"):
-        return read_parquet(path, ENDS)
+        return read_parquet(path, ENDS, ["label"])
     lines = delimited.read_lines(path)
     if header := delimited.find_header(lines, ENDS):
-        return delimited.read_named(lines, *header, ENDS)
+        return delimited.read_named(lines, *header, ENDS, ["label"])
     return _read_by_position(lines)
 
 
@@ -34,6 +42,8 @@ def _read_by_position(source: Lines) -> Table:
     if commented.all():
         raise source.error(0, f"is a comment, like every other line. {NAME_THE_ENDS}")
     lines = source[~commented]
+    if matches(lines.text[:2], TVE).all() and matches(lines.text[:2], r"^\s*[vV]\s+\d").any():
+        raise lines.error(0, "is in the t/v/e format. Give the file a name that ends in .graph")
     if matches(lines.text, ATTRIBUTES).all():
         lines = replace(lines, text=pc.replace_substring_regex(lines.text, ATTRIBUTES, ""))
         notes.append(f"Edge attributes in {name} ignored.")
@@ -56,9 +66,15 @@ def _read_by_position(source: Lines) -> Table:
     if headed:
         notes.append(f"Line {numbers[0]} of {name} read as a header: {', '.join(top)}.")
         columns, numbers = [column[1:] for column in columns], numbers[1:]
-    if len(columns) > 2:
+    named = dict(zip(ENDS, columns, strict=False))
+    if headed and "label" in (cell.lower() for cell in top[2 : len(columns)]):
+        header = [*ENDS, *top[2 : len(columns)]]
+        wanted, ignored = select_columns(lines.path, header, ENDS, ["label"])
+        named["label"] = columns[wanted["label"]]
+        notes += ignored
+    elif len(columns) > 2:
         notes.append(f"Columns of {name} after the second ignored: edges carry no weights.")
-    table = Table(lines.path, dict(zip(ENDS, columns, strict=False)), numbers, tuple(notes))
+    table = Table(lines.path, named, numbers, tuple(notes))
     if len(columns) > 2 and not headed:
         _check_weights(lines, columns, separator)
     if separator == " ":

@@ -11,6 +11,10 @@ from hgnn_dist.graph.graph import Graph
 Files = dict[str, Path]  # by role, such as "edges"
 
 
+def named(entries: list[Path], pattern: str) -> list[Path]:
+    return [entry for entry in entries if re.fullmatch(pattern, entry.name, re.IGNORECASE)]
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
@@ -21,16 +25,17 @@ class Format:
 
     def match(self, entries: list[Path]) -> Files:
         """Give each role its file, where there is one."""
-        files = {}
-        for role, pattern in (self.required | self.optional).items():
-            found = [entry for entry in entries if re.fullmatch(pattern, entry.name, re.IGNORECASE)]
-            if len(found) > 1:
-                first, second = found[:2]
+        found = {
+            role: named(entries, pattern)
+            for role, pattern in (self.required | self.optional).items()
+        }
+        files = {role: paths[0] for role, paths in found.items() if paths}
+        for paths in found.values():
+            if len(paths) > 1 and not self.missing(files):
+                first, second = paths[:2]
                 raise InputError(
                     f"{first.parent}: holds both {first.name} and {second.name}. Keep one of them."
                 )
-            if found:
-                files[role] = found[0]
         return files
 
     def missing(self, files: Files) -> list[str]:

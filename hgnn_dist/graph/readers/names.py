@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import MISSING, Graph, simple_edges
+from hgnn_dist.graph.graph import MISSING, Arcs, Graph
 from hgnn_dist.graph.readers.table import NUMERAL, Table, first, is_text, matches, quote
 
 INTEGER = r"^(0|-?[1-9]\d*)$"
 WHOLE_FLOAT = r"^(0|-?[1-9]\d*)\.0$"  # pandas writes integers so once a column has had a gap
 FLOAT = r"^-?\d+(\.0+|(\.\d+)?[eE][-+]\d+)$"
+
+Labels = tuple[np.ndarray | None, tuple[int | str, ...]]
 
 
 def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
@@ -58,12 +60,36 @@ def typed(table: Table, names: pa.Array) -> pa.Array:
     return names if table.lines is None else as_integers(names)
 
 
-def read_labels(table: Table) -> tuple[np.ndarray | None, tuple[int | str, ...]]:
-    """Return each node's position among the sorted classes, and the classes."""
+def prefixed(graphs: pa.Array, ids: pa.Array) -> pa.Array:
+    """Make ids that restart in each graph unique, as in `3:17`."""
+    return pc.binary_join_element_wise(graphs.cast(pa.string()), ids.cast(pa.string()), ":")
+
+
+def read_whole_numbers(table: Table, column: str) -> np.ndarray:
+    """Return a column of text in which a format allows only 0, 1, 2 and so on."""
+    cells = table.columns[column]
+    table.refuse(pc.invert(pc.ascii_is_decimal(cells)), column, "should be a whole number")
+    table.refuse(pc.greater(pc.binary_length(cells), 18), column, "is too large")
+    return cells.cast(pa.int64()).to_numpy()
+
+
+def refuse_repeats(table: Table, column: str, values: pa.Array) -> None:
+    repeated = values.dictionary_encode().indices.to_numpy() != np.arange(len(values))
+    table.refuse(repeated, column, "is a duplicate. List each once")
+
+
+def read_labels(table: Table) -> Labels:
+    """Read the `label` column of nodes or edges, if there is one."""
+    if "label" not in table.columns:
+        return None, ()
     labels = read_names(table, "label", blanks=True)
     if table.lines is not None and _all_match(labels, WHOLE_FLOAT):
         labels = pc.utf8_slice_codeunits(labels, 0, -2)
-    labels = typed(table, labels)
+    return number_labels(typed(table, labels))
+
+
+def number_labels(labels: pa.Array) -> Labels:
+    """Return each label's position among the sorted classes, and the classes."""
     classes = labels.drop_null().unique().sort()
     if not len(classes):
         return None, ()
@@ -85,12 +111,11 @@ def graph_over(ids: pa.Array, edges: Table, owner: str) -> Graph:
     """Join the nodes `ids`, which the file named `owner` lists, by the edges."""
     ends = []
     fault = f"is not a node of {owner}, whose ids are written like {quote(ids[0].as_py())}"
-    for column in edges.columns:
+    for column in ("src", "dst"):
         positions = pc.index_in(*_alike(read_names(edges, column), ids))
         edges.refuse(positions.is_null(), column, fault)
         ends.append(positions.to_numpy())
-    pairs, notes = simple_edges(ends[0], ends[1], len(ids))
-    return Graph(ids, pairs, notes=(*edges.notes, *notes))
+    return _joined(ids, np.stack(ends, axis=1), edges)
 
 
 def graph_of(edges: Table) -> Graph:
@@ -103,8 +128,7 @@ def graph_of(edges: Table) -> Graph:
     interleaved = np.arange(2 * len(src)).reshape(2, -1).T.ravel()
     encoded = pa.concat_arrays([src, dst]).take(interleaved).dictionary_encode()
     ends, ids = encoded.indices.to_numpy(), typed(edges, encoded.dictionary)
-    pairs, notes = simple_edges(ends[0::2], ends[1::2], len(ids))
-    graph = Graph(ids, pairs, notes=(*edges.notes, *notes))
+    graph = _joined(ids, ends.reshape(-1, 2), edges)
     if edges.lines is None or not is_text(ids):
         return graph
     # A few words among numbers are more often a footer or a typing slip than names.
@@ -114,6 +138,11 @@ def graph_of(edges: Table) -> Graph:
         note = f"Ids are read as strings because of {quote(ids[odd].as_py())} on line {line}."
         return replace(graph, notes=(*graph.notes, note))
     return graph
+
+
+def _joined(ids: pa.Array, ends: np.ndarray, edges: Table) -> Graph:
+    arcs = Arcs(ends, *read_labels(edges))
+    return Graph.from_arcs(ids, arcs, notes=(*edges.notes, *lookalike_notes(arcs.classes)))
 
 
 def _alike(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -19,6 +19,7 @@ from hgnn_dist.graph.readers.names import (
     lookalike_notes,
     read_labels,
     read_names,
+    refuse_repeats,
     typed,
 )
 from hgnn_dist.graph.readers.table import Table, read_parquet
@@ -34,7 +35,7 @@ def read_native(files: Files) -> Graph:
     nodes = _read_node_table(files["nodes"])
     graph = graph_over(_read_ids(nodes), edges, nodes.path.name)
     has = nodes.columns
-    labels, classes = read_labels(nodes) if "label" in has else (None, ())
+    labels, classes = read_labels(nodes)
     return replace(
         graph,
         features=read_features(nodes) if "features" in has else None,
@@ -58,9 +59,8 @@ def _read_node_table(path: Path) -> Table:
 def _read_ids(nodes: Table) -> pa.Array:
     ids = read_names(nodes, "id")
     if not len(ids):
-        raise InputError(f"{nodes.path}: has no rows.")
-    repeated = ids.dictionary_encode().indices.to_numpy() != np.arange(len(ids))
-    nodes.refuse(repeated, "id", "is a duplicate. List each node once")
+        raise InputError(f"{nodes.path}: has no rows, so the graph is empty.")
+    refuse_repeats(nodes, "id", ids)
     return typed(nodes, ids)
 
 

@@ -23,7 +23,7 @@ def read_planetoid(files: Files) -> Graph:
     with reading(files["graph"], "adjacency lists"):
         adjacency = load_pickle(files["graph"])
         nodes = len(adjacency)
-        edges, notes = adjacency_edges(files["graph"], adjacency, range(nodes))
+        edges, simplified = adjacency_edges(files["graph"], adjacency, range(nodes))
     test = _read_test_index(files["test.index"], range(len(allx), nodes))
     shapes = {
         "ally": (ally, (len(allx), ally.shape[-1])),
@@ -47,10 +47,11 @@ def read_planetoid(files: Files) -> Graph:
     split[: len(y)] = TRAIN
     split[len(y) : min(len(y) + VALIDATION_NODES, len(allx))] = VAL
     split[test] = TEST
+    notes: tuple[str, ...] = ()
     if gaps := nodes - len(described):
-        notes += (f"Nodes given zero features and no label, as they have no row: {gaps:,}.",)
-    classes = tuple(range(ally.shape[1]))
-    return Graph(pa.array(np.arange(nodes)), edges, features, labels, classes, split, notes=notes)
+        notes = (f"Nodes given zero features and no label, as they have no row: {gaps:,}.",)
+    ids, classes = pa.array(np.arange(nodes)), tuple(range(ally.shape[1]))
+    return Graph(ids, edges, features, labels, classes, split, notes=notes, simplified=simplified)
 
 
 def _read_test_index(path: Path, allowed: range) -> np.ndarray:

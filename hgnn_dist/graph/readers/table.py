@@ -21,6 +21,9 @@ class Table:
     lines: np.ndarray | None = None  # the line on which each row starts; None unless text
     notes: tuple[str, ...] = ()
 
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
     def where(self, row: int) -> str:
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.path}, {place}"

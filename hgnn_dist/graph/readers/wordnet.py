@@ -55,7 +55,7 @@ def read_wordnet(files: Files) -> Graph:
                 )
             src.append(at)
             dst.append(position[target])
-    edges, notes = simple_edges(np.array(src), np.array(dst), len(synsets))
+    edges, simplified = simple_edges(np.array(src), np.array(dst), len(synsets))
     classes, labels = np.unique([synset.lexname for synset in synsets], return_inverse=True)
     return Graph(
         ids=pa.array(list(position), pa.string()),
@@ -63,7 +63,7 @@ def read_wordnet(files: Files) -> Graph:
         features=_hash_glosses([synset.gloss for synset in synsets]),
         labels=labels.astype(np.int64),
         classes=tuple(classes.tolist()),
-        notes=notes,
+        simplified=simplified,
     )
 
 
