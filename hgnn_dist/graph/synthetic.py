@@ -1,0 +1,41 @@
+"""A synthetic target for subgraph matching: a collection of small random graphs."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from hgnn_dist.graph.graph import Graph, simple_edges
+
+SPREAD = 0.5  # sizes are uniform within this share of `nodes`, on either side
+MAX_EDGES_PER_NODE = 4  # from 1, which is a tree or close to one, to a mean degree of 8
+
+
+def generate_synthetic(
+    graphs: int, nodes: int, family: Literal["mixed", "er", "ba"], labels: int, seed: int
+) -> Graph:
+    """Return Erdős-Rényi graphs, Barabási-Albert graphs, or the two in turn, as one graph."""
+    import networkx as nx  # a slow import that files do not need
+
+    rng = np.random.default_rng(seed)
+    slack = int(SPREAD * nodes)
+    sizes = rng.integers(nodes - slack, nodes + slack + 1, graphs).clip(min=2)
+    parts, total = [], 0
+    for at, size in enumerate(sizes.tolist()):
+        member_seed = int(rng.integers(2**32))
+        most = min(MAX_EDGES_PER_NODE, size // 2)
+        if family == "ba" or (family == "mixed" and at % 2):
+            member = nx.barabasi_albert_graph(size, int(rng.integers(most)) + 1, member_seed)
+        else:
+            member = nx.gnm_random_graph(size, int(rng.uniform(1, most) * (size - 1)), member_seed)
+        parts.append(np.array(member.edges, np.int64) + total)
+        total += size
+    src, dst = np.concatenate(parts).T
+    classes, codes = np.unique(rng.integers(max(labels, 1), size=total), return_inverse=True)
+    return Graph(
+        ids=pa.array(np.arange(total)),
+        edges=simple_edges(src, dst, total)[0],
+        labels=codes.astype(np.int64) if labels else None,
+        classes=tuple(classes.tolist()) if labels else (),
+        graphs=pa.array(np.repeat(np.arange(graphs), sizes)),
+    )
