@@ -52,7 +52,8 @@ def simple_edges(
     low = np.minimum(src, dst).astype(np.int64)
     high = np.maximum(src, dst).astype(np.int64)
     proper = low != high
-    keys = np.unique(low[proper] * num_nodes + high[proper])
+    keys = np.sort(low[proper] * num_nodes + high[proper])
+    keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is many times slower
     loops = len(proper) - int(proper.sum())
     repeats = len(proper) - loops - len(keys)
     notes = []
