@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -112,8 +112,11 @@ def read_unnamed(lines: Lines, names: Sequence[str] | None = None) -> Table:
     """Read rows with no header, whose columns a format fixes. By default they are numbered."""
     top = lines.head()[0] if len(lines.text) else ""
     separator = next((mark for mark in ";|," if mark in top), " ")
+    if top.rstrip().endswith(tuple(";|,")):
+        lines = replace(lines, text=pc.utf8_rtrim(lines.text, separator + " \t"))
+        top = lines.head()[0]
     names = names or [f"cell {at + 1}" for at in range(len(split_line(top, separator)))]
-    columns, numbers = parse(lines, separator, len(names))
+    columns, numbers = parse(lines, separator, len(names), "Remove the others")
     return Table(lines.path, dict(zip(names, columns, strict=True)), numbers)
 
 
@@ -124,7 +127,9 @@ def _is_row(cells: list[str], width: int, separator: str) -> bool:
     return len(cells) == width > 1 and single_words and numbered
 
 
-def parse(lines: Lines, separator: str, width: int) -> tuple[list[pa.Array], np.ndarray]:
+def parse(
+    lines: Lines, separator: str, width: int, if_more: str = "Quote a cell that holds the separator"
+) -> tuple[list[pa.Array], np.ndarray]:
     """Return `width` columns of trimmed strings, and the line on which each row starts."""
     text = lines.text
     if not len(text):
@@ -159,10 +164,9 @@ def parse(lines: Lines, separator: str, width: int) -> tuple[list[pa.Array], np.
                 raise
             at = pc.index(text, invalid[0].text.split("\n")[0]).as_py()
             count = invalid[0].actual_columns
-            advice = (
-                "Quote a cell that holds the separator" if count > width else "Complete the row"
-            )
-            raise lines.error(at, f"should have {width} cells, not {count}. {advice}") from error
+            advice = if_more if count > width else "Complete the row"
+            cells = "1 cell" if width == 1 else f"{width} cells"
+            raise lines.error(at, f"should have {cells}, not {count}. {advice}") from error
     columns = [column.combine_chunks() for column in table.columns]
     starts = np.arange(len(table))
     if len(table) < len(text):

@@ -57,7 +57,7 @@ def as_integers(strings: pa.Array) -> pa.Array:
 
 def typed(table: Table, names: pa.Array) -> pa.Array:
     """Text has no types, so its integers must be recognised. Parquet's strings stay strings."""
-    return names if table.lines is None else as_integers(names)
+    return as_integers(names) if table.lines is not None and is_text(names) else names
 
 
 def prefixed(graphs: pa.Array, ids: pa.Array) -> pa.Array:
@@ -83,7 +83,7 @@ def read_labels(table: Table) -> Labels:
     if "label" not in table.columns:
         return None, ()
     labels = read_names(table, "label", blanks=True)
-    if table.lines is not None and _all_match(labels, WHOLE_FLOAT):
+    if table.lines is not None and is_text(labels) and _all_match(labels, WHOLE_FLOAT):
         labels = pc.utf8_slice_codeunits(labels, 0, -2)
     return number_labels(typed(table, labels))
 

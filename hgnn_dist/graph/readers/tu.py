@@ -1,5 +1,6 @@
 """The TUDataset collections: one list of edges over the numbered nodes of many graphs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from hgnn_dist.graph.graph import Arcs, Graph
 from hgnn_dist.graph.readers.delimited import read_lines, read_unnamed
 from hgnn_dist.graph.readers.features import NUMBER, finite_features
 from hgnn_dist.graph.readers.format import Files, Format
-from hgnn_dist.graph.readers.names import Labels, lookalike_notes, read_labels, read_whole_numbers
+from hgnn_dist.graph.readers.names import Labels, read_labels, read_whole_numbers
 from hgnn_dist.graph.readers.table import Table, first, matches
 
 OPTIONAL = ("node_labels", "edge_labels", "node_attributes")
@@ -40,7 +41,6 @@ def read_tu(files: Files) -> Graph:
         labels=labels,
         classes=classes,
         graphs=pa.array(graphs),
-        notes=(*lookalike_notes(classes), *lookalike_notes(arcs.classes)),
     )
 
 
@@ -55,14 +55,17 @@ def _check_one_name(files: Files) -> None:
 
 
 def _read_beside(path: Path, owner: Table, names: list[str] | None = None) -> Table:
-    """Read a file that has one row for each row of `owner`."""
+    """Read a file that has a row of numbers for each row of `owner`."""
     table = read_unnamed(read_lines(path, allow_empty=not len(owner)), names)
     if len(table) != len(owner):
         raise InputError(
             f"{path}: has {len(table):,} rows, but {owner.path.name} has {len(owner):,}. "
             "They must match row for row, with no header."
         )
-    return table
+    for name, cells in table.columns.items():
+        table.refuse(~matches(cells, NUMBER), name, "is not a number")
+    columns = {name: cells.cast(pa.float64()) for name, cells in table.columns.items()}
+    return replace(table, columns=columns)
 
 
 def _read_labels(path: Path | None, owner: Table) -> Labels:
@@ -73,9 +76,7 @@ def _read_attributes(path: Path | None, nodes: Table) -> np.ndarray | None:
     if path is None:
         return None
     table = _read_beside(path, nodes)
-    for name, cells in table.columns.items():
-        table.refuse(~matches(cells, NUMBER), name, "is not a number")
-    columns = [cells.cast(pa.float64()).to_numpy() for cells in table.columns.values()]
+    columns = [cells.to_numpy() for cells in table.columns.values()]
     return finite_features(np.stack(columns, axis=1), table.where)
 
 
