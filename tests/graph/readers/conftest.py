@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.graph.readers import read_graph
 
 
@@ -48,3 +49,36 @@ def pairs():
         return sorted(tuple(sorted((ids[u], ids[v]))) for u, v in graph.edges)
 
     return named
+
+
+@pytest.fixture
+def arcs():
+    """Return a graph's arcs in order, as (source, destination, label) in the user's names."""
+
+    def named(graph):
+        ids, (ends, labels, classes, _) = graph.ids.to_pylist(), graph.arcs
+        codes = [MISSING] * len(ends) if labels is None else labels
+        return [
+            (ids[u], ids[v], None if code == MISSING else classes[code])
+            for (u, v), code in zip(ends, codes, strict=True)
+        ]
+
+    return named
+
+
+@pytest.fixture
+def labels():
+    """Return the user's label of each node."""
+    return lambda graph: [None if code == MISSING else graph.classes[code] for code in graph.labels]
+
+
+@pytest.fixture(params=["clean", "Windows", "blank rows", "tabs", "extra spaces"])
+def resave(request):
+    """Rewrite a text in one of the ways that must not change what it says."""
+    return {
+        "clean": lambda text: text,
+        "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n").rstrip(),
+        "blank rows": lambda text: "\n" + text.replace("\n", "\n \n"),
+        "tabs": lambda text: text.replace(" ", "\t"),
+        "extra spaces": lambda text: " " + text.replace(" ", "   ").replace("\n", "  \n "),
+    }[request.param]

@@ -76,8 +76,7 @@ def test_ids_stay_the_users_own(write, pairs, text, expected):
         ("1 2 0.5\n", "after the second ignored"),
         ("src,dst,Weight\n1,2,3\n", "Columns of g.csv ignored: Weight."),
         ("boss,aide\n1,2\n", "Line 1 of g.csv read as a header: boss, aide."),
-        ("1,2\n2,2\n", "Self-loops dropped: 1."),
-        ("1,2\n2,1\n", "merged: 1."),
+        ("src,dst,label\n1,2,on\n2,3,On\n", "Labels 'On' and 'on' look alike"),
         ("1,2\n2,3\nTotal,5\n", "because of 'Total' on line 3."),
         ("1,2\n#N/A,3\n", "because of '#N/A' on line 2."),
         ("1.0,2.0\n", "because of '1.0' on line 1."),
@@ -91,9 +90,10 @@ def test_notes_tell_what_was_left_out_or_assumed(write, text, note):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "has no rows"),
+        ("", "is empty"),
         ("# nothing\n", "has no rows"),
-        ("src,dst\n", "has a header but no rows"),
+        ("src,dst\n", "the graph is empty"),
+        ("t 2 1\nv 0 5\nv 1 5\ne 0 1\n", "line 1: 't 2 1' is in the t/v/e format"),
         ("1,1\n2,2\n", "has no edges"),
         ("1\n2\n", "line 1: '1' is not an edge"),
         ("# c\n1,2\n\n3\n", "line 4: '3' should have 2 cells, not 1"),
@@ -120,6 +120,36 @@ def test_faults_are_named(write, refusal, content, message):
     found = refusal(write({"g.csv": content}) / "g.csv")
     assert "g.csv" in found
     assert message in found
+
+
+def test_arcs_keep_what_the_simple_graph_drops(write, arcs):
+    graph = read_graph(write({"g.txt": "7 5 1\n5 7 2\n5 5 3\n"}) / "g.txt")
+    assert arcs(graph) == [(7, 5, None), (5, 7, None), (5, 5, None)]
+    assert not graph.arcs.directed
+    assert graph.simplified == ("Self-loops dropped: 1.", "Repeated or reversed edges merged: 1.")
+    assert not set(graph.simplified) & set(graph.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("g.csv", "src,dst,label\n5,7,20\n7,9,\n9,5,3\n"),
+        ("g.csv", "Label;dst;src\n20.0;7;5\n;9;7\n3.0;5;9\n"),
+        ("g.csv", "Source,Target,Weight,Label\n5,7,1,20\n7,9,1,\n9,5,1,3\n"),
+        ("g.tsv", "from\tto\tlabel\n5\t7\t20\n7\t9\t\n9\t5\t3\n"),
+        ("g.parquet", {"src": [5, 7, 9], "dst": [7, 9, 5], "label": [20, None, 3]}),
+    ],
+)
+def test_edge_labels(write, arcs, name, content):
+    graph = read_graph(write({name: content}) / name)
+    assert arcs(graph) == [(5, 7, 20), (7, 9, None), (9, 5, 3)]
+    assert graph.arcs.classes == (3, 20)
+
+
+def test_edge_labels_beside_node_labels(write, arcs, labels):
+    files = {"edges.csv": "src,dst,label\nb,a,knows\n", "nodes.csv": "id,label\na,1\nb,2\n"}
+    graph = read_graph(write(files))
+    assert (arcs(graph), labels(graph)) == ([("b", "a", "knows")], [1, 2])
 
 
 def test_truncated_gzip(write, refusal):

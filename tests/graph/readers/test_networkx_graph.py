@@ -1,0 +1,80 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.readers import from_networkx
+
+EDGES = [(5, 3, {"label": "a"}), (5, 3, {"label": "b"}), (3, 5, {}), (3, 3, {})]
+
+
+def with_attribute(name, values):
+    graph = nx.path_graph(len(values))
+    nx.set_node_attributes(graph, dict(enumerate(values)), name)
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("kind", "directed", "expected"),
+    [
+        (nx.Graph, False, [(5, 3, "b")]),
+        (nx.DiGraph, True, [(5, 3, "b"), (3, 5, None)]),
+        (nx.MultiGraph, False, [(5, 3, "a"), (5, 3, "b"), (5, 3, None)]),
+        (nx.MultiDiGraph, True, [(5, 3, "a"), (5, 3, "b"), (3, 5, None)]),
+    ],
+)
+def test_every_kind_of_graph(arcs, kind, directed, expected):
+    graph = from_networkx(kind(EDGES))
+    assert arcs(graph) == [*expected, (3, 3, None)]
+    assert (graph.arcs.directed, graph.edges.tolist()) == (directed, [[0, 1]])
+    assert (graph.labels, graph.graphs) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("keys", "ids"),
+    [
+        ([np.int32(7), -1], [7, -1]),
+        (["7", "1"], ["7", "1"]),
+        ([7, "a"], ["7", "a"]),
+        ([(0, 1), 2.5], ["(0, 1)", "2.5"]),
+        ([2**70, 1], [str(2**70), "1"]),
+    ],
+)
+def test_keys(keys, ids):
+    assert from_networkx(nx.path_graph(keys)).ids.to_pylist() == ids
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ([10, np.int8(2), 2.0, True], [10, 2, 2, 1]),
+        (["C", None, float("nan"), " "], ["C", None, None, None]),
+        ([1, "1", 1.5], ["1", "1", "1.5"]),
+    ],
+)
+def test_labels(labels, given, expected):
+    assert labels(from_networkx(with_attribute("label", given))) == expected
+
+
+def test_member_graphs():
+    assert from_networkx(with_attribute("graph", [4, 4])).graphs.to_pylist() == [4, 4]
+
+
+def test_one_node_is_a_graph_only_on_request():
+    assert from_networkx(nx.empty_graph(1), allow_no_edges=True).ids.to_pylist() == [0]
+    with pytest.raises(InputError, match="has no edges"):
+        from_networkx(nx.empty_graph(1))
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        (nx.Graph(), "the graph is empty"),
+        (nx.path_graph([1, "1"]), "the nodes 1 and '1' are the same as text"),
+        (with_attribute("graph", ["a", None]), "node 1 has no 'graph' attribute"),
+        ([(0, 1)], "Expected a networkx graph, not list"),
+    ],
+)
+def test_faults_are_named(graph, message):
+    with pytest.raises(InputError, match=message):
+        from_networkx(graph, allow_no_edges=True)
