@@ -14,12 +14,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from peers import PEERS, Classifier, dgl
 
 import hgnn_dist
 from hgnn_dist import settings
+from hgnn_dist.block import SparseRows
 from hgnn_dist.graph.store import Store
+from hgnn_dist.kernels import reference
 
 JOB = Path(__file__).parents[1] / "configs" / "wordnet_nc.yaml"
 OURS = "hgnn-dist"
@@ -41,11 +44,14 @@ def run_peer(name: str, path: Path, epochs: int) -> Result:
     job, store = settings.build(settings.read_file(JOB)), Store(path)
     torch.manual_seed(job.train.seed)
     dgl.seed(job.train.seed)
-    features, labels = torch.tensor(store.array("features")), torch.tensor(store.array("labels"))
+    labels, width = torch.tensor(store.array("labels")), len(store.array("feature_rms"))
+    features = store.features(np.arange(len(labels)))
+    if isinstance(features, SparseRows):  # DGL's layers and geoopt's maps take dense rows
+        features = reference.project(features, torch.eye(width))
     indptr, indices = map(torch.tensor, store.adjacency("all"))
     graph = dgl.graph(("csc", (indptr, indices, indptr[:0])), num_nodes=len(labels))
     graph = dgl.add_self_loop(graph).formats("csc")
-    widths = [features.shape[1]] + [job.model.dim] * job.model.layers
+    widths = [width] + [job.model.dim] * job.model.layers
     model = Classifier(PEERS[name], widths, len(store.manifest.classes))
     optimizer = torch.optim.Adam(model.parameters(), job.train.lr)
 

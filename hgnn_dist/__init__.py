@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from hgnn_dist.errors import HgnnError, InputError, TrainingError
 
 if TYPE_CHECKING:
-    from hgnn_dist.api import partition, train
+    from hgnn_dist.api import match, partition, train
 
-__all__ = ["HgnnError", "InputError", "TrainingError", "partition", "train"]
+__all__ = ["HgnnError", "InputError", "TrainingError", "match", "partition", "train"]
 
 
 def __getattr__(name: str) -> Any:

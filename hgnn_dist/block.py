@@ -1,4 +1,4 @@
-"""One layer's share of a sampled neighbourhood, as plain tensors."""
+"""A model's input as plain tensors: each layer's share of a neighbourhood, and feature rows."""
 
 from typing import NamedTuple
 
@@ -21,3 +21,17 @@ class Block(NamedTuple):
 
     def to(self, device: torch.device) -> "Block":
         return Block(self.indptr.to(device), self.indices.to(device))
+
+
+class SparseRows(NamedTuple):
+    """Row i has `values` at `columns`, from entry `indptr[i]` to `indptr[i + 1]`; the rest is 0."""
+
+    indptr: Tensor
+    columns: Tensor
+    values: Tensor
+
+    def to(self, device: torch.device) -> "SparseRows":
+        return SparseRows(*(tensor.to(device) for tensor in self))
+
+
+Features = Tensor | SparseRows

@@ -1,7 +1,7 @@
 """Every setting, with its type, limits and default. docs/configuration.md says what each does."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -53,6 +53,14 @@ class SirConfig(Section):
         return self
 
 
+class SyntheticConfig(Section):
+    graphs: int = Field(default=1000, ge=1, le=100_000)
+    nodes: int = Field(default=40, ge=10, le=1000)
+    family: Literal["mixed", "er", "ba"] = "mixed"
+    labels: int = Field(default=0, ge=0, le=10_000)
+    seed: Seed = 0
+
+
 class DataConfig(Section):
     path: str = Field(default="sir", min_length=1)
     node_split: Shares = (0.6, 0.2, 0.2)
@@ -60,10 +68,11 @@ class DataConfig(Section):
     split_by: Literal["node", "graph"] = "node"
     split_seed: Seed = 0
     sir: SirConfig = SirConfig()
+    synthetic: SyntheticConfig = SyntheticConfig()
 
 
 class ModelConfig(Section):
-    name: Literal["hgcn"] = "hgcn"
+    name: Literal["hgcn", "neuromatch", "monotone"] = "hgcn"
     dim: int = Field(default=64, ge=1, le=4096)
     layers: int = Field(default=2, ge=1, le=32)
     dropout: float = Field(default=0.0, ge=0, lt=1)
@@ -77,10 +86,22 @@ class SamplerConfig(Section):
     fanouts: Fanouts = 10
 
 
+class MatchingConfig(Section):
+    directed: Annotated[bool | Literal["auto"], Field(union_mode="left_to_right")] = "auto"
+    split: Shares = (0.7, 0.1, 0.2)
+    max_nodes: int = Field(default=29, ge=6, le=60)  # a neighbourhood's nodes are bits of an int64
+    steps_per_epoch: Count = 200
+    eval_pairs: int = Field(default=6000, ge=6, le=100_000)
+    margin: float = Field(default=0.1, gt=0)
+    curriculum: bool = True
+    index_radius: int = Field(default=2, ge=1, le=8)
+
+
 class TrainConfig(Section):
     epochs: Count = 10
     batch_size: Count = 1024
     lr: float = Field(default=0.01, gt=0)
+    schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = Field(default=0.0, ge=0)
     max_grad_norm: float = Field(default=0.0, ge=0)
     patience: int = Field(default=100, ge=0)
@@ -97,11 +118,22 @@ class OutputConfig(Section):
     dir: str = ""
 
 
+# The models of subgraph matching, and the defaults that they replace.
+_MATCHING = {"batch_size": 32, "schedule": "cosine", "max_grad_norm": 1.0}
+MATCHING_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
+    "neuromatch": {"model": {"layers": 6}, "train": {**_MATCHING, "lr": 0.001}},
+    "monotone": {"model": {"layers": 4}, "train": {**_MATCHING, "lr": 0.01}},
+}
+
+
 class Config(Section):
-    task: Literal["node_classification", "link_prediction"] = "node_classification"
+    task: Literal["node_classification", "link_prediction", "subgraph_matching"] = (
+        "node_classification"
+    )
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     sampler: SamplerConfig = SamplerConfig()
+    matching: MatchingConfig = MatchingConfig()
     train: TrainConfig = TrainConfig()
     cluster: ClusterConfig = ClusterConfig()
     output: OutputConfig = OutputConfig()
@@ -112,8 +144,20 @@ class Config(Section):
         given = self.sampler.fanouts
         return (given,) * self.model.layers if isinstance(given, int) else given
 
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_matching_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("task") != "subgraph_matching":
+            return given
+        filled = {**given, "model": {"name": "neuromatch", **given.get("model", {})}}
+        for section, defaults in MATCHING_DEFAULTS.get(str(filled["model"]["name"]), {}).items():
+            filled[section] = defaults | filled.get(section, {})
+        return filled
+
     @model_validator(mode="after")
     def _sections_agree(self) -> "Config":
+        if (self.task == "subgraph_matching") != (self.model.name in MATCHING_DEFAULTS):
+            raise ValueError(f"model.name={self.model.name} is not a model for task={self.task}")
         if len(self.fanouts) != self.model.layers:
             raise ValueError(
                 f"sampler.fanouts={list(self.fanouts)} does not fit model.layers="

@@ -1,5 +1,6 @@
 """The workers of a run, as seen from one of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -44,3 +45,8 @@ class Group:
     def barrier(self) -> None:
         if self.size > 1:
             dist.barrier()
+
+
+# What every worker runs. It may pass news to the function given, which the driver hears.
+Listener = Callable[[Any], None]
+Work = Callable[[Group, Listener], None]

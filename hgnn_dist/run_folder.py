@@ -58,7 +58,7 @@ class RunFolder:
         """The settings that the run here was last started with, if there is one."""
         if not self.record.exists():
             return {}
-        return settings.read_overrides(self._read_record("config"))
+        return settings.read_overrides(self.recorded("config"))
 
     def check(self, config: Config) -> None:
         """Refuse, before any work is done, a folder that this run must not write to."""
@@ -83,7 +83,7 @@ class RunFolder:
             )
 
     @contextmanager
-    def claim(self, config: Config, fingerprint: str, classes: list[int | str]) -> Iterator[None]:
+    def claim(self, config: Config, data: dict[str, Any]) -> Iterator[None]:
         """Create or reopen the folder, and keep other runs out of it meanwhile."""
         lock = filelock.FileLock(self.path / LOCK, blocking=False)
         try:
@@ -95,7 +95,7 @@ class RunFolder:
             raise InputError(f"output.dir={self.path} is not writable: {error.strerror}.") from None
         try:
             self.check(config)  # again, as another run may have come and gone since
-            self._write_record(config, fingerprint, classes)
+            self._write_record(config, data)
             self.checkpoint("last").parent.mkdir(exist_ok=True)
             self.scratch.mkdir(exist_ok=True)
             try:
@@ -105,19 +105,18 @@ class RunFolder:
         finally:
             lock.release()
 
-    def _read_record(self, field: str) -> Any:
+    def recorded(self, field: str) -> Any:
         record = RUN.read_json(self.record)
         if field not in record:
             raise InputError(f"{self.record} is damaged: it has no `{field}`.")
         return record[field]
 
-    def _write_record(self, config: Config, fingerprint: str, classes: list[int | str]) -> None:
-        if self.record.exists() and self._read_record("fingerprint") != fingerprint:
+    def _write_record(self, config: Config, data: dict[str, Any]) -> None:
+        if self.record.exists() and self.recorded("data")["fingerprint"] != data["fingerprint"]:
             raise InputError(
                 f"{config.data.path} is not the data that the run in {self.path} was trained on."
             )
         plain = config.model_dump(mode="json", exclude={"train": {"resume"}, "output": True})
-        record = {"fingerprint": fingerprint, "classes": classes, "config": plain}
-        RUN.write_json(self.record, record)
+        RUN.write_json(self.record, {"data": data, "config": plain})
         text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
         atomic.write_file(self.path / "config.yaml", text.encode())

@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import hgnn_dist
 from hgnn_dist import settings
 from hgnn_dist.graph.cache import store_for
+from hgnn_dist.graph.source import Source
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks import TASKS
 from hgnn_dist.training.trainer import Job, run_job
@@ -52,7 +53,7 @@ def config_of(overrides):
 
 def task_of(overrides, group, parts=None):
     config = config_of(overrides)
-    return TASKS[config.task](config, store_for(config.data, parts or group.size), group)
+    return TASKS[config.task](config, store_for(Source(config.data), parts or group.size), group)
 
 
 def train(folder, overrides=()):
@@ -63,8 +64,8 @@ def train(folder, overrides=()):
 def train_on(ranks, size, folder, overrides=(), work=run_job):
     """What `hgnn_dist.train` does, on gloo ranks in place of Ray's workers."""
     config, run = config_of({**SMALL, **dict(overrides)}), RunFolder(folder)
-    store = store_for(config.data, size)
-    with run.claim(config, store.manifest.fingerprint, store.manifest.classes):
+    store = store_for(Source(config.data), size)
+    with run.claim(config, store.summary(config.matching.directed)):
         news = ranks(size, _collect, work, Job(config, store.path, run))
     return {**json.loads(run.metrics.read_text()), "warnings": news[0]}
 

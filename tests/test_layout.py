@@ -5,7 +5,17 @@ from pathlib import Path
 
 import hgnn_dist
 
-LAYERS = ["cli", "api", "cluster", "training", "tasks", "models", "kernels graph", "geometry"]
+LAYERS = [
+    "cli",
+    "api",
+    "cluster",
+    "training",
+    "tasks",
+    "matching",
+    "models",
+    "kernels graph",
+    "geometry",
+]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 ONLY_IN = {"ray": "cluster", "dgl": "graph"}
 
@@ -28,5 +38,9 @@ def test_each_part_imports_only_from_those_below_it():
 
 
 def test_the_public_names():
-    assert hgnn_dist.__all__ == ["HgnnError", "InputError", "TrainingError", "partition", "train"]
+    errors, functions = (
+        ["HgnnError", "InputError", "TrainingError"],
+        ["match", "partition", "train"],
+    )
+    assert hgnn_dist.__all__ == errors + functions
     assert all(callable(getattr(hgnn_dist, name)) for name in hgnn_dist.__all__)

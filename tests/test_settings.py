@@ -61,7 +61,8 @@ def test_a_bad_config_names_its_cause(tmp_path, text, message):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_shipped_configs_load_and_are_named_for_their_task(path):
     task = settings.build(settings.read_file(path)).task
-    assert task == {"nc": "node_classification", "lp": "link_prediction"}[path.stem[-2:]]
+    endings = {"nc": "node_classification", "lp": "link_prediction"}
+    assert task == endings.get(path.stem.rpartition("_")[2], "subgraph_matching")
 
 
 def test_the_settings_page_gives_every_key_with_its_default():

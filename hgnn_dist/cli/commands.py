@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 import hgnn_dist
+from hgnn_dist.cli import match_command
 from hgnn_dist.errors import HgnnError, InputError
 
 
@@ -21,7 +22,7 @@ def run(argv: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        print(arguments.command(arguments))
+        arguments.command(arguments)
     except (HgnnError, OSError) as error:
         print(f"hgnn-dist: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -35,7 +36,7 @@ def run(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "hgnn-dist", description="Train hyperbolic graph neural networks across workers."
+        "hgnn-dist", description="Hyperbolic graph networks and subgraph matching, across workers."
     )
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
@@ -59,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     partition.add_argument("--out", required=True, metavar="DIR", help="the folder to create")
     partition.add_argument("words", nargs="*", metavar="key=value", help="a data.* setting")
     partition.set_defaults(command=_partition)
+    match_command.add_to(commands.add_parser("match", help="find subgraphs in a target"))
     return parser
 
 
@@ -69,7 +71,7 @@ def _overrides(words: Sequence[str]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
-def _train(arguments: argparse.Namespace) -> str:
+def _train(arguments: argparse.Namespace) -> None:
     words, config = arguments.words, None
     if words and "=" not in words[0].partition("/")[0]:
         config, *words = words
@@ -83,19 +85,22 @@ def _train(arguments: argparse.Namespace) -> str:
         "curvatures": ", ".join(f"{curvature:.4f}" for curvature in result["curvatures"]),
     }
     for split in ("val", "test"):
-        scores = ", ".join(f"{name} {score:.4f}" for name, score in result[split].items())
-        lines[split] = scores or "no examples"
+        scores = [f"{name} {score:.4f}" for name, score in result[split].items()]
+        rows = [", ".join(scores[at : at + 4]) for at in range(0, len(scores), 4)]
+        lines[split] = "\n".join(rows) or "no examples"
     if result["skipped_steps"]:
         lines["skipped"] = f"{result['skipped_steps']} step(s) that were not finite"
-    return _table(lines)
+    _print_table(lines)
 
 
-def _partition(arguments: argparse.Namespace) -> str:
+def _partition(arguments: argparse.Namespace) -> None:
     overrides = _overrides(arguments.words)
     result = hgnn_dist.partition(arguments.source, arguments.parts, arguments.out, overrides)
-    return _table(result)
+    _print_table(result)
 
 
-def _table(lines: dict[str, str]) -> str:
+def _print_table(lines: dict[str, str]) -> None:
     width = max(map(len, lines)) + 2
-    return "\n".join(f"{name:<{width}}{text}" for name, text in lines.items())
+    for name, text in lines.items():
+        if text != "":
+            print(f"{name:<{width}}{text}".replace("\n", "\n" + " " * width))

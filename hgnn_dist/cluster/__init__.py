@@ -1,49 +1,37 @@
 """Starting workers: one in this process, or several on Ray."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import torch
 
-from hgnn_dist.cluster import resources
+from hgnn_dist.cluster import ray_runtime, resources
 from hgnn_dist.config import ClusterConfig
-from hgnn_dist.group import Group
-from hgnn_dist.training.progress import Report
-from hgnn_dist.training.trainer import Job, run_job
+from hgnn_dist.group import Group, Listener, Work
 
-Launch = Callable[[Job, Report], None]
+Launch = Callable[[Work, Path, Listener], None]  # the path is a scratch folder that all can see
 
 
 @contextmanager
 def connect(cluster: ClusterConfig) -> Iterator[Launch]:
-    """Check that the workers asked for can be had, and yield the function that runs a job on them.
+    """Check that the workers asked for can be had, and yield the function that runs work on them.
 
     A local Ray is started only by that function, so that bad data is refused without the wait.
     """
-    if cluster.workers == 1:
-        on_gpu = resources.plan(cluster, resources.of_this_machine()).on_gpu
-        group = Group(device=torch.device("cuda:0" if on_gpu else "cpu"))
-        yield lambda job, report: run_job(job, group, report)
-        return
+    with ExitStack() as stack:
+        joins = cluster.workers > 1 and ray_runtime.cluster_is_given()
+        supply = stack.enter_context(ray_runtime.joined()) if joins else resources.of_this_machine()
+        plan = resources.plan(cluster, supply)
 
-    from hgnn_dist.cluster import ray_runtime  # imports Ray only once its switches are set
+        def launch(work: Work, scratch: Path, listener: Listener) -> None:
+            if plan.workers == 1:
+                work(Group(device=torch.device("cuda:0" if plan.on_gpu else "cpu")), listener)
+                return
+            if not ray_runtime.cluster_is_given():
+                stack.enter_context(ray_runtime.local(plan))
+            from hgnn_dist.cluster import ray_train  # imports Ray, now that its switches are set
 
-    if ray_runtime.cluster_is_given():
-        with ray_runtime.joined() as supply:
-            yield partial(_launch, resources.plan(cluster, supply))
-        return
+            ray_train.launch(plan, work, scratch, listener)
 
-    plan = resources.plan(cluster, resources.of_this_machine())
-
-    def launch_locally(job: Job, report: Report) -> None:
-        with ray_runtime.local(plan):
-            _launch(plan, job, report)
-
-    yield launch_locally
-
-
-def _launch(plan: resources.Plan, job: Job, report: Report) -> None:
-    from hgnn_dist.cluster import ray_train
-
-    ray_train.launch(plan, job, report)
+        yield launch

@@ -1,8 +1,9 @@
-"""Running the loop on Ray Train, which places the workers and forms their process group."""
+"""Running work on Ray Train, which places the workers and forms their process group."""
 
 import logging
 import threading
 import uuid
+from pathlib import Path
 
 import ray
 import torch
@@ -13,14 +14,12 @@ from ray.util.queue import Queue
 
 from hgnn_dist.cluster.resources import Plan
 from hgnn_dist.errors import HgnnError, TrainingError
-from hgnn_dist.group import Group
-from hgnn_dist.training.progress import Report
-from hgnn_dist.training.trainer import Job, run_job
+from hgnn_dist.group import Group, Listener, Work
 
 log = logging.getLogger(__name__)
 
 
-def launch(plan: Plan, job: Job, report: Report) -> None:
+def launch(plan: Plan, work: Work, scratch: Path, report: Listener) -> None:
     needs = {"CPU": plan.cpus, **({"GPU": 1} if plan.on_gpu else {})}
     free = ray.available_resources()
     if any(free.get(kind, 0) < amount * plan.workers for kind, amount in needs.items()):
@@ -30,18 +29,18 @@ def launch(plan: Plan, job: Job, report: Report) -> None:
     relay.start()
     trainer = TorchTrainer(
         _work,
-        train_loop_config={"job": job, "threads": plan.threads, "news": news},
+        train_loop_config={"work": work, "threads": plan.threads, "news": news},
         torch_config=TorchConfig(backend="nccl" if plan.on_gpu else "gloo"),
         scaling_config=ScalingConfig(
             num_workers=plan.workers, use_gpu=plan.on_gpu, resources_per_worker=needs
         ),
         # Under a name that it has seen, Ray would resume by itself.
-        run_config=RunConfig(name=f"ray-{uuid.uuid4().hex}", storage_path=str(job.run.scratch)),
+        run_config=RunConfig(name=f"ray-{uuid.uuid4().hex}", storage_path=str(scratch)),
     )
     try:
         trainer.fit()
     except TrainingFailedError as error:
-        raise _explain(error, job) from None
+        raise _explain(error) from None
     finally:
         news.put(None)
         relay.join()
@@ -50,20 +49,17 @@ def launch(plan: Plan, job: Job, report: Report) -> None:
 
 def _work(given: dict) -> None:
     torch.set_num_threads(given["threads"])
-    run_job(given["job"], Group.joined(get_device()), given["news"].put)
+    given["work"](Group.joined(get_device()), given["news"].put)
 
 
-def _relay(news: Queue, report: Report) -> None:
+def _relay(news: Queue, report: Listener) -> None:
     while (item := news.get()) is not None:
         report(item)
 
 
-def _explain(error: TrainingFailedError, job: Job) -> HgnnError:
+def _explain(error: TrainingFailedError) -> HgnnError:
     """A worker's own message where it left one, else Ray's account of the failure."""
     for failure in getattr(error, "worker_failures", {}).values():
         if isinstance(failure, HgnnError):
             return failure
-    return TrainingError(
-        f"a worker failed. Set train.resume=true output.dir={job.run.path} to continue from the "
-        f"last checkpoint.\n{error}"
-    )
+    return TrainingError(f"a worker failed.\n{error}")

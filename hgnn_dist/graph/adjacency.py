@@ -36,17 +36,17 @@ def both_ways(edges: np.ndarray, num_nodes: int) -> np.ndarray:
 
 
 @compiled
-def holds(values: np.ndarray, start: int, stop: int, wanted: int) -> bool:
-    """Whether the sorted `values[start:stop]` include `wanted`."""
+def find(values: np.ndarray, start: int, stop: int, wanted: int) -> int:
+    """The position of `wanted` among the sorted `values[start:stop]`, or -1."""
     while start < stop:
         middle = (start + stop) // 2
         if values[middle] == wanted:
-            return True
+            return middle
         if values[middle] < wanted:
             start = middle + 1
         else:
             stop = middle
-    return False
+    return -1
 
 
 @compiled
@@ -54,5 +54,5 @@ def _contains(indptr: np.ndarray, indices: np.ndarray, pairs: np.ndarray) -> np.
     found = np.empty(len(pairs), np.bool_)
     for row in range(len(pairs)):
         node = pairs[row, 0]
-        found[row] = holds(indices, indptr[node], indptr[node + 1], pairs[row, 1])
+        found[row] = find(indices, indptr[node], indptr[node + 1], pairs[row, 1]) >= 0
     return found

@@ -9,30 +9,34 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from hgnn_dist.config import DataConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.partition import write_store
-from hgnn_dist.graph.source import Source
-from hgnn_dist.graph.store import Store, is_store
+from hgnn_dist.graph.source import Source, is_store
+from hgnn_dist.graph.store import Store
+from hgnn_dist.paths import is_vacant
 from hgnn_dist.settings import DEFAULTS
 
 log = logging.getLogger(__name__)
 
 
-def store_for(data: DataConfig, workers: int) -> Store:
-    source = Source(data)
-    if source.path and is_store(source.path):
-        return _given_store(source, Store(source.path), workers)
+def cached(kind: str, key: str) -> Path:
+    """The place in the cache for a store or an index."""
     root = Path(os.environ.get("HGNN_DIST_CACHE") or platformdirs.user_cache_dir("hgnn-dist"))
-    # The release is in the name because a corrected reader must not meet an older one's result.
-    path = root / "stores" / f"{source.fingerprint[:24]}-{workers}-{version('hgnn-dist')}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        (root / kind).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
             f"{root}: cannot hold the cache: {error.strerror}. Set HGNN_DIST_CACHE to a folder "
             "that can."
         ) from None
+    # The release is in the name because a corrected reader must not meet an older one's result.
+    return root.resolve() / kind / f"{key}-{version('hgnn-dist')}"
+
+
+def store_for(source: Source, workers: int) -> Store:
+    if source.path and is_store(source.path):
+        return _given_store(source, Store(source.path), workers)
+    path = cached("stores", f"{source.fingerprint[:24]}-{workers}")
     with filelock.FileLock(path.with_name(path.name + ".lock")):
         try:
             return Store(path)
@@ -42,10 +46,9 @@ def store_for(data: DataConfig, workers: int) -> Store:
         return _build(source, workers, path)
 
 
-def store_at(data: DataConfig, parts: int, path: Path) -> Store:
-    source = Source(data)
-    if source.path and is_store(source.path):
-        raise InputError(f"{data.path} is a partitioned store already. Give its source.")
+def store_at(source: Source, parts: int, path: Path) -> Store:
+    if is_store(source.path):
+        raise InputError(f"{source.data.path} is a partitioned store already. Give its source.")
     if is_store(path):
         store = Store(path)
         if (store.manifest.fingerprint, store.manifest.parts) == (source.fingerprint, parts):
@@ -53,7 +56,7 @@ def store_at(data: DataConfig, parts: int, path: Path) -> Store:
         raise InputError(
             f"{path} holds a store of other data, settings or parts. Remove it or choose another."
         )
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if not is_vacant(path):
         raise InputError(f"{path} exists and is not an empty folder. Choose another.")
     try:
         return _build(source, parts, path.resolve())

@@ -15,13 +15,11 @@ from hgnn_dist.formats import STORE
 from hgnn_dist.graph import splits
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import metis
-from hgnn_dist.graph.graph import SPLITS, TRAIN, Graph
+from hgnn_dist.graph.features import RANDOM_FEATURES, random_features, write_features
+from hgnn_dist.graph.graph import MISSING, SPLITS, TRAIN, Arcs, Graph
 from hgnn_dist.graph.negatives import Members
-from hgnn_dist.graph.source import Source
-from hgnn_dist.graph.store import MANIFEST, NODES, Manifest
-
-RANDOM_FEATURES = 64
-CHUNK_VALUES = 1 << 22
+from hgnn_dist.graph.source import MANIFEST, Source
+from hgnn_dist.graph.store import NODES, Manifest
 
 
 def write_store(source: Source, parts: int, path: Path) -> None:
@@ -41,12 +39,16 @@ def write_store(source: Source, parts: int, path: Path) -> None:
 
     features = graph.features
     if features is None:
-        features = _random_features(graph.num_nodes)
+        features = random_features(graph.num_nodes)
         notes.append(f"No features: each node gets a fixed random vector of {RANDOM_FEATURES}.")
 
+    arcs = graph.arcs or Arcs(graph.edges)
+    arc_labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
+
     with atomic.new_folder(path) as draft:
-        _write_features(features, order, draft)
+        write_features(features, order, draft)
         _write_ids(graph, order, draft)
+        np.save(draft / "arcs", np.c_[renumbered[arcs.ends], arc_labels])
         if graph.labels is not None:
             np.save(draft / "labels", graph.labels[order])
         for split, nodes in zip(SPLITS, node_splits, strict=True):
@@ -62,7 +64,10 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             cut_edges=int((part[graph.edges[:, 0]] != part[graph.edges[:, 1]]).sum()),
             training_nodes=np.bincount(part[training], minlength=parts).tolist(),
             classes=list(graph.classes),
-            notes=[*graph.notes, *notes],
+            edge_classes=list(arcs.classes),
+            directed=arcs.directed,
+            notes=list(graph.notes),
+            embedding_notes=[*graph.simplified, *notes],
             file_sizes={file.name: file.stat().st_size for file in sorted(draft.iterdir())},
         )
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))
@@ -73,27 +78,6 @@ def _member_codes(graph: Graph) -> np.ndarray:
         return np.zeros(graph.num_nodes, np.int64)
     codes: np.ndarray = graph.graphs.dictionary_encode("encode").indices.to_numpy()
     return codes
-
-
-def _random_features(num_nodes: int) -> np.ndarray:
-    """Nearly orthogonal vectors, whose mixtures show which neighbours two nodes share."""
-    normal = np.random.default_rng(0).standard_normal((num_nodes, RANDOM_FEATURES), np.float32)
-    normal /= RANDOM_FEATURES**0.5
-    return normal
-
-
-def _write_features(features: np.ndarray, order: np.ndarray, folder: Path) -> None:
-    """Write the rows in `order` a chunk at a time, and each column's root mean square."""
-    squares = np.zeros(features.shape[1])
-    step = max(1, CHUNK_VALUES // features.shape[1])
-    with (folder / "features.npy").open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": features.shape}
-        np.lib.format.write_array_header_1_0(file, header)
-        for start in range(0, len(order), step):
-            file.write(features[order[start : start + step]].astype("<f4").tobytes())
-            # Summed in the source's order, so that rounding cannot depend on the partitioning.
-            squares += np.square(features[start : start + step], dtype=np.float64).sum(axis=0)
-    np.save(folder / "feature_rms", np.sqrt(squares / len(order)))
 
 
 def _write_ids(graph: Graph, order: np.ndarray, folder: Path) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hgnn_dist.block import Block
-from hgnn_dist.graph.adjacency import Adjacency, both_ways, holds
+from hgnn_dist.graph.adjacency import Adjacency, both_ways, find
 from hgnn_dist.graph.dgl_backend import NeighbourDraw
 from hgnn_dist.jit import compiled
 
@@ -71,7 +71,7 @@ def _renumber(
     kept = np.empty(len(src), np.bool_)
     indptr = np.zeros(count + 2, np.int64)
     for edge in range(len(src)):
-        kept[edge] = not holds(hidden, 0, len(hidden), dst[edge] * len(rows) + src[edge])
+        kept[edge] = find(hidden, 0, len(hidden), dst[edge] * len(rows) + src[edge]) < 0
         indptr[rows[dst[edge]] + 2] += kept[edge]
     for row in range(count):
         indptr[row + 2] += indptr[row + 1]

@@ -4,25 +4,29 @@ import glob
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hgnn_dist.config import DataConfig
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import Graph
+from hgnn_dist.graph.graph import Arcs, Graph
 from hgnn_dist.graph.readers import read_graph, source_files
 from hgnn_dist.graph.sir import generate_sir
+from hgnn_dist.graph.synthetic import generate_synthetic
+from hgnn_dist.paths import expand
 from hgnn_dist.settings import flatten
 
-GENERATOR = "sir"
+GENERATORS: dict[str, Callable[..., Graph]] = {"sir": generate_sir, "synthetic": generate_synthetic}
+MANIFEST = "store.json"
 
 
 def locate(name: str) -> Path | None:
-    """The path itself, else that data set under HGNN_DIST_DATA. None stands for the generator."""
-    if name == GENERATOR:
+    """The path itself, else that data set under HGNN_DIST_DATA. None stands for a generator."""
+    if name in GENERATORS:
         return None
-    path = Path(os.path.expanduser(name))  # noqa: PTH111, as Path's raises for an unknown user
+    path = expand(name)
     if path.exists():
         return path
     if len(path.parts) > 1 and (path.is_absolute() or path.parent.exists()):
@@ -42,6 +46,10 @@ def locate(name: str) -> Path | None:
     return found[0]
 
 
+def is_store(path: Path | None) -> bool:
+    return path is not None and (path / MANIFEST).is_file()
+
+
 class Source:
     def __init__(self, data: DataConfig) -> None:
         self.data = data
@@ -50,7 +58,7 @@ class Source:
     @property
     def settings(self) -> dict[str, Any]:
         """The keys, other than the path, that decide what is stored."""
-        unused = {"path"} if self.path is None else {"path", "sir"}
+        unused = {"path", *(GENERATORS.keys() - {self.data.path})}
         return flatten(self.data.model_dump(mode="json", exclude=unused), "data.")
 
     @cached_property
@@ -69,5 +77,24 @@ class Source:
 
     def read(self) -> Graph:
         if self.path is None:
-            return generate_sir(**self.data.sir.model_dump())
+            return GENERATORS[self.data.path](**getattr(self.data, self.data.path).model_dump())
         return read_graph(self.path)
+
+
+class LoadedSource(Source):
+    """A graph that is in memory already, and has no features."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.data, self.path, self._graph = DataConfig(path=name), None, graph
+
+    @cached_property
+    def fingerprint(self) -> str:
+        graph, arcs = self._graph, self._graph.arcs or Arcs(self._graph.edges)
+        names = [column.to_pylist() for column in (graph.ids, graph.graphs) if column is not None]
+        digest = hashlib.sha256(repr((names, graph.classes, arcs.classes, arcs.directed)).encode())
+        for array in (graph.labels, arcs.ends, arcs.labels):
+            digest.update(b"-" if array is None else array.tobytes())
+        return digest.hexdigest()
+
+    def read(self) -> Graph:
+        return self._graph

@@ -1,5 +1,6 @@
 """A partitioned graph on disk, opened by memory mapping. docs/formats.md lists its files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,15 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from torch import Tensor
 
+from hgnn_dist.block import Features
 from hgnn_dist.errors import InputError
 from hgnn_dist.formats import STORE
 from hgnn_dist.graph.adjacency import Adjacency
-from hgnn_dist.graph.dgl_backend import as_tensor
+from hgnn_dist.graph.features import gatherer
 from hgnn_dist.graph.negatives import Members
+from hgnn_dist.graph.source import MANIFEST
 
-MANIFEST = "store.json"
 NODES = "ids.parquet"
 
 
@@ -30,16 +31,15 @@ class Manifest:
     cut_edges: int
     training_nodes: list[int]  # per partition
     classes: list[int | str]
+    edge_classes: list[int | str]
+    directed: bool  # according to the source's format
     notes: list[str]
+    embedding_notes: list[str]  # those that do not concern matching
     file_sizes: dict[str, int]
 
     @property
     def parts(self) -> int:
         return len(self.bounds) - 1
-
-
-def is_store(path: Path) -> bool:
-    return (path / MANIFEST).is_file()
 
 
 class Store:
@@ -75,12 +75,20 @@ class Store:
         """A row per node: the user's `id`, its `source_row`, and its `graph` if it has one."""
         return pq.read_table(self.path / NODES)
 
-    @cached_property
-    def _features(self) -> Tensor:
-        return as_tensor(self.array("features"))
+    def source_rows(self) -> np.ndarray:
+        """Each node's position in the source."""
+        rows: np.ndarray = pq.read_table(self.path / NODES, columns=["source_row"])[0].to_numpy()
+        return rows
 
-    def features(self, nodes: np.ndarray) -> Tensor:
-        return self._features.index_select(0, as_tensor(nodes))
+    def summary(self, directed: bool | str = "auto") -> dict[str, Any]:
+        """What a run records of its data."""
+        fields = ("fingerprint", "classes", "edge_classes", "directed")
+        summary = {field: getattr(self.manifest, field) for field in fields}
+        return summary if directed == "auto" else summary | {"directed": directed}
+
+    @cached_property
+    def features(self) -> Callable[[np.ndarray], Features]:
+        return gatherer(self.array, sparse="features.npy" not in self.manifest.file_sizes)
 
     def worker_bounds(self, workers: int) -> np.ndarray:
         """Like `manifest.bounds`, with consecutive partitions dealt to each worker."""

@@ -1,10 +1,10 @@
-"""The two operators of an HGCN layer, each in a fused and a reference form."""
+"""The operators of an HGCN layer, each in a fused and a reference form."""
 
 from typing import Literal, Protocol
 
 from torch import Tensor
 
-from hgnn_dist.block import Block
+from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.kernels import fused, reference
 
@@ -12,6 +12,8 @@ Kernels = Literal["auto", "reference"]
 
 
 class Operators(Protocol):
+    def project(self, rows: SparseRows, weight: Tensor) -> Tensor: ...
+
     def lift(self, tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tensor]: ...
 
     def aggregate(self, points: Points, scores: Tensor, block: Block) -> Tensor: ...

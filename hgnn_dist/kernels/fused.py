@@ -8,11 +8,19 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from hgnn_dist.block import Block
+from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.kernels import aggregate as aggregate_kernel
 from hgnn_dist.kernels import lift as lift_kernel
+from hgnn_dist.kernels.project import multiply
 from hgnn_dist.kernels.rows import CHUNK
+
+
+def project(rows: SparseRows, weight: Tensor) -> Tensor:
+    """Differentiable in `weight` only."""
+    _check(rows.indptr, rows.columns, weight.shape[1])
+    out: Tensor = _Project.apply(weight, rows)
+    return out
 
 
 def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tensor]:
@@ -21,18 +29,20 @@ def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tens
 
 
 def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
-    _check(block, len(scores))
+    _check(*block, len(scores))
+    if block.num_dst > len(scores):
+        raise ValueError(f"the block has more destinations than the {len(scores)} rows given")
     out: Tensor = _Aggregate.apply(*points, scores, *block)
     return out
 
 
-def _check(block: Block, num_src: int) -> None:
+def _check(offsets: Tensor, positions: Tensor, size: int) -> None:
     """Compiled loops do not check bounds, so a block that does not fit is stopped here."""
-    indptr, indices = _arrays(*block)
+    indptr, indices = _arrays(offsets, positions)
     if indptr[0] != 0 or indptr[-1] != len(indices) or (indptr[1:] < indptr[:-1]).any():
         raise ValueError("the block's indptr does not describe its indices")
-    if indices.min(initial=0) < 0 or max(indices.max(initial=-1) + 1, block.num_dst) > num_src:
-        raise ValueError(f"the block refers to rows outside the {num_src} given")
+    if indices.min(initial=0) < 0 or indices.max(initial=-1) >= size:
+        raise ValueError(f"the block refers to rows outside the {size} given")
 
 
 def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
@@ -45,6 +55,25 @@ def _follow_torch_threads() -> None:
     # Starting Numba's pool resets the OpenMP thread count, which torch shares.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
+
+
+class _Project(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, rows: SparseRows) -> Tensor:
+        _follow_torch_threads()
+        ctx.rows, ctx.width = _arrays(*rows), weight.shape[1]
+        out = weight.new_empty(len(rows.indptr) - 1, len(weight))
+        multiply(ctx.rows, _arrays(weight.T)[0], out.numpy())
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor, None]:
+        indptr, columns, values = ctx.rows
+        starts, entries, rows = aggregate_kernel.group_by_source(indptr, columns, ctx.width)
+        by_weight = by_out.new_empty(ctx.width, by_out.shape[1])
+        multiply((starts, rows, values[entries]), _arrays(by_out)[0], by_weight.numpy())
+        return by_weight.T, None
 
 
 class _Lift(torch.autograd.Function):

@@ -3,11 +3,23 @@
 import torch
 from torch import Tensor
 
-from hgnn_dist.block import Block
+from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry import ball
 from hgnn_dist.geometry.ball import Points
 
 NEGATIVE_SLOPE = 0.2
+
+
+def project(rows: SparseRows, weight: Tensor) -> Tensor:
+    """rows @ weight.T."""
+    return torch.nn.functional.embedding_bag(
+        rows.columns,
+        weight.T,
+        rows.indptr,
+        mode="sum",
+        per_sample_weights=rows.values,
+        include_last_offset=True,
+    )
 
 
 def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tensor]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
-from hgnn_dist.block import Block
+from hgnn_dist.block import Block, Features, SparseRows
 from hgnn_dist.config import ModelConfig
 from hgnn_dist.models.hgcn import HGCNConv
 
@@ -40,17 +39,18 @@ class Encoder(nn.Module):
         ]
         self.convolutions = nn.ModuleList(self.layers)
 
-    def forward(self, features: Tensor, blocks: Sequence[Block]) -> Tensor:
-        rows = features
-        for depth, block in enumerate(blocks):
+    def forward(self, features: Features, blocks: Sequence[Block]) -> Tensor:
+        rows = self.propagate(0, self.transform(0, features), blocks[0])
+        for depth, block in enumerate(blocks[1:], 1):
             rows = self.propagate(depth, self.transform(depth, rows), block)
         return rows
 
-    def transform(self, depth: int, rows: Tensor) -> Tensor:
-        # The activation opens a layer, so that the last one's output may lie in any orthant.
-        if depth > 0:
-            return self.layers[depth].transform(self.dropout(torch.relu(rows)))
-        return self.layers[0].transform(self.dropout(rows), self.input_scale)
+    def transform(self, depth: int, rows: Features) -> Tensor:
+        if isinstance(rows, SparseRows):
+            rows = rows._replace(values=self.dropout(rows.values))
+        else:  # the activation opens a layer, so that the last one's output may lie in any orthant
+            rows = self.dropout(rows.relu() if depth else rows)
+        return self.layers[depth].transform(rows, 1.0 if depth else self.input_scale)
 
     def propagate(self, depth: int, transformed: Tensor, block: Block) -> Tensor:
         return self.layers[depth].propagate(transformed, block)

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from hgnn_dist.block import Block
+from hgnn_dist.block import Block, Features, SparseRows
 from hgnn_dist.geometry import ball, hyperboloid
 from hgnn_dist.geometry.manifolds import HyperboloidParameter
 from hgnn_dist.kernels import Kernels, operators
@@ -40,12 +40,15 @@ class HGCNConv(nn.Module):
         """K, for a sectional curvature of -1/K."""
         return (LOG_CURVATURE_BOUND * (self.raw_curvature / LOG_CURVATURE_BOUND).tanh()).exp()
 
-    def forward(self, sources: Tensor, block: Block) -> Tensor:
+    def forward(self, sources: Features, block: Block) -> Tensor:
         return self.propagate(self.transform(sources), block)
 
-    def transform(self, sources: Tensor, column_scale: Tensor | float = 1.0) -> Tensor:
+    def transform(self, sources: Features, column_scale: Tensor | float = 1.0) -> Tensor:
         """The half of the layer that needs no neighbours. Its result is in units of sqrt K."""
-        return nn.functional.linear(sources, self.weight * (column_scale * self.curvature.rsqrt()))
+        weight = self.weight * (column_scale * self.curvature.rsqrt())
+        if isinstance(sources, SparseRows):
+            return operators(self.kernels, weight).project(sources, weight)
+        return nn.functional.linear(sources, weight)
 
     def propagate(self, transformed: Tensor, block: Block) -> Tensor:
         ops = operators(self.kernels, transformed)

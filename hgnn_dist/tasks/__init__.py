@@ -2,9 +2,11 @@
 
 from hgnn_dist.tasks.link_prediction import LinkPrediction
 from hgnn_dist.tasks.node_classification import NodeClassification
+from hgnn_dist.tasks.subgraph_matching import SubgraphMatching
 from hgnn_dist.tasks.task import Task
 
 TASKS: dict[str, type[Task]] = {
     "node_classification": NodeClassification,
     "link_prediction": LinkPrediction,
+    "subgraph_matching": SubgraphMatching,
 }

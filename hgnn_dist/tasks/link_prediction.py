@@ -18,7 +18,8 @@ from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.negatives import Members, draw_non_edges
 from hgnn_dist.graph.store import Store
 from hgnn_dist.models.decoders import LinkPredictor, Model
-from hgnn_dist.tasks.task import Examples, Scores, Task
+from hgnn_dist.tasks.embedding_task import EmbeddingTask, Examples
+from hgnn_dist.tasks.task import Scores
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def _labelled(edges: np.ndarray, non_edges: np.ndarray) -> Examples:
     return Examples(pairs, (np.arange(len(pairs)) < len(edges)).astype(np.float32))
 
 
-class LinkPrediction(Task):
+class LinkPrediction(EmbeddingTask):
     metric = "auc"
     items = "edges"
     messages = "train"

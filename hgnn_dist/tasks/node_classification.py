@@ -12,12 +12,13 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
 from hgnn_dist.models.decoders import Model, NodeClassifier
-from hgnn_dist.tasks.task import Examples, Scores, Task
+from hgnn_dist.tasks.embedding_task import EmbeddingTask, Examples
+from hgnn_dist.tasks.task import Scores
 
 MAX_CLASSES = 50_000
 
 
-class NodeClassification(Task):
+class NodeClassification(EmbeddingTask):
     metric = "f1"
     items = "nodes"
     messages = "all"

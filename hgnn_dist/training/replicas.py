@@ -29,7 +29,7 @@ class Replica:
     def reduce(self) -> None:
         self.group.sum_in_place(self.buffer)
 
-    def step(self, max_norm: float) -> float | None:
+    def step(self, lr: float, max_norm: float) -> float | None:
         """Take the step and return the global loss, or neither if anything is not finite.
 
         The verdict comes from the summed buffer, which every worker has, so they all agree.
@@ -39,6 +39,8 @@ class Replica:
             return None
         if 0 < max_norm < math.sqrt(square):
             self.gradients.mul_(max_norm / math.sqrt(square))
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr
         self.optimizer.step()
         return float(loss)
 

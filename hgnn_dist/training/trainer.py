@@ -1,6 +1,7 @@
 """The loop that every worker runs, for every task."""
 
 import dataclasses
+import math
 import time
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from hgnn_dist import checkpoint
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError, TrainingError
 from hgnn_dist.formats import METRICS
@@ -18,7 +20,6 @@ from hgnn_dist.group import Group
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks import TASKS
 from hgnn_dist.tasks.task import Task
-from hgnn_dist.training import checkpoint
 from hgnn_dist.training.history import History
 from hgnn_dist.training.monitor import Curves, Stopwatch, peak_memory_mb
 from hgnn_dist.training.optimizer import optimizer_for
@@ -91,13 +92,14 @@ class Trainer:
             watch.lap("compute")
             self.replica.reduce()
             watch.lap("waiting")
-            loss = self.replica.step(self.settings.max_grad_norm)
+            loss = self.replica.step(self._learning_rate(), self.settings.max_grad_norm)
             history.steps += 1
             if loss is None:
                 skips += 1
                 self._note_skip(skips)
             else:
                 loss_sum, examples, skips = loss_sum + loss * batch.total, examples + batch.total, 0
+                self.task.observe(loss)
                 if history.steps % LOG_EVERY_STEPS == 0:
                     self.curves.add(history.steps, {"train": {"step_loss": loss}})
                 self._show(history.epochs + 1, loss_sum / examples)
@@ -112,6 +114,12 @@ class Trainer:
             "seconds": {phase: mean(phases[phase] for phases in times) for phase in watch.seconds},
         }
         self.curves.add(history.steps, curves)
+
+    def _learning_rate(self) -> float:
+        if self.settings.schedule == "constant":
+            return self.settings.lr
+        done = self.history.steps / (self.settings.epochs * self.task.steps_per_epoch)
+        return self.settings.lr * (1 + math.cos(math.pi * done)) / 2
 
     def _note_skip(self, in_a_row: int) -> None:
         self.history.skipped_steps += 1
@@ -133,14 +141,16 @@ class Trainer:
 
     def _validate(self) -> None:
         history = self.history
-        scores, radius = self.task.evaluate(self.model, ["val"], self.run.scratch)
+        scores, curves, warning = self.task.evaluate(self.model, ["val"], self.run.scratch)
+        if warning:
+            self.report(warning)
         history.val_history.append(scores["val"][self.task.metric])
         if history.best_epoch == history.epochs:
             self.best = {
                 name: value.cpu().clone() for name, value in self.model.state_dict().items()
             }
-        curvatures = {f"layer_{i}": k for i, k in enumerate(self.model.encoder.curvatures(), 1)}
-        self.curves.add(history.steps, {**scores, "radius": radius, "curvature": curvatures})
+        curvatures = {f"layer_{i}": k for i, k in enumerate(self.task.curvatures(self.model), 1)}
+        self.curves.add(history.steps, {**scores, **curves, "curvature": curvatures})
         self.curves.flush()
 
     def _show(self, epoch: int, loss: float, always: bool = False) -> None:
@@ -159,6 +169,7 @@ class Trainer:
         content = {
             "model": self.model.state_dict(),
             "moments": self.optimizer.state_dict()["state"],
+            "task": self.task.state(),
             "best_model": self.best,
             "history": dataclasses.asdict(self.history),
         }
@@ -175,11 +186,12 @@ class Trainer:
         self.model.load_state_dict(content["model"])
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": content["moments"]})
         self.best, self.history = content["best_model"], History(**content["history"])
+        self.task.restore(content["task"])
         self.history.restarts += not self.history.finished(self.settings)
 
     def _finish(self) -> None:
         """Score the best epoch's weights. The test split is seen only here."""
-        history, curvatures = self.history, self.model.encoder.curvatures()
+        history, curvatures = self.history, self.task.curvatures(self.model)
         self._show(history.epochs, history.train_loss[-1], always=True)
         self.model.load_state_dict(self.best)
         scores = self.task.evaluate(self.model, ["val", "test"], self.run.scratch).splits

@@ -9,7 +9,9 @@ import subprocess
 import sys
 import time
 
+import networkx as nx
 import psutil
+import pyarrow.parquet as pq
 import pytest
 import torch
 
@@ -122,3 +124,24 @@ def test_a_workers_error_reaches_the_user_as_one_message(head, tmp_path):
     assert (status, out) == (1, "")
     assert err.splitlines()[-1].endswith("Try a lower train.lr.")
     assert "Traceback" not in err
+
+
+def test_workers_index_a_target_and_share_its_queries(head, tmp_path):
+    data = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthetic.graphs": 20}
+    brief = {"matching.steps_per_epoch": 2, "matching.eval_pairs": 60, "model.name": "monotone"}
+    train(tmp_path / "run", data | brief)
+    graphs = {"target": nx.petersen_graph()} | {f"c{n}": nx.cycle_graph(n) for n in (5, 6, 7)}
+    for name, graph in graphs.items():
+        nx.write_edgelist(graph, tmp_path / name, data=False)
+    options = ["--workers", "2", "--model", "run", "--out", "m.parquet", "--json"]
+    done = subprocess.run(
+        [sys.executable, "-m", "hgnn_dist", "match", *graphs, *options],
+        cwd=tmp_path,
+        env={**os.environ, **head},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    # The Petersen graph has 12 pentagons, 10 hexagons and no heptagon.
+    assert [json.loads(line)["count"] for line in done.stdout.splitlines()] == [120, 120, 0]
+    assert pq.read_metadata(tmp_path / "m.parquet").num_rows == 240

@@ -11,13 +11,13 @@ from hgnn_dist import InputError, atomic
 from hgnn_dist.config import DataConfig
 from hgnn_dist.graph.cache import store_for
 from hgnn_dist.graph.graph import SPLITS
-from hgnn_dist.graph.source import locate
+from hgnn_dist.graph.source import Source, locate
 from hgnn_dist.graph.store import Store
 from tests.samples import name, snapshot, train, write_communities, write_graph
 
 
 def stored(path, parts=1, **settings):
-    return store_for(DataConfig(path=str(path), **settings), parts)
+    return store_for(Source(DataConfig(path=str(path), **settings)), parts)
 
 
 def in_ids(store, array):

@@ -8,6 +8,7 @@ import torch
 
 from hgnn_dist import InputError
 from hgnn_dist.block import Block
+from hgnn_dist.graph import row_table
 from hgnn_dist.group import Group
 from hgnn_dist.tasks import inference
 from tests.samples import task_of, train, write_communities, write_graph
@@ -83,7 +84,7 @@ def layerwise_error(group, given, scratch):
     encoder = task.build_encoder().eval()
     everyone = np.arange(task.adjacency.num_nodes)
     with pytest.MonkeyPatch.context() as patch, torch.no_grad():
-        patch.setattr(inference, "CHUNK_VALUES", 40 * 8)
+        patch.setattr(row_table, "CHUNK_VALUES", 40 * 8)
         table = inference.embed(encoder, task.store, task.sampler, task.bounds, group, scratch)
         whole = Block(*map(torch.tensor, task.adjacency))
         want = encoder(task.store.features(everyone), [whole] * 3)
@@ -115,7 +116,7 @@ def test_fewer_validation_items_than_workers_count_once_each(ranks, tmp_path):
 
 
 def test_link_evaluation_never_holds_a_whole_layer(tmp_path, monkeypatch):
-    monkeypatch.setattr(inference, "CHUNK_VALUES", 1 << 16)
+    monkeypatch.setattr(row_table, "CHUNK_VALUES", 1 << 16)
     task = task_of({**LINKS, "data.sir.nodes": 30_000, "model.dim": 128}, Group())
     model, rows = task.build_model(), []
     model.register_forward_pre_hook(lambda _, args: rows.append(args[0].numel()))

@@ -4,13 +4,13 @@ import networkx as nx
 import pytest
 import torch
 
+from hgnn_dist import checkpoint
 from hgnn_dist.graph.store import Store
 from hgnn_dist.tasks import TASKS
-from hgnn_dist.training import checkpoint
 from hgnn_dist.training.trainer import Trainer
 from tests.samples import train, train_on, write_graph
 
-BOTH_TASKS = pytest.mark.parametrize("task", list(TASKS))
+BOTH_TASKS = pytest.mark.parametrize("task", ["node_classification", "link_prediction"])
 
 
 @BOTH_TASKS

@@ -10,8 +10,7 @@ import pytest
 import torch
 
 import hgnn_dist
-from hgnn_dist import InputError, TrainingError
-from hgnn_dist.training import checkpoint
+from hgnn_dist import InputError, TrainingError, checkpoint
 from tests.samples import curves, snapshot, train, write_communities, write_graph
 
 
@@ -23,7 +22,11 @@ def test_classes_are_learned_and_everything_is_reported(tmp_path):
     assert len(metrics["train_loss"]) == len(metrics["epoch_seconds"]) == 15
     assert [abs(k - 1) > 0.01 for k in metrics["curvatures"]] == [True, True]
     assert json.loads((run / "metrics.json").read_text())["test"] == metrics["test"]
-    assert json.loads((run / "run.json").read_text())["classes"] == ["ash", "birch", "cedar"]
+    assert json.loads((run / "run.json").read_text())["data"]["classes"] == [
+        "ash",
+        "birch",
+        "cedar",
+    ]
     assert not (run / "scratch").exists()
 
     logged = curves(run)
@@ -182,3 +185,19 @@ def test_shipped_link_configs_reach_their_scores(dataset, tmp_path, name, auc):
     dataset(name.replace("cora_lp", "cora"))
     config = pathlib.Path(__file__).parents[2] / "configs" / f"{name}.yaml"
     assert hgnn_dist.train(config, {"output.dir": tmp_path}, progress=False)["test"]["auc"] >= auc
+
+
+@pytest.mark.parametrize("kernels", ["auto", "reference"])
+def test_sparse_features_train_as_dense_ones_do(tmp_path, monkeypatch, kernels):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(300, 40)) * (rng.random((300, 40)) < 0.05)  # some rows are empty
+    write_communities(tmp_path / "g", features=rows.tolist())
+    losses = []
+    for name, share in (("feature_values.npy", 0.125), ("features.npy", 0)):
+        monkeypatch.setattr("hgnn_dist.graph.features.SPARSE_BELOW", share)
+        store = tmp_path / f"store{share}"
+        hgnn_dist.partition(tmp_path / "g", 2, store)
+        assert (store / name).exists()
+        metrics = train(tmp_path / f"run{share}", {"data.path": store, "model.kernels": kernels})
+        losses.append(metrics["train_loss"] + metrics["val_history"])
+    assert losses[0] == pytest.approx(losses[1], abs=1e-5)

@@ -1,10 +1,11 @@
-"""The public functions. The command line calls these and nothing else."""
+"""Training and partitioning."""
 
 import logging
 import os
 import time
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +13,13 @@ from hgnn_dist import settings
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.formats import METRICS
+from hgnn_dist.paths import PathLike, absolute
 from hgnn_dist.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from hgnn_dist.graph.store import Store
 
 log = logging.getLogger(__name__)
-
-PathLike = str | os.PathLike[str]
 
 
 def train(
@@ -36,25 +36,30 @@ def train(
     resolved, run = _resolve(config, overrides or {})
     run.check(resolved)
 
-    # Imported late, so that a mistyped key is refused without the wait for torch.
-    from hgnn_dist import cluster
+    from hgnn_dist import checkpoint, cluster
     from hgnn_dist.graph.cache import store_for
+    from hgnn_dist.graph.source import Source
     from hgnn_dist.tasks import TASKS
-    from hgnn_dist.training import checkpoint
     from hgnn_dist.training.progress import ProgressBar
-    from hgnn_dist.training.trainer import Job
+    from hgnn_dist.training.trainer import Job, run_job
 
     if run.checkpoint("last").exists():
         checkpoint.load(run.checkpoint("last"))
     with cluster.connect(resolved.cluster) as launch:
-        store = store_for(resolved.data, resolved.cluster.workers)
+        store = store_for(Source(resolved.data), resolved.cluster.workers)
         TASKS[resolved.task].check(resolved, store)
-        manifest = store.manifest
-        with run.claim(resolved, manifest.fingerprint, manifest.classes):
-            _describe(store, resolved.data.path)
+        with run.claim(resolved, store.summary(resolved.matching.directed)):
+            _describe(store, resolved.data.path, resolved.task != "subgraph_matching")
             log.info("Watch with: tensorboard --logdir %s", run.tensorboard)
-            with closing(ProgressBar(progress)) as bar:
-                launch(Job(resolved, store.path, run), bar)
+            try:
+                with closing(ProgressBar(progress)) as bar:
+                    launch(partial(run_job, Job(resolved, store.path, run)), run.scratch, bar)
+            except BaseException:
+                if run.checkpoint("last").exists():
+                    log.info(
+                        "To continue: hgnn-dist train train.resume=true output.dir=%s", run.path
+                    )
+                raise
     return {**METRICS.read_json(run.metrics), "run_dir": str(run.path)}
 
 
@@ -74,8 +79,9 @@ def partition(
     data = settings.build({**given, "data.path": settings.Setting(os.fspath(source))}).data
 
     from hgnn_dist.graph.cache import store_at
+    from hgnn_dist.graph.source import Source
 
-    store = store_at(data, parts, _absolute(out))
+    store = store_at(Source(data), parts, absolute(out))
     _describe(store, data.path)
     counts = ("num_nodes", "num_edges", "parts", "cut_edges", "training_nodes")
     return {
@@ -95,21 +101,17 @@ def _resolve(file: PathLike | None, overrides: Mapping[str, Any]) -> tuple[Confi
         if first.train.resume:
             raise InputError("train.resume=true needs output.dir, the folder of the run.")
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-        return settings.build(given), RunFolder(_absolute(Path("runs", name)))
-    run = RunFolder(_absolute(first.output.dir))
+        return settings.build(given), RunFolder(absolute(Path("runs", name)))
+    run = RunFolder(absolute(first.output.dir))
     saved = run.saved_settings() if first.train.resume else {}
     return settings.build(saved | given), run
 
 
-def _absolute(path: PathLike) -> Path:
-    return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111
-
-
-def _describe(store: "Store", name: str) -> None:
+def _describe(store: "Store", name: str, embedding: bool = True) -> None:
     manifest = store.manifest
     log.info(
         f"{name}: {manifest.num_nodes:,} nodes, {manifest.num_edges:,} edges, {manifest.parts} "
         f"partition(s), {manifest.cut_edges / manifest.num_edges:.1%} of edges cut"
     )
-    for note in manifest.notes:
+    for note in manifest.notes + embedding * manifest.embedding_notes:
         log.warning(note)

@@ -1,0 +1,3 @@
+task: subgraph_matching
+data:
+  path: DD

@@ -1,0 +1,9 @@
+"""The public functions. The command line calls these and nothing else.
+
+Each imports torch, Numba and Ray only when it needs them, so that mistakes are refused at once.
+"""
+
+from hgnn_dist.api.matching import match
+from hgnn_dist.api.training import partition, train
+
+__all__ = ["match", "partition", "train"]

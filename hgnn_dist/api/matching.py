@@ -1,0 +1,128 @@
+"""Subgraph matching."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from hgnn_dist import atomic, settings
+from hgnn_dist.errors import InputError
+from hgnn_dist.paths import PathLike, absolute, is_vacant
+
+if TYPE_CHECKING:
+    from hgnn_dist.cluster import Launch
+    from hgnn_dist.graph.store import Store
+    from hgnn_dist.matching.batch import Model
+    from hgnn_dist.matching.trained import Trained
+
+log = logging.getLogger(__name__)
+
+APPROXIMATE_TIMEOUT = 10.0
+
+
+def match(
+    target: Any,
+    queries: Sequence[Any],
+    *,
+    model: PathLike | None = None,
+    induced: bool = False,
+    directed: bool | None = None,
+    limit: int | None = None,
+    timeout: float | None = None,
+    out: PathLike | None = None,
+    index: PathLike | None = None,
+    top: int = 10,
+    approximate: bool = False,
+    alignment: bool = False,
+    workers: int = 1,
+    on_answer: Callable[[dict[str, Any]], None] | None = None,
+) -> list[dict[str, Any]]:
+    """Find each query in the target, and return an answer for each, in order.
+
+    The target and each query are a path or a networkx graph. The options are those of
+    `hgnn-dist match`. `on_answer` hears each answer as soon as it and those before it are known.
+    """
+    if not isinstance(queries, list | tuple) or not queries:
+        raise InputError("queries must be a list of at least one path or networkx graph.")
+    if model is None and (index or approximate or alignment):
+        raise InputError("--index, --approximate and --alignment need --model.")
+    for name, value in {"limit": limit, "timeout": timeout, "top": top}.items():
+        if value is not None and not value > 0:
+            raise InputError(f"--{name} must be above 0, not {value}.")
+    wanted = settings.build(settings.read_overrides({"cluster.workers": workers})).cluster
+    file = _new_file(out) if out else None
+
+    from hgnn_dist.matching import inputs
+    from hgnn_dist.matching.batch import Batch, InOrder
+    from hgnn_dist.matching.match_file import join_files, schema_for
+    from hgnn_dist.matching.matcher import Options
+
+    timeout = timeout or (APPROXIMATE_TIMEOUT if approximate else math.inf)
+    options = Options(induced, limit or math.inf, timeout, top, approximate, alignment)
+    source = inputs.source_of(target)
+    graph, loaded = inputs.load(source, queries, directed)
+    spread = workers > 1 and len(loaded) > 1
+    with ExitStack() as stack:
+        guide, beside = None, file.parent if file else None
+        if model or spread:
+            from hgnn_dist import cluster
+            from hgnn_dist.graph.cache import store_for
+            from hgnn_dist.matching.trained import Trained
+
+            trained = Trained(absolute(model)) if model else None
+            needs = wanted if model else wanted.model_copy(update={"device": "cpu"})
+            launch = stack.enter_context(cluster.connect(needs))
+            store = store_for(source, workers)
+            guide = _indexed(store, trained, graph.directed, index, launch) if trained else None
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".match-", dir=beside)))
+        schema = schema_for(graph, [query.graph for query in loaded]) if file else None
+        batch, answers = Batch(loaded, options, guide, schema, scratch), InOrder(on_answer)
+        if spread:
+            launch(partial(batch.work, store.path, graph.directed), scratch, answers)
+            if file:
+                join_files([batch.part(rank) for rank in range(workers)], schema, scratch / "all")
+                (scratch / "all").rename(file)
+            return answers.told
+        try:
+            batch.answer(graph, answers, 0, 1)
+        finally:  # after Ctrl-C too, the file holds the mappings of the answers given
+            if file and answers.told and batch.part(0).exists():
+                batch.part(0).rename(file)
+        return answers.told
+
+
+def _new_file(out: PathLike) -> Path:
+    file = absolute(out)
+    if file.exists():
+        raise InputError(f"{file} exists already. Remove it, or choose another --out.")
+    if not os.access(file.parent, os.W_OK) or not file.parent.is_dir():
+        raise InputError(f"{file.parent} is not a folder that --out can be written to.")
+    return file
+
+
+def _indexed(
+    store: "Store", trained: "Trained", directed: bool, index: PathLike | None, launch: "Launch"
+) -> "Model":
+    """The model with its index of this target, which is built if there is none yet."""
+    from hgnn_dist.graph.cache import cached
+    from hgnn_dist.matching.batch import Model
+    from hgnn_dist.matching.index import identity, open_index, write_index
+
+    expected = identity(store, trained, directed)
+    key = "-".join(str(value)[:16] for value in expected.values())
+    folder = absolute(index) if index else cached("indexes", key)
+    if is_vacant(folder):
+        log.info("Indexing %s nodes into %s", f"{store.manifest.num_nodes:,}", folder)
+        start = time.perf_counter()
+        with atomic.new_folder(folder) as draft, TemporaryDirectory(dir=draft) as rows:
+            work = partial(write_index, store.path, trained.path, directed, draft, Path(rows))
+            launch(work, Path(rows), log.warning)
+        log.info("Indexed in %.1f s", time.perf_counter() - start)
+    open_index(folder, expected)
+    return Model(trained.path, folder, expected)

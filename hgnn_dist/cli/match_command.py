@@ -1,0 +1,72 @@
+"""The options of `hgnn-dist match`, and its answers as text."""
+
+import argparse
+import json
+from typing import Any
+
+import hgnn_dist
+
+GRAPHS_SHOWN = 20
+
+
+def add_to(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Find whether, where and how each query occurs in the target."
+    add = parser.add_argument
+    add("target", metavar="TARGET", help="a file, a folder, a store or a data set's name")
+    add("words", nargs="+", metavar="QUERY", help="a connected graph of up to 256 nodes")
+    add("--induced", action="store_true", help="matched nodes may have no further edges")
+    add(
+        "--directed",
+        action=argparse.BooleanOptionalAction,
+        help="read edges as src -> dst (default: as the target's format has it)",
+    )
+    add("--limit", type=int, metavar="N", help="stop a query after N matches; 1 only decides")
+    add("--timeout", type=float, metavar="SECONDS", help="stop a query after this long")
+    add("--out", metavar="FILE.parquet", help="write every mapping found")
+    add("--json", action="store_true", help="print one JSON line per query")
+    add("--workers", type=int, default=1, metavar="N", help="share queries and indexing, on Ray")
+    add("--model", metavar="RUN", help="rank the likely places, and try them first")
+    add("--index", metavar="DIR", help="where the model's index is kept (default: the cache)")
+    add("--top", type=int, default=10, metavar="K", help="places to report (default: 10)")
+    add(
+        "--approximate",
+        action="store_true",
+        help="let the model answer what --timeout (default: 10) leaves unsettled",
+    )
+    add("--alignment", action="store_true", help="add the best place's alignment matrix to --json")
+    parser.set_defaults(command=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    options = vars(arguments).copy()
+    target, queries, as_json, _ = map(options.pop, ("target", "words", "json", "command"))
+
+    def show(answer: dict[str, Any]) -> None:
+        print(json.dumps(answer) if as_json else _describe(answer), flush=True)
+
+    hgnn_dist.match(target, queries, on_answer=show, **options)
+
+
+def _describe(answer: dict[str, Any]) -> str:
+    verdict = {True: "found", False: "not found", None: "unsettled"}[answer["found"]]
+    parts = [verdict if answer["found"] is None else f"{verdict} ({answer['basis']})"]
+    if answer["count"]:
+        parts.append(f"{'' if answer['complete'] else 'at least '}{answer['count']:,} mapping(s)")
+    if not answer["complete"]:
+        parts.append("search cut short")
+    lines = [f"{answer['query']}: {', '.join(parts)}, {answer['seconds']:.3g} s"]
+    if graphs := answer.get("graphs"):
+        more = ", ..." if len(graphs) > GRAPHS_SHOWN else ""
+        lines.append(
+            f"in {len(graphs):,} graph(s): {', '.join(map(str, graphs[:GRAPHS_SHOWN]))}{more}"
+        )
+    if example := answer.get("example"):
+        pairs = zip(example["query_nodes"], example["target_nodes"], strict=True)
+        lines.append("first: " + ", ".join(f"{u}->{v}" for u, v in pairs))
+    for place in answer.get("places", ()):
+        where = "" if place["graph"] is None else f" in graph {place['graph']}"
+        lines.append(
+            f"predicted place: {answer['query_anchor']}->{place['anchor']}{where}, score "
+            f"{place['score']:.4g}, {'accepted' if place['accepted'] else 'rejected'}"
+        )
+    return "\n  ".join(lines)

@@ -1,0 +1,1 @@
+"""Subgraph matching: exact search, training pairs, the target index and voting."""

@@ -1,0 +1,95 @@
+"""Answering a list of queries, or one worker's share of it."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+
+from hgnn_dist.matching.inputs import Query
+from hgnn_dist.matching.labelled import LabelledGraph
+from hgnn_dist.matching.match_file import MatchFile
+from hgnn_dist.matching.matcher import Answer, Guide, Matcher, Options
+
+if TYPE_CHECKING:
+    from hgnn_dist.group import Group
+
+
+class Model(NamedTuple):
+    run: Path
+    index_folder: Path
+    identity: dict[str, Any]
+
+    def open(self) -> Guide:
+        from hgnn_dist.matching.index import open_index
+        from hgnn_dist.matching.trained import Trained
+
+        trained, index = Trained(self.run), open_index(self.index_folder, self.identity)
+        return Guide(trained.embed_query, index, float(trained.model.threshold), trained.monotone)
+
+
+class Batch(NamedTuple):
+    queries: Sequence[Query]
+    options: Options
+    model: Model | None
+    schema: pa.Schema | None  # if mappings are to be written
+    scratch: Path
+
+    def part(self, rank: int) -> Path:
+        return self.scratch / f"matches-{rank}.parquet"
+
+    def answer(
+        self,
+        target: LabelledGraph,
+        tell: Callable[[tuple[int, Answer]], None],
+        rank: int,
+        size: int,
+    ) -> None:
+        """On Ctrl-C, tell what the current query has found and close the file, and then raise."""
+        matcher = Matcher(target, self.options, self.model.open() if self.model else None)
+        with ExitStack() as stack:
+            stack.enter_context(_stopping_gently(matcher))
+            file = None
+            if self.schema is not None:
+                file = stack.enter_context(closing(MatchFile(self.part(rank), self.schema, target)))
+            for position, name, query in self.queries[rank::size]:
+                tell((position, matcher.answer(name, query, file)))
+                if matcher.stopping:
+                    raise KeyboardInterrupt
+
+    def work(
+        self, store: Path, directed: bool, group: "Group", tell: Callable[[Any], None]
+    ) -> None:
+        from hgnn_dist.graph.store import Store
+
+        self.answer(LabelledGraph.stored(Store(store), directed), tell, group.rank, group.size)
+
+
+class InOrder:
+    """Passes answers on in the order of their queries, whichever worker finishes first."""
+
+    def __init__(self, listener: Callable[[Answer], None] | None) -> None:
+        self.told: list[Answer] = []
+        self._listener, self._early = listener, dict[int, Answer]()
+
+    def __call__(self, news: tuple[int, Answer]) -> None:
+        self._early[news[0]] = news[1]
+        while len(self.told) in self._early:
+            self.told.append(self._early.pop(len(self.told)))
+            if self._listener:
+                self._listener(self.told[-1])
+
+
+@contextmanager
+def _stopping_gently(matcher: Matcher) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, lambda *_: setattr(matcher, "stopping", True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)

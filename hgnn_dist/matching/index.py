@@ -1,0 +1,103 @@
+"""The stored embeddings of every node of a target, built by partition."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.formats import INDEX
+from hgnn_dist.graph.adjacency import Adjacency
+from hgnn_dist.graph.row_table import RowTable, chunk_rows, write_rows
+from hgnn_dist.graph.sampler import Sampler
+from hgnn_dist.graph.store import Store
+from hgnn_dist.group import Group, Listener
+from hgnn_dist.matching.cycles import count_cycles
+from hgnn_dist.matching.labelled import LabelledGraph
+from hgnn_dist.matching.patches import Coded
+from hgnn_dist.matching.trained import Trained
+from hgnn_dist.models.monotone import MonotoneEncoder
+
+MANIFEST, EMBEDDINGS = "index.json", "embeddings.npy"
+
+
+def identity(store: Store, trained: Trained, directed: bool) -> dict[str, Any]:
+    return {
+        "target": store.manifest.fingerprint,
+        "model": trained.fingerprint,
+        "directed": directed,
+    }
+
+
+def open_index(folder: Path, expected: dict[str, Any]) -> np.ndarray:
+    """The [nodes, dim] embeddings in the source's order, mapped into memory."""
+    recorded = INDEX.read_json(folder / MANIFEST)
+    for field, what in (("target", "target"), ("model", "model"), ("directed", "direction")):
+        if recorded.get(field) != expected[field]:
+            raise InputError(
+                f"the index {folder} was built for another {what}. Remove it, or choose another."
+            )
+    try:
+        return np.asarray(np.load(folder / EMBEDDINGS, mmap_mode="r"))
+    except (OSError, ValueError, EOFError):
+        raise InputError(
+            f"{folder / EMBEDDINGS} is missing or damaged. Remove the index."
+        ) from None
+
+
+def write_index(
+    store_path: Path,
+    run: Path,
+    directed: bool,
+    folder: Path,
+    scratch: Path,
+    group: Group,
+    report: Listener,
+) -> None:
+    """Every worker embeds its own partitions' nodes, and the first joins them up in `folder`."""
+    store, trained = Store(store_path), Trained(run)
+    model, bounds = trained.model.to(group.device), store.worker_bounds(group.size)
+    # Layers are shared between workers by stored row. Balls are cut off in the source's order.
+    coded = trained.vocabulary.code(LabelledGraph.stored(store, directed, not trained.monotone))
+    source_rows, dim = store.source_rows(), trained.config.model.dim
+    if isinstance(model, MonotoneEncoder):
+        table = _one_pass(model, coded, dim, bounds, group, scratch)
+    else:
+        own = source_rows[bounds[group.rank] : bounds[group.rank + 1]]
+        table = RowTable(trained.embed_balls(coded, own), dim, bounds, group, scratch / "balls")
+    if group.rank == 0:
+        order = np.argsort(source_rows)
+        chunks = np.array_split(order, 1 + len(order) // table.chunk_rows)
+        write_rows(
+            folder / EMBEDDINGS, (table.take(rows).numpy() for rows in chunks), len(order), dim
+        )
+        INDEX.write_json(folder / MANIFEST, identity(store, trained, directed))
+
+
+def _one_pass(
+    model: MonotoneEncoder, graph: Coded, dim: int, bounds: np.ndarray, group: Group, scratch: Path
+) -> RowTable:
+    own, device = range(*bounds[group.rank : group.rank + 2].tolist()), group.device
+    labels, relations = torch.from_numpy(graph.labels), torch.from_numpy(graph.relations)
+    sampler = Sampler(Adjacency(graph.indptr, graph.indices))
+
+    def first() -> Iterator[Tensor]:
+        for start in range(own.start, own.stop, chunk_rows(dim)):
+            stop = min(start + chunk_rows(dim), own.stop)
+            cycles = torch.from_numpy(count_cycles(graph.indptr, graph.indices, start, stop, True))
+            yield model.start(labels[start:stop].to(device), cycles.to(device))
+
+    def layer(depth: int, table: RowTable) -> Iterator[Tensor]:
+        for nodes, block in sampler.sweep(own, table.chunk_rows):
+            start, stop = nodes[0], nodes[0] + block.num_dst
+            edges = relations[graph.indptr[start] : graph.indptr[stop]]
+            rows, own_labels = table.take(nodes).to(device), labels[start:stop].to(device)
+            yield model.layer(depth, rows, block.to(device), edges.to(device), own_labels)
+
+    table = RowTable(first(), dim, bounds, group, scratch / "start")
+    for depth in range(model.depth):
+        table = RowTable(layer(depth, table), dim, bounds, group, scratch / f"layer{depth}")
+    return table

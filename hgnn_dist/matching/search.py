@@ -1,0 +1,103 @@
+"""Exact subgraph search: filter, then backtrack, in slices of some milliseconds."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hgnn_dist.graph.graph import MISSING
+from hgnn_dist.matching import backtrack, candidates
+from hgnn_dist.matching.labelled import Kind, LabelledGraph, fits
+from hgnn_dist.matching.walks import nearest
+
+ABSENT = -2  # a query's label that the target lacks
+BUFFER_VALUES = 1 << 19
+
+
+class Hints(NamedTuple):
+    """What a model adds to a search. Only `order`, from the monotone encoder, removes anything."""
+
+    anchor: int = -1  # the query node to start from
+    first: np.ndarray = np.empty(0, np.int64)  # its images to try before the others
+    order: tuple[np.ndarray, np.ndarray] | None = None  # embeddings of the query and the target
+
+
+NO_HINTS = Hints()
+
+
+class Searcher:
+    """Searches one target for one query at a time, with memory in proportion to the target."""
+
+    def __init__(self, target: LabelledGraph, induced: bool) -> None:
+        self.target, self.induced = target, induced
+        component, labels = target.components(), target.arrays.labels
+        self._side = candidates.side_of(target.arrays, np.bincount(component)[component])
+        self._codes = {name: code for code, name in enumerate(target.classes)}
+        self._by_label = np.argsort(labels, kind="stable")
+        # Unlabelled nodes sort first, and the last count is that of a query node with no label.
+        self._starts = np.searchsorted(labels[self._by_label], np.arange(len(self._codes) + 1))
+        self._frequency = np.r_[np.diff(self._starts), target.num_nodes]
+        self._found = candidates.Candidates.for_target(target.num_nodes)
+        self._used = np.zeros(target.num_nodes, np.int64)
+        self._buffer = np.empty(BUFFER_VALUES, np.int64)
+        self.exhausted = False  # whether the chunk just yielded was the last
+        self._fits: dict[Kind, list[bool]] = {}
+
+    def labels_of(self, query: LabelledGraph) -> np.ndarray:
+        return query.labels_in(self._codes, ABSENT, MISSING)
+
+    def search(self, query: LabelledGraph, hints: Hints = NO_HINTS) -> Iterator[np.ndarray]:
+        """Yield every mapping once, in [n, query nodes] chunks that the next chunk overwrites.
+
+        Empty chunks are yielded during long work, so that the caller can always stop in time.
+        """
+        self.exhausted = False
+        count, labels = query.num_nodes, self.labels_of(query)
+        if (labels == ABSENT).any():
+            return
+        side = candidates.side_of(query.arrays._replace(labels=labels), np.full(count, count))
+        fit = np.array([self._fit(kind) for kind in query.kinds])
+        out = self._buffer[: BUFFER_VALUES // count * count].reshape(-1, count)
+        for _ in self._filter(side, fit, hints):
+            yield out[:0]
+        found = self._found
+        if not found.sizes[:count].all():
+            return
+
+        order = backtrack.matching_order(side, found.sizes, hints.anchor)
+        roots = np.sort(found.touched[: found.counts[candidates.TOUCHED]])
+        if len(hints.first):
+            roots = np.r_[hints.first, roots[~np.isin(roots, hints.first)]]
+        image, cursor, pivot = np.full(count, -1), *np.zeros((2, count), np.int64)
+        stack = backtrack.Stack(
+            order, roots, image, cursor, pivot, self._used, np.zeros(1, np.int64)
+        )
+        while not self.exhausted:
+            written = backtrack.extend(self._side, side, fit, found.bits, stack, self.induced, out)
+            self.exhausted = stack.depth[0] == backtrack.DONE
+            yield out[:written]
+
+    def _fit(self, kind: Kind) -> list[bool]:
+        if kind not in self._fits:
+            self._fits[kind] = [fits(kind, other, self.induced) for other in self.target.kinds]
+        return self._fits[kind]
+
+    def _filter(self, side: candidates.Side, fit: np.ndarray, hints: Hints) -> Iterator[None]:
+        found, count = self._found, len(side.labels)
+        self._used[found.touched[: found.counts[candidates.TOUCHED]]] = 0
+        found.clear()
+        root = int(np.argmin(self._frequency[side.labels] / (1 + np.diff(side.indptr)) ** 2))
+        label = side.labels[root]
+        nodes = self._by_label[slice(*self._starts[label : label + 2]) if label >= 0 else ...]
+        candidates.seed(self._side, side, fit, found, root, nodes)
+        if hints.order:
+            candidates.drop_unordered(found, *hints.order)
+        tree, at = nearest(side.indptr, side.indices, root, count, count)[1:, 2:].copy(), 0
+        while (at := candidates.spread(self._side, side, fit, found, tree, at)) < len(tree):
+            yield
+        if hints.order:
+            candidates.drop_unordered(found, *hints.order)
+        if found.sizes[:count].all():
+            needs = candidates.needs_of(side, fit)
+            while not candidates.refine(self._side, side, needs, found):
+                yield

@@ -1,0 +1,69 @@
+"""A trained matching model, opened from its run folder, and the embeddings that it gives."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hgnn_dist import checkpoint, settings
+from hgnn_dist.errors import InputError
+from hgnn_dist.matching.labelled import LabelledGraph
+from hgnn_dist.matching.patches import Coded, balls, union
+from hgnn_dist.matching.vocabulary import Vocabulary, anchored
+from hgnn_dist.models import ORDER_ENCODERS
+from hgnn_dist.models.monotone import MonotoneEncoder
+from hgnn_dist.run_folder import RunFolder
+
+BALLS_AT_ONCE = 256
+
+
+class Trained:
+    def __init__(self, path: Path) -> None:
+        self.path, run = path, RunFolder(path)
+        if not run.record.is_file():
+            raise InputError(f"{path} is not a run folder: it has no {run.record.name}.")
+        self.config = config = settings.build(run.saved_settings())
+        if config.task != "subgraph_matching":
+            raise InputError(f"{path} is a run of task={config.task}, not subgraph_matching.")
+        if not run.checkpoint("best").is_file():
+            raise InputError(f"{path} has no checkpoint yet.")
+        self.vocabulary = vocabulary = Vocabulary.of(run.recorded("data"))
+        with torch.random.fork_rng([]):
+            encoder = ORDER_ENCODERS[config.model.name]
+            self.model = encoder(config.model, vocabulary.labels, vocabulary.relations)
+        self.model.load_state_dict(checkpoint.load(run.checkpoint("best"))["model"])
+        self.model.eval().requires_grad_(False)
+
+    @property
+    def monotone(self) -> bool:
+        return isinstance(self.model, MonotoneEncoder)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        matching = self.config.matching
+        shape = self.vocabulary, matching.index_radius, matching.max_nodes
+        digest = hashlib.sha256(repr(shape).encode())
+        for tensor in self.model.state_dict().values():
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()
+
+    def embed_balls(self, graph: Coded, anchors: np.ndarray) -> Iterator[Tensor]:
+        """NeuroMatch's embedding of each anchor's neighbourhood."""
+        matching, device = self.config.matching, self.model.threshold.device
+        for start in range(0, len(anchors), BALLS_AT_ONCE):
+            chunk = np.array(anchors[start : start + BALLS_AT_ONCE])
+            patches = balls(graph, chunk, matching.index_radius, matching.max_nodes)
+            yield self.model(anchored(union(patches), patches.sizes, 0, False).to(device))
+
+    def embed_query(self, query: LabelledGraph) -> np.ndarray:
+        """A float32 row for each node. The monotone encoder's values fit that type exactly."""
+        coded, count = self.vocabulary.code(query, query=True), query.num_nodes
+        if isinstance(self.model, MonotoneEncoder):
+            rows = self.model.every_node(anchored(coded, np.array([count]), 0, True))
+        else:
+            rows = torch.cat(list(self.embed_balls(coded, np.arange(count))))
+        return rows.float().numpy()

@@ -1,0 +1,157 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import networkx as nx
+import pyarrow.parquet as pq
+import pytest
+
+import hgnn_dist
+from hgnn_dist.cli.commands import run
+from tests.samples import snapshot
+
+FILES = {
+    "t/edges.csv": "src,dst\n007,7\n7,NA\nNA,007\nx,y\ny,z\np,q\n",
+    "t/nodes.csv": "id,label,graph\n007,C,m1\n7,C,m1\nNA,O,m1\n"
+    "x,C,m2\ny,O,m2\nz,N,m2\np,C,m3\nq,C,m3\n",
+    "co.graph": "t 2 1\nv 0 C 1\nv 1 O 1\ne 0 1\n",
+    "gold.graph": "t 2 1\nv 0 C 1\nv 1 Au 1\ne 0 1\n",
+    "path.txt": "src dst\na b\nb c\n",
+    "apart.txt": "1 2\n3 4\n",
+    "empty.graph": "t 0 0\n",
+    "long.txt": "".join(f"{n} {n + 1}\n" for n in range(256)),
+}
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("t").mkdir()
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+
+
+def answers(capsys, *words):
+    assert run(["match", *words, "--json"]) == 0
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_whether_where_and_every_mapping_in_the_users_ids(capsys):
+    co, gold, path = answers(
+        capsys, "t", "co.graph", "gold.graph", "--out", "m.parquet", "path.txt"
+    )
+    assert [co[key] for key in ("query", "found", "count", "complete")] == ["co", True, 3, True]
+    assert (co["graphs"], co["basis"]) == (["m1", "m2"], "proven")
+    assert (gold["found"], gold["complete"], gold["graphs"]) == (False, True, [])
+    rows = pq.read_table("m.parquet").to_pylist()
+    assert len(rows) == 3 + path["count"] == 11
+    assert [(row["graph"], row["target_nodes"]) for row in rows[:3]] == [
+        ("m1", ["007", "NA"]),
+        ("m1", ["7", "NA"]),
+        ("m2", ["x", "y"]),
+    ]
+    assert (rows[-1]["query"], rows[-1]["query_nodes"]) == ("path", ["a", "b", "c"])
+
+
+def test_induced_directed_swapped_and_stored(capsys):
+    assert answers(capsys, "t", "path.txt", "--induced")[0]["count"] == 2
+    assert answers(capsys, "t", "path.txt", "--directed")[0]["count"] == 4
+    assert answers(capsys, "long.txt", "path.txt")[0]["count"] == 510
+    Path("edge.txt").write_text("1 2\n")
+    assert answers(capsys, "path.txt", "edge.txt")[0]["found"] is True
+    assert answers(capsys, "edge.txt", "path.txt")[0]["found"] is False
+    hgnn_dist.partition("t", 2, "store")
+    stored, direct = (answers(capsys, name, "path.txt", "--directed")[0] for name in ("store", "t"))
+    assert {**stored, "seconds": 0} == {**direct, "seconds": 0}
+
+
+def test_text_output(capsys):
+    assert run(["match", "t", "co.graph", "gold.graph"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].startswith("co: found (proven), 3 mapping(s), ")
+    assert lines[1:3] == ["  in 2 graph(s): m1, m2", "  first: 0->007, 1->NA"]
+    assert lines[3].startswith("gold: not found (proven), ")
+
+
+@pytest.mark.parametrize(
+    ("limit", "count", "complete"), [(2, 2, False), (3, 3, True), (4, 3, True)]
+)
+def test_a_limit_on_matches(capsys, limit, count, complete):
+    (answer,) = answers(capsys, "t", "co.graph", "--limit", str(limit), "--out", "m.parquet")
+    assert (answer["found"], answer["count"], answer["complete"]) == (True, count, complete)
+    assert pq.read_table("m.parquet").num_rows == count
+
+
+def test_running_out_of_time_is_never_not_found():
+    target = nx.complete_bipartite_graph(20, 20)
+    odd, even = hgnn_dist.match(target, [nx.cycle_graph(21), nx.cycle_graph(20)], timeout=0.1)
+    assert (odd["found"], odd["basis"], odd["complete"]) == (None, "undecided", False)
+    assert (even["found"], even["basis"], even["complete"]) == (True, "proven", False)
+
+
+def test_ctrl_c_stops_an_endless_search_and_keeps_what_it_found():
+    nx.write_edgelist(nx.complete_graph(40), "dense.txt", data=False)
+    nx.write_edgelist(nx.path_graph(20), "endless.txt", data=False)
+    words = [
+        "match",
+        "dense.txt",
+        "path.txt",
+        "endless.txt",
+        "path.txt",
+        "--json",
+        "--out",
+        "m.parquet",
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "hgnn_dist", *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # ignored in background jobs
+    ) as process:
+        first = json.loads(process.stdout.readline())
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=60)
+    second = json.loads(out)
+    assert (process.returncode, err) == (1, "hgnn-dist: interrupted.\n")
+    assert (second["query"], second["found"], second["complete"]) == ("endless", True, False)
+    assert pq.read_metadata("m.parquet").num_rows == first["count"] + second["count"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["t", "co.graph", "apart.txt"], "apart.txt: the query is disconnected, in 2 parts"),
+        (["t", "empty.graph"], "empty"),
+        (["t", "long.txt"], "long.txt: has 257 nodes, but a query may have 256"),
+        (["t", "absent.txt"], "absent.txt: no such file"),
+        (["absent", "co.graph"], "absent: no such file"),
+        (["t", "co.graph", "--out", "path.txt"], "exists already"),
+        (["t", "co.graph", "--out", "no/m.parquet"], "is not a folder"),
+        (["t", "co.graph", "--limit", "0"], "--limit must be above 0"),
+        (["t", "co.graph", "--approximate"], "need --model"),
+        (["t", "co.graph", "--model", "t"], "is not a run folder"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(tmp_path, capsys, words, message):
+    before = snapshot(tmp_path)
+    assert run(["match", *words]) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+    assert snapshot(tmp_path) == before
+
+
+def test_direction_of_networkx_graphs():
+    target = nx.DiGraph([(0, 1), (1, 0), (1, 2)])
+    one_way, both_ways = hgnn_dist.match(target, [nx.DiGraph([(0, 1)]), nx.Graph([(0, 1)])])
+    assert (one_way["count"], both_ways["count"]) == (3, 2)
+    assert hgnn_dist.match(target, [nx.Graph([(0, 1)])], directed=False)[0]["count"] == 4
+    with pytest.raises(hgnn_dist.InputError, match="query_0 is directed, but the target's"):
+        hgnn_dist.match("t", [target])
