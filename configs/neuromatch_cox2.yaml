@@ -1,3 +1,9 @@
+# COX2: 467 molecules.
 task: subgraph_matching
 data:
   path: COX2
+train:
+  epochs: 40
+  batch_size: 64
+cluster:
+  workers: 2

@@ -1,3 +1,9 @@
+# ENZYMES: 600 protein structures.
 task: subgraph_matching
 data:
   path: ENZYMES
+train:
+  epochs: 48
+  batch_size: 64
+cluster:
+  workers: 2

@@ -92,7 +92,7 @@ class MatchingConfig(Section):
     max_nodes: int = Field(default=29, ge=6, le=60)  # a neighbourhood's nodes are bits of an int64
     steps_per_epoch: Count = 200
     eval_pairs: int = Field(default=6000, ge=6, le=100_000)
-    margin: float = Field(default=0.1, gt=0)
+    margin: float = Field(default=0.5, gt=0)
     curriculum: bool = True
     index_radius: int = Field(default=2, ge=1, le=8)
 
@@ -121,8 +121,8 @@ class OutputConfig(Section):
 # The models of subgraph matching, and the defaults that they replace.
 _MATCHING = {"batch_size": 32, "schedule": "cosine", "max_grad_norm": 1.0}
 MATCHING_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
-    "neuromatch": {"model": {"layers": 6}, "train": {**_MATCHING, "lr": 0.001}},
-    "monotone": {"model": {"layers": 4}, "train": {**_MATCHING, "lr": 0.01}},
+    "neuromatch": {"model": {"layers": 4}, "train": {**_MATCHING, "lr": 0.003}},
+    "monotone": {"model": {"layers": 3, "dim": 32}, "train": {**_MATCHING, "lr": 0.03}},
 }
 
 

@@ -22,7 +22,14 @@ def _multiply(
     for i in range(*chunk_rows(chunk, len(out))):
         for k in range(out.shape[1]):
             out[i, k] = 0
-        for entry in range(indptr[i], indptr[i + 1]):
-            column, value = columns[entry], values[entry]
+        # Four entries a pass, since loading and storing the output row is most of the cost.
+        tail = indptr[i + 1] - (indptr[i + 1] - indptr[i]) % 4
+        for at in range(indptr[i], tail, 4):
+            p, q, r, s = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+            a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
             for k in range(out.shape[1]):
-                out[i, k] += value * dense[column, k]
+                out[i, k] += a * dense[p, k] + b * dense[q, k] + c * dense[r, k] + d * dense[s, k]
+        for at in range(tail, indptr[i + 1]):
+            p, a = columns[at], values[at]
+            for k in range(out.shape[1]):
+                out[i, k] += a * dense[p, k]

@@ -4,28 +4,28 @@ import numpy as np
 
 from hgnn_dist.jit import compiled
 
-SHORTEST, LONGEST = 3, 6
+SHORTEST = 3
 MOST = 255
 STEPS = 1500  # per node
 
 
 @compiled
 def count_cycles(
-    indptr: np.ndarray, indices: np.ndarray, start: int, stop: int, upper: bool
+    indptr: np.ndarray, indices: np.ndarray, start: int, stop: int, lengths: int, upper: bool
 ) -> np.ndarray:
-    """Counts by length, capped at MOST, for the nodes `start` to `stop`.
+    """Counts for `lengths` lengths from 3 on, capped at MOST, for the nodes `start` to `stop`.
 
     Where a node's steps run out, a target (`upper`) gets MOST and a query what was found so far,
     so that a query's count still cannot exceed that of a node it maps to.
     """
-    counts = np.zeros((stop - start, LONGEST - SHORTEST + 1), np.float32)
+    counts = np.zeros((stop - start, lengths), np.float32)
     beside = np.zeros(len(indptr) - 1, np.bool_)
-    path, cursor = np.empty(LONGEST, np.int64), np.empty(LONGEST, np.int64)
+    path, cursor = np.empty(lengths + 2, np.int64), np.empty(lengths + 2, np.int64)
     for node in range(start, stop):
         for edge in range(indptr[node], indptr[node + 1]):
             beside[indices[edge]] = True
         steps = 0
-        for length in range(SHORTEST, LONGEST + 1):
+        for length in range(SHORTEST, SHORTEST + lengths):
             found, depth = 0, 0 if indptr[node + 1] - indptr[node] > 1 else -1
             path[0], cursor[0] = node, indptr[node]
             while depth >= 0 and steps < STEPS:

@@ -72,7 +72,10 @@ def write_index(
         order = np.argsort(source_rows)
         chunks = np.array_split(order, 1 + len(order) // table.chunk_rows)
         write_rows(
-            folder / EMBEDDINGS, (table.take(rows).numpy() for rows in chunks), len(order), dim
+            folder / EMBEDDINGS,
+            (table.take(rows).numpy() for rows in chunks),
+            len(order),
+            table.width,
         )
         INDEX.write_json(folder / MANIFEST, identity(store, trained, directed))
 
@@ -87,7 +90,9 @@ def _one_pass(
     def first() -> Iterator[Tensor]:
         for start in range(own.start, own.stop, chunk_rows(dim)):
             stop = min(start + chunk_rows(dim), own.stop)
-            cycles = torch.from_numpy(count_cycles(graph.indptr, graph.indices, start, stop, True))
+            cycles = torch.from_numpy(
+                count_cycles(graph.indptr, graph.indices, start, stop, model.cycle_lengths, True)
+            )
             yield model.start(labels[start:stop].to(device), cycles.to(device))
 
     def layer(depth: int, table: RowTable) -> Iterator[Tensor]:
@@ -99,5 +104,7 @@ def _one_pass(
 
     table = RowTable(first(), dim, bounds, group, scratch / "start")
     for depth in range(model.depth):
-        table = RowTable(layer(depth, table), dim, bounds, group, scratch / f"layer{depth}")
+        table = RowTable(
+            layer(depth, table), table.width + dim, bounds, group, scratch / f"layer{depth}"
+        )
     return table

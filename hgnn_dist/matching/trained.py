@@ -40,7 +40,7 @@ class Trained:
 
     @property
     def monotone(self) -> bool:
-        return isinstance(self.model, MonotoneEncoder)
+        return self.model.monotone
 
     @cached_property
     def fingerprint(self) -> str:
@@ -57,13 +57,13 @@ class Trained:
         for start in range(0, len(anchors), BALLS_AT_ONCE):
             chunk = np.array(anchors[start : start + BALLS_AT_ONCE])
             patches = balls(graph, chunk, matching.index_radius, matching.max_nodes)
-            yield self.model(anchored(union(patches), patches.sizes, 0, False).to(device))
+            yield self.model(anchored(union(patches), patches.sizes, 0, self.model).to(device))
 
     def embed_query(self, query: LabelledGraph) -> np.ndarray:
         """A float32 row for each node. The monotone encoder's values fit that type exactly."""
         coded, count = self.vocabulary.code(query, query=True), query.num_nodes
         if isinstance(self.model, MonotoneEncoder):
-            rows = self.model.every_node(anchored(coded, np.array([count]), 0, True))
+            rows = self.model.every_node(anchored(coded, np.array([count]), 0, self.model))
         else:
             rows = torch.cat(list(self.embed_balls(coded, np.arange(count))))
         return rows.float().numpy()

@@ -9,7 +9,7 @@ from hgnn_dist.block import Block
 from hgnn_dist.matching.cycles import count_cycles
 from hgnn_dist.matching.labelled import Kind, LabelledGraph
 from hgnn_dist.matching.patches import Coded, Patches, union
-from hgnn_dist.models.order import Anchored
+from hgnn_dist.models.order import Anchored, OrderEncoder
 
 # Relations are bits of an int64. Beyond that they share bits, which can only make a query fit
 # more easily: a verified negative stays one, and the monotone encoder's "no" stays certain.
@@ -59,15 +59,15 @@ class Vocabulary(NamedTuple):
         return Coded(graph.arrays.indptr, graph.arrays.indices, relations, labels)
 
 
-def anchored(graph: Coded, sizes: np.ndarray, targets: int, cycles: bool) -> Anchored:
-    """A model's input, from a union of graphs whose first `targets` are targets."""
+def anchored(
+    graph: Coded, sizes: np.ndarray, targets: int, model: OrderEncoder | type[OrderEncoder]
+) -> Anchored:
+    """The model's input, from a union of graphs whose first `targets` are targets."""
+    # A Siamese encoder must not be told the side, so only the monotone one gets upper bounds.
+    lengths, targets = model.cycle_lengths, targets * model.monotone
     starts = np.r_[0, sizes.cumsum()]
-    counts = np.empty((starts[-1], 0), np.float32)
-    if cycles:
-        sides = (0, starts[targets], True), (starts[targets], starts[-1], False)
-        counts = np.concatenate(
-            [count_cycles(graph.indptr, graph.indices, *side) for side in sides]
-        )
+    sides = (0, starts[targets], lengths, True), (starts[targets], starts[-1], lengths, False)
+    counts = np.concatenate([count_cycles(graph.indptr, graph.indices, *side) for side in sides])
     indptr, indices, relations, labels = map(torch.from_numpy, graph)
     return Anchored(
         Block(indptr, indices),
@@ -78,6 +78,6 @@ def anchored(graph: Coded, sizes: np.ndarray, targets: int, cycles: bool) -> Anc
     )
 
 
-def anchored_patches(targets: Patches, queries: Patches, cycles: bool) -> Anchored:
+def anchored_patches(targets: Patches, queries: Patches, model: type[OrderEncoder]) -> Anchored:
     both = Patches.join(targets, queries)
-    return anchored(union(both), both.sizes, len(targets.sizes), cycles)
+    return anchored(union(both), both.sizes, len(targets.sizes), model)

@@ -15,7 +15,7 @@ TABLE_RANGE = 10
 class MonotoneEncoder(OrderEncoder):
     """Every step is non-decreasing in its inputs, and a subgraph's node has less of each input.
 
-        h_i <- h_i + act(|U| h_i + |V| sum_j h_j + bias[label_i])        z = h_anchor
+        h_i <- act(|U| h_i + |V| sum_j h_j + bias[label_i])        z = every layer's h_anchor
 
     `act` is a sigmoid on half the channels and sqrt(1 + relu(x)) - 1 on the rest, which keeps sums
     of sums within range. There is no anchor flag, so one pass embeds every node of a graph.
@@ -25,17 +25,19 @@ class MonotoneEncoder(OrderEncoder):
     Terms are non-negative, so a larger sum, as on a hub, ends at CAP however it was rounded.
     """
 
-    uses_cycles = True
+    cycle_lengths = 4
+    monotone = True
     sigmoid: Tensor
 
-    def __init__(self, config: ModelConfig, labels: int, relations: int, cycles: int = 4) -> None:
+    def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
         super().__init__()
-        dim, self.depth = config.dim, config.layers
-        self.read_cycles = nn.Parameter(torch.rand(dim, cycles) * 0.2)
-        # Used at a sixteenth of their size: having one sign, their steps add up and never cancel.
-        self.weights = nn.Parameter(torch.rand(self.depth, dim, 2 * dim) ** 16)
-        self.biases = nn.Parameter(torch.randn(self.depth + 1, labels, dim))
-        self.biases.data[1:] -= 1
+        dim = self.dim = config.dim
+        self.depth = config.layers
+        self.read_cycles = nn.Parameter(torch.rand(dim, self.cycle_lengths) * 0.2)
+        # Few large weights and well-spread biases, so that channels start as distinct patterns.
+        self.weights = nn.Parameter(torch.rand(self.depth, dim, 2 * dim) ** dim)
+        self.biases = nn.Parameter(torch.randn(self.depth + 1, labels, dim) * 3)
+        self.biases.data[1:] -= 2
         self.gates = nn.Parameter(torch.rand(self.depth, relations, dim) / 2)
         # Saved with the weights, since another machine's sigmoid may round differently.
         steps = round(TABLE_RANGE / TABLE_STEP)
@@ -59,11 +61,12 @@ class MonotoneEncoder(OrderEncoder):
     def layer(
         self, depth: int, rows: Tensor, block: Block, relations: Tensor, labels: Tensor
     ) -> Tensor:
-        rows = self._value(rows)
+        earlier, rows = self._value(rows[: block.num_dst]), self._value(rows[:, -self.dim :])
         own = rows[: block.num_dst]
         around = self._value(neighbour_sum(rows, block, relations, self._weight(self.gates[depth])))
-        mixed = torch.cat([own, around], dim=1) @ self._weight(self.weights[depth] / 16).T
-        return self._value(own + self._activate(mixed + self._bias(depth + 1, labels)))
+        # Weights of one sign have steps that add up and never cancel, so they are used scaled down.
+        mixed = torch.cat([own, around], dim=1) @ self._weight(self.weights[depth] / 4).T
+        return torch.cat([earlier, self._activate(mixed + self._bias(depth + 1, labels))], dim=1)
 
     def _bias(self, depth: int, labels: Tensor) -> Tensor:
         """The code after the last label stands for any, and so takes the least of them all."""

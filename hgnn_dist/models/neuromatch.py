@@ -10,16 +10,21 @@ from hgnn_dist.models.order import Anchored, OrderEncoder, neighbour_sum
 class NeuroMatch(OrderEncoder):
     """A network with sum aggregation and skip connections, shared by queries and targets.
 
-        h_i <- h_i + MLP(h_i, sum_j h_j)        from h_i = the label's vector + the anchor's flag
+        h_i <- h_i + MLP(h_i, sum_j h_j)
         z = |A h_anchor| + sum_i |B h_i|
 
-    The sum lets nodes beyond `layers` hops count, and tends to grow with the graph, as z must.
+    h_i starts from the label, the anchor's flag, and counts of triangles and squares, which no
+    message passing can see. The sum lets nodes beyond `layers` hops count, and tends to grow
+    with the graph, as z must.
     """
+
+    cycle_lengths = 2
 
     def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
         super().__init__()
         dim, layers = config.dim, range(config.layers)
         self.label = nn.Embedding(labels, dim)
+        self.read_cycles = nn.Linear(self.cycle_lengths, dim, bias=False)
         self.flag = nn.Parameter(torch.randn(dim))
         self.gates = nn.Parameter(torch.randn(config.layers, relations, dim) / 2)
         self.gates.data[:, 0] = 1
@@ -35,6 +40,7 @@ class NeuroMatch(OrderEncoder):
     def forward(self, graphs: Anchored) -> Tensor:
         anchors, sizes = graphs.starts[:-1], graphs.starts.diff()
         rows = self.label(graphs.labels.clamp_max(self.label.num_embeddings - 1))
+        rows = rows + self.read_cycles(graphs.cycles.sqrt())
         rows = rows.index_add(0, anchors, self.flag.expand(len(anchors), -1))
         for norm, gates, update in zip(self.norms, self.gates, self.updates, strict=False):
             own = norm(rows)

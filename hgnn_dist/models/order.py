@@ -24,7 +24,8 @@ class Anchored(NamedTuple):
 class OrderEncoder(nn.Module):
     """Maps each graph of an `Anchored` to z >= 0."""
 
-    uses_cycles: ClassVar[bool] = False
+    cycle_lengths: ClassVar[int]  # how many it takes counts of, from triangles on
+    monotone: ClassVar[bool] = False
     threshold: Tensor  # the largest violation that counts as a match, fitted on validation pairs
 
     def __init__(self) -> None:
@@ -34,7 +35,7 @@ class OrderEncoder(nn.Module):
 
 def _sum(rows: Tensor, block: Block) -> Tensor:
     return nn.functional.embedding_bag(
-        block.indices, rows, block.indptr, mode="sum", include_last_offset=True
+        block.indices, rows.contiguous(), block.indptr, mode="sum", include_last_offset=True
     )
 
 

@@ -80,7 +80,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         self.vocabulary = Vocabulary.of(store.summary(config.matching.directed))
         self.graph = LabelledGraph.stored(store, self.vocabulary.directed)
         self.source = Neighbourhoods(self.vocabulary.code(self.graph), config.matching.max_nodes)
-        self.cycles = ORDER_ENCODERS[config.model.name].uses_cycles
+        self.encoder = ORDER_ENCODERS[config.model.name]
         self.curriculum = Curriculum(0 if config.matching.curriculum else len(STAGES) - 1)
         anchors, member = split_anchors(self.graph, config)
         self.anchors = dict(zip(SPLITS, anchors, strict=True))
@@ -99,8 +99,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         )
 
     def build_model(self) -> OrderEncoder:
-        encoder = ORDER_ENCODERS[self.config.model.name]
-        return encoder(self.config.model, self.vocabulary.labels, self.vocabulary.relations)
+        return self.encoder(self.config.model, self.vocabulary.labels, self.vocabulary.relations)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         device, share = self.group.device, self.share
@@ -118,7 +117,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
                 query_seed, dropout_seed = rng.integers(2**31, size=2).tolist()
                 pairs = pairs_for(targets, np.where(small, 2, SMALLEST_QUERY), query_seed)
                 yield Batch(
-                    anchored_patches(targets, pairs.queries, self.cycles).to(device),
+                    anchored_patches(targets, pairs.queries, self.encoder).to(device),
                     torch.from_numpy(pairs.target_of).to(device),
                     torch.from_numpy(pairs.kinds == POSITIVE).to(device),
                     self.config.train.batch_size,
@@ -171,7 +170,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         found = []
         for rows in np.array_split(own, 1 + len(own) // EVALUATED_AT_ONCE):
             queries = pairs.queries.take(np.c_[2 * rows, 2 * rows + 1].ravel())
-            graphs = anchored_patches(pairs.targets.take(rows), queries, self.cycles)
+            graphs = anchored_patches(pairs.targets.take(rows), queries, self.encoder)
             targets, embedded = model(graphs.to(self.group.device)).tensor_split([len(rows)])
             found.append(violation(embedded, targets.repeat_interleave(2, dim=0)).cpu().numpy())
         violations = np.concatenate(self.group.gather(np.concatenate(found)))

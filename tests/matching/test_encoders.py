@@ -16,7 +16,7 @@ from tests.matching.graphs import labelled, planted, random_graph
 def every_node(model, vocabulary, graph, query):
     coded = vocabulary.code(labelled(graph), query)
     with torch.no_grad():
-        rows = model.every_node(anchored(coded, np.array([len(graph)]), int(not query), True))
+        rows = model.every_node(anchored(coded, np.array([len(graph)]), int(not query), model))
     assert torch.equal(rows.float().double(), rows.double())  # the index stores float32
     return dict(zip(graph, rows, strict=True))
 

@@ -88,13 +88,13 @@ def test_cycle_counts_agree_with_networkx():
         want[cycle, len(cycle) - 3] += 1
     assert want.sum(axis=0).min() > 0
     for upper in (False, True):
-        assert (cycles.count_cycles(*labelled(graph).arrays[:2], 0, 40, upper) == want).all()
+        assert (cycles.count_cycles(*labelled(graph).arrays[:2], 0, 40, 4, upper) == want).all()
 
 
 def test_cycle_counts_that_are_cut_short_err_on_the_safe_side():
     arrays = labelled(nx.complete_bipartite_graph(12, 12)).arrays[:2]
-    assert cycles.count_cycles(*arrays, 0, 1, False).tolist() == [[0, 255, 0, 0]]
-    assert cycles.count_cycles(*arrays, 0, 1, True).tolist() == [[0, 255, 255, 255]]
+    assert cycles.count_cycles(*arrays, 0, 1, 4, False).tolist() == [[0, 255, 0, 0]]
+    assert cycles.count_cycles(*arrays, 0, 1, 4, True).tolist() == [[0, 255, 255, 255]]
 
 
 def test_the_curriculum_waits_for_a_plateau():

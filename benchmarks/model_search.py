@@ -1,0 +1,135 @@
+"""What a matching model adds on a target: recall of true places, and speed of exact search.
+
+Queries are planted in the graphs that the run held out for test. Run it on an idle machine.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+from planted import Planted, plant
+
+import hgnn_dist
+from hgnn_dist.graph.readers import from_networkx
+from hgnn_dist.graph.source import Source
+from hgnn_dist.matching.labelled import LabelledGraph
+from hgnn_dist.matching.search import NO_HINTS, Hints, Searcher
+from hgnn_dist.matching.trained import Trained
+from hgnn_dist.matching.voting import vote
+from hgnn_dist.tasks.subgraph_matching import split_anchors
+
+SIZES = (8, 16, 24, 32)
+PATIENCE = 1.0  # seconds for one search
+
+
+def as_query(graph: nx.Graph) -> LabelledGraph:
+    return LabelledGraph.of(from_networkx(graph))
+
+
+def recall(
+    searcher: Searcher, trained: Trained, index: np.ndarray, planted: dict[int, list[Planted]]
+) -> None:
+    print(
+        "| Query nodes | Top 10 | Top 100 | Labels alone: top 10 | Top 100 | Dismissed | Ranking (s) |"
+    )
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    rng, target = np.random.default_rng(0), searcher.target.arrays
+    for size, queries in planted.items():
+        hits, dismissed, seconds = [], 0, []
+        for graph, origin in queries:
+            query, start = as_query(graph), time.perf_counter()
+            arrays = query.arrays._replace(labels=searcher.labels_of(query))
+            embedded = trained.embed_query(query)
+            votes = vote(arrays, embedded, target, index)
+            seconds.append(time.perf_counter() - start)
+            blind = vote(arrays, embedded[:, :0], target, index)
+            true, ranks = origin[votes.anchor], []
+            for scores in (votes.mean, blind.mean):  # ties are broken at random
+                ties = int((scores == scores[true]).sum())
+                ranks.append(int((scores < scores[true]).sum()) + rng.integers(ties))
+            hits.append([rank < top for rank in ranks for top in (10, 100)])
+            dismissed += votes.worst[true] > (
+                0 if trained.monotone else float(trained.model.threshold)
+            )
+        cells = [f"{share:.2f}" for share in np.mean(hits, axis=0)]
+        cells += [f"{dismissed} of {len(queries)}", f"{statistics.median(seconds):.2f}"]
+        print(f"| {size} |", " | ".join(cells), "|", flush=True)
+
+
+def decide(searcher: Searcher, query: LabelledGraph, hints: Hints) -> tuple[float, bool | None]:
+    start, found = time.perf_counter(), False
+    for chunk in searcher.search(query, hints):
+        if len(chunk) or time.perf_counter() - start > PATIENCE:
+            found = True if len(chunk) else None
+            break
+    return time.perf_counter() - start, found
+
+
+def filtering(
+    searcher: Searcher, trained: Trained, index: np.ndarray, sets: dict[str, list]
+) -> None:
+    """The time to decide a query, with the monotone filter and without."""
+    component = searcher.target.components()
+    order = np.argsort(component, kind="stable")
+    summaries = np.maximum.reduceat(index[order], np.unique(component[order], return_index=True)[1])
+    print(
+        "| Queries | Found | Plain (ms) | Unsettled | Filtered (ms) | Unsettled | Components left |"
+    )
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    for name, graphs in sets.items():
+        plain, filtered, left = [], [], []
+        for query in map(as_query, graphs):
+            embedded = trained.embed_query(query)
+            plain.append(decide(searcher, query, NO_HINTS))
+            filtered.append(decide(searcher, query, Hints(order=(embedded, index))))
+            if {plain[-1][1], filtered[-1][1]} == {True, False}:
+                raise SystemExit("the monotone filter changed an answer")
+            left.append((summaries >= embedded.max(axis=0)).all(axis=1).mean())
+        cells = [name, f"{sum(found is True for _, found in plain)} of {len(graphs)}"]
+        for results in (plain, filtered):
+            seconds, found = zip(*results, strict=True)
+            cells += [f"{1000 * statistics.median(seconds):.2f}", str(found.count(None))]
+        print("|", " | ".join([*cells, f"{np.median(left):.0%}"]), "|", flush=True)
+
+
+def with_edges_added(graph: nx.Graph, rng: np.random.Generator) -> nx.Graph:
+    graph, absent = graph.copy(), sorted(nx.non_edges(graph))
+    graph.add_edges_from(absent[at] for at in rng.permutation(len(absent))[:3])
+    return graph
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("--queries", type=int, default=25, help="of each size")
+    parser.add_argument("--index", type=Path, help="an index of the run's data, to reuse")
+    arguments = parser.parse_args()
+    trained, rng = Trained(arguments.run), np.random.default_rng(0)
+    data = trained.config.data
+    target = LabelledGraph.of(Source(data).read())
+    starts = split_anchors(target, trained.config)[0][2]
+    planted = {n: [plant(target, starts, n, rng) for _ in range(arguments.queries)] for n in SIZES}
+    present = [graph for queries in planted.values() for graph, _ in queries]
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.index or Path(temporary)
+        answers = hgnn_dist.match(data.path, present[::10], model=arguments.run, index=folder)
+        listed = sum(answer["found"] and answer["complete"] for answer in answers)
+        print(f"Every tenth query through `match`: {listed} of {len(answers)} listed in full.\n")
+        index, searcher = np.load(folder / "embeddings.npy"), Searcher(target, False)
+    recall(searcher, trained, index, planted)
+    if trained.monotone:
+        altered = [with_edges_added(graph, rng) for graph in present]
+        sets = {"Planted": present, "Three edges added": altered}
+        for name, graphs in list(sets.items()):
+            sets[f"{name}, unlabelled"] = [nx.Graph(graph.edges) for graph in graphs[::4]]
+        print()
+        filtering(searcher, trained, index, sets)
+
+
+if __name__ == "__main__":
+    main()
