@@ -16,8 +16,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: install  ## Needs WordNet under HGNN_DIST_DATA
-	$(BIN)/python benchmarks/standard_job.py $(ARGS)
+bench: install  ## Needs WordNet, HPRD and DD under HGNN_DIST_DATA
+	$(BIN)/python benchmarks/standard_job.py
+	$(BIN)/python benchmarks/exact_search.py
 
 install: $(VENV)/.installed
 

@@ -33,9 +33,7 @@ def as_query(graph: nx.Graph) -> LabelledGraph:
 def recall(
     searcher: Searcher, trained: Trained, index: np.ndarray, planted: dict[int, list[Planted]]
 ) -> None:
-    print(
-        "| Query nodes | Top 10 | Top 100 | Labels alone: top 10 | Top 100 | Dismissed | Ranking (s) |"
-    )
+    print("| Nodes | Top 10 | Top 100 | Labels alone: top 10 | Top 100 | Rejected | Ranking (s) |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     rng, target = np.random.default_rng(0), searcher.target.arrays
     for size, queries in planted.items():
@@ -111,7 +109,7 @@ def main() -> None:
     trained, rng = Trained(arguments.run), np.random.default_rng(0)
     data = trained.config.data
     target = LabelledGraph.of(Source(data).read())
-    starts = split_anchors(target, trained.config)[0][2]
+    starts = split_anchors(target, trained.config).splits["test"]
     planted = {n: [plant(target, starts, n, rng) for _ in range(arguments.queries)] for n in SIZES}
     present = [graph for queries in planted.values() for graph, _ in queries]
 

@@ -3,7 +3,7 @@ task: subgraph_matching
 data:
   path: ENZYMES
 train:
-  epochs: 48
+  epochs: 28
   batch_size: 64
 cluster:
   workers: 2

@@ -16,7 +16,8 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    """For helpers of inner loops. They cannot allocate, and so count no references to arrays."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
 def threaded(function: Function) -> Function:

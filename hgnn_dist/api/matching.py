@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+import filelock
+
 from hgnn_dist import atomic, settings
 from hgnn_dist.errors import InputError
 from hgnn_dist.paths import PathLike, absolute, is_vacant
@@ -41,6 +43,7 @@ def match(
     approximate: bool = False,
     alignment: bool = False,
     workers: int = 1,
+    device: str = "cpu",
     on_answer: Callable[[dict[str, Any]], None] | None = None,
 ) -> list[dict[str, Any]]:
     """Find each query in the target, and return an answer for each, in order.
@@ -55,7 +58,8 @@ def match(
     for name, value in {"limit": limit, "timeout": timeout, "top": top}.items():
         if value is not None and not value > 0:
             raise InputError(f"--{name} must be above 0, not {value}.")
-    wanted = settings.build(settings.read_overrides({"cluster.workers": workers})).cluster
+    given = {"cluster.workers": workers, "cluster.device": device}
+    wanted = settings.build(settings.read_overrides(given)).cluster
     file = _new_file(out) if out else None
 
     from hgnn_dist.matching import inputs
@@ -72,28 +76,27 @@ def match(
         guide, beside = None, file.parent if file else None
         if model or spread:
             from hgnn_dist import cluster
-            from hgnn_dist.graph.cache import store_for
+            from hgnn_dist.graph.cache import cached, store_for
             from hgnn_dist.matching.trained import Trained
 
             trained = Trained(absolute(model)) if model else None
-            needs = wanted if model else wanted.model_copy(update={"device": "cpu"})
-            launch = stack.enter_context(cluster.connect(needs))
+            launch = stack.enter_context(cluster.connect(wanted))
             store = store_for(source, workers)
+            beside = beside or (
+                cached("scratch", "").parent if spread else None
+            )  # all hosts see it
             guide = _indexed(store, trained, graph.directed, index, launch) if trained else None
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".match-", dir=beside)))
         schema = schema_for(graph, [query.graph for query in loaded]) if file else None
         batch, answers = Batch(loaded, options, guide, schema, scratch), InOrder(on_answer)
-        if spread:
-            launch(partial(batch.work, store.path, graph.directed), scratch, answers)
-            if file:
-                join_files([batch.part(rank) for rank in range(workers)], schema, scratch / "all")
-                (scratch / "all").rename(file)
-            return answers.told
         try:
-            batch.answer(graph, answers, 0, 1)
-        finally:  # after Ctrl-C too, the file holds the mappings of the answers given
-            if file and answers.told and batch.part(0).exists():
-                batch.part(0).rename(file)
+            if spread:
+                launch(partial(batch.work, store.path, graph.directed), scratch, answers)
+            else:
+                batch.answer(graph, answers, 0, 1)
+        finally:  # after Ctrl-C or a failure too, the file holds the mappings of the answers given
+            if file and answers.told:
+                join_files([batch.part(at) for at in range(len(answers.told))], schema, file)
         return answers.told
 
 
@@ -117,12 +120,13 @@ def _indexed(
     expected = identity(store, trained, directed)
     key = "-".join(str(value)[:16] for value in expected.values())
     folder = absolute(index) if index else cached("indexes", key)
-    if is_vacant(folder):
-        log.info("Indexing %s nodes into %s", f"{store.manifest.num_nodes:,}", folder)
-        start = time.perf_counter()
-        with atomic.new_folder(folder) as draft, TemporaryDirectory(dir=draft) as rows:
-            work = partial(write_index, store.path, trained.path, directed, draft, Path(rows))
-            launch(work, Path(rows), log.warning)
-        log.info("Indexed in %.1f s", time.perf_counter() - start)
+    with filelock.FileLock(cached("locks", key)):
+        if is_vacant(folder):
+            log.info("Indexing %s nodes into %s", f"{store.manifest.num_nodes:,}", folder)
+            start = time.perf_counter()
+            with atomic.new_folder(folder) as draft, TemporaryDirectory(dir=draft) as rows:
+                work = partial(write_index, store.path, trained.path, directed, draft, Path(rows))
+                launch(work, Path(rows), log.warning)
+            log.info("Indexed in %.1f s", time.perf_counter() - start)
     open_index(folder, expected)
     return Model(trained.path, folder, expected)

@@ -25,6 +25,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE.parquet", help="write every mapping found")
     add("--json", action="store_true", help="print one JSON line per query")
     add("--workers", type=int, default=1, metavar="N", help="share queries and indexing, on Ray")
+    add("--device", default="cpu", choices=["cpu", "cuda"], help="where workers build the index")
     add("--model", metavar="RUN", help="rank the likely places, and try them first")
     add("--index", metavar="DIR", help="where the model's index is kept (default: the cache)")
     add("--top", type=int, default=10, metavar="K", help="places to report (default: 10)")

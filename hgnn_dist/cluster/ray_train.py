@@ -1,6 +1,7 @@
 """Running work on Ray Train, which places the workers and forms their process group."""
 
 import logging
+import signal
 import threading
 import uuid
 from pathlib import Path
@@ -37,11 +38,17 @@ def launch(plan: Plan, work: Work, scratch: Path, report: Listener) -> None:
         # Under a name that it has seen, Ray would resume by itself.
         run_config=RunConfig(name=f"ray-{uuid.uuid4().hex}", storage_path=str(scratch)),
     )
+    # Ray Train takes over Ctrl-C for good, and answers it by exiting with status 0.
+    interrupt = signal.getsignal(signal.SIGINT)
     try:
         trainer.fit()
+    except SystemExit:
+        raise KeyboardInterrupt from None
     except TrainingFailedError as error:
         raise _explain(error) from None
     finally:
+        if signal.getsignal(signal.SIGINT) != interrupt:
+            signal.signal(signal.SIGINT, interrupt)
         news.put(None)
         relay.join()
         news.shutdown(force=True)

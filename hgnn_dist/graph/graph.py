@@ -18,6 +18,7 @@ class Arcs(NamedTuple):
     labels: np.ndarray | None = None  # [A] positions in `classes`, or MISSING
     classes: tuple[int | str, ...] = ()  # the user's own edge labels, sorted
     directed: bool = False  # whether the format itself says that direction matters
+    oriented: bool = True  # False if the order of an edge's ends is an accident
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Graph:
     def from_arcs(cls, ids: pa.Array, arcs: Arcs, **fields: Any) -> "Graph":
         edges, simplified = simple_edges(arcs.ends[:, 0], arcs.ends[:, 1], len(ids))
         return cls(ids, edges, arcs=arcs, simplified=simplified, **fields)
+
+    @property
+    def listed(self) -> Arcs:
+        return self.arcs or Arcs(self.edges, oriented=False)
 
     @property
     def num_nodes(self) -> int:

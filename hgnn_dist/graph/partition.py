@@ -16,7 +16,7 @@ from hgnn_dist.graph import splits
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import metis
 from hgnn_dist.graph.features import RANDOM_FEATURES, random_features, write_features
-from hgnn_dist.graph.graph import MISSING, SPLITS, TRAIN, Arcs, Graph
+from hgnn_dist.graph.graph import MISSING, SPLITS, TRAIN, Graph
 from hgnn_dist.graph.negatives import Members
 from hgnn_dist.graph.source import MANIFEST, Source
 from hgnn_dist.graph.store import NODES, Manifest
@@ -42,7 +42,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
         features = random_features(graph.num_nodes)
         notes.append(f"No features: each node gets a fixed random vector of {RANDOM_FEATURES}.")
 
-    arcs = graph.arcs or Arcs(graph.edges)
+    arcs = graph.listed
     arc_labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
 
     with atomic.new_folder(path) as draft:
@@ -66,6 +66,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             classes=list(graph.classes),
             edge_classes=list(arcs.classes),
             directed=arcs.directed,
+            oriented=arcs.oriented,
             notes=list(graph.notes),
             embedding_notes=[*graph.simplified, *notes],
             file_sizes={file.name: file.stat().st_size for file in sorted(draft.iterdir())},

@@ -11,7 +11,7 @@ from typing import Any
 
 from hgnn_dist.config import DataConfig
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import Arcs, Graph
+from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.readers import read_graph, source_files
 from hgnn_dist.graph.sir import generate_sir
 from hgnn_dist.graph.synthetic import generate_synthetic
@@ -89,9 +89,9 @@ class LoadedSource(Source):
 
     @cached_property
     def fingerprint(self) -> str:
-        graph, arcs = self._graph, self._graph.arcs or Arcs(self._graph.edges)
+        graph, arcs = self._graph, self._graph.listed
         names = [column.to_pylist() for column in (graph.ids, graph.graphs) if column is not None]
-        digest = hashlib.sha256(repr((names, graph.classes, arcs.classes, arcs.directed)).encode())
+        digest = hashlib.sha256(repr((names, graph.classes, arcs[2:])).encode())
         for array in (graph.labels, arcs.ends, arcs.labels):
             digest.update(b"-" if array is None else array.tobytes())
         return digest.hexdigest()

@@ -33,6 +33,7 @@ class Manifest:
     classes: list[int | str]
     edge_classes: list[int | str]
     directed: bool  # according to the source's format
+    oriented: bool
     notes: list[str]
     embedding_notes: list[str]  # those that do not concern matching
     file_sizes: dict[str, int]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
+from hgnn_dist.errors import InputError
 from hgnn_dist.matching.inputs import Query
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.match_file import MatchFile
@@ -28,6 +29,8 @@ class Model(NamedTuple):
         from hgnn_dist.matching.trained import Trained
 
         trained, index = Trained(self.run), open_index(self.index_folder, self.identity)
+        if trained.fingerprint != self.identity["model"]:
+            raise InputError(f"the model in {self.run} changed meanwhile. Is it still training?")
         return Guide(trained.embed_query, index, float(trained.model.threshold), trained.monotone)
 
 
@@ -38,8 +41,8 @@ class Batch(NamedTuple):
     schema: pa.Schema | None  # if mappings are to be written
     scratch: Path
 
-    def part(self, rank: int) -> Path:
-        return self.scratch / f"matches-{rank}.parquet"
+    def part(self, position: int) -> Path:
+        return self.scratch / f"{position}.parquet"
 
     def answer(
         self,
@@ -48,15 +51,17 @@ class Batch(NamedTuple):
         rank: int,
         size: int,
     ) -> None:
-        """On Ctrl-C, tell what the current query has found and close the file, and then raise."""
+        """On Ctrl-C, tell what the current query has found, and then raise."""
         matcher = Matcher(target, self.options, self.model.open() if self.model else None)
-        with ExitStack() as stack:
-            stack.enter_context(_stopping_gently(matcher))
-            file = None
-            if self.schema is not None:
-                file = stack.enter_context(closing(MatchFile(self.part(rank), self.schema, target)))
-            for position, name, query in self.queries[rank::size]:
-                tell((position, matcher.answer(name, query, file)))
+        with _stopping_gently(matcher):
+            for query in self.queries[rank::size]:
+                with ExitStack() as stack:
+                    write = None
+                    if self.schema is not None:
+                        file = MatchFile(self.part(query.position), self.schema, target, query)
+                        write = stack.enter_context(closing(file)).add
+                    answer = matcher.answer(query.name, query.graph, write)
+                tell((query.position, answer))
                 if matcher.stopping:
                     raise KeyboardInterrupt
 

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,14 +44,12 @@ def load(
     """Queries are read first, so that a bad one is refused without the wait for the target."""
     read = [_read_query(query, position) for position, query in enumerate(queries)]
     target, loaded = _load_target(source, directed), []
-    for position, (given, (name, graph)) in enumerate(zip(queries, read, strict=True)):
-        if directed is None and not target.directed and graph.arcs and graph.arcs.directed:
+    for position, (name, graph) in enumerate(read):
+        if directed is None and not target.directed and graph.listed.directed:
             raise InputError(
                 f"the query {name} is directed, but the target's format is not. Say which is meant "
                 "with --directed or --no-directed."
             )
-        if target.directed and not is_path(given):
-            graph = _from_networkx(given.to_directed(), True)  # an undirected edge goes both ways
         loaded.append(Query(position, name, LabelledGraph.of(graph, target.directed)))
     return target, loaded
 
@@ -100,4 +99,5 @@ def _from_networkx(given: Any, allow_no_edges: bool) -> Graph:
 
     if not isinstance(given, networkx.Graph):
         raise InputError(f"expected a path or a networkx graph, not {type(given).__name__}.")
-    return from_networkx(given, allow_no_edges=allow_no_edges)
+    graph = from_networkx(given, allow_no_edges=allow_no_edges)
+    return replace(graph, arcs=graph.listed._replace(oriented=given.is_directed()))

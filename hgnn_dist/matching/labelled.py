@@ -1,5 +1,6 @@
 """A graph as matching sees it: with node labels, edge labels, direction and loops."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 
 # All that joins two nodes, seen from one of them: (whether the arc points in, its label).
 Kind = frozenset[tuple[bool, str | None]]
+
+
+def label_text(label: int | str) -> str:
+    """One spelling for a label that files give in several, depending on the labels beside it."""
+    text = re.sub(r"^(0|-?[1-9]\d*)\.0$", r"\1", str(label))
+    return {"True": "1", "False": "0"}.get(text, text)
 
 
 class Arrays(NamedTuple):
@@ -45,8 +52,9 @@ class LabelledGraph:
     @classmethod
     def of(cls, graph: Graph, directed: bool | None = None) -> "LabelledGraph":
         """`directed=None` follows the source's format."""
-        arcs = graph.arcs or Arcs(graph.edges)
-        return cls._build(arcs, directed, graph.labels, graph.classes, graph.ids, graph.graphs)
+        return cls._build(
+            graph.listed, directed, graph.labels, graph.classes, graph.ids, graph.graphs
+        )
 
     @classmethod
     def stored(
@@ -57,7 +65,11 @@ class LabelledGraph:
         number = store.source_rows() if renumber else np.arange(manifest.num_nodes)
         order = np.argsort(number)
         arcs = Arcs(
-            number[listed[:, :2]], listed[:, 2], tuple(manifest.edge_classes), manifest.directed
+            number[listed[:, :2]],
+            listed[:, 2],
+            tuple(manifest.edge_classes),
+            manifest.directed,
+            manifest.oriented,
         )
         labels = store.array("labels")[order] if manifest.classes else None
         nodes = store.nodes().take(order)
@@ -82,9 +94,11 @@ class LabelledGraph:
         loops = np.zeros(count, np.int64)
         loops[src[loop]] = kind[loop]
         indptr = np.r_[0, np.bincount(src[~loop], minlength=count).cumsum()]
-        labels = np.full(count, MISSING) if labels is None else np.array(labels)
+        names = {name: code for code, name in enumerate(dict.fromkeys(map(label_text, classes)))}
+        codes = np.array([*(names[label_text(name)] for name in classes), MISSING])
+        labels = np.full(count, MISSING) if labels is None else codes[labels]
         arrays = Arrays(indptr, dst[~loop], kind[~loop], loops, labels)
-        return cls(arrays, kinds, tuple(map(str, classes)), ids, graphs, directed)
+        return cls(arrays, kinds, tuple(names), ids, graphs, directed)
 
     def components(self) -> np.ndarray:
         """Each node's weakly connected component."""
@@ -105,7 +119,7 @@ def _merge(
     arcs: Arcs, count: int, directed: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[Kind, ...]]:
     """One entry for each ordered pair that an arc joins, with the kind of all its arcs together."""
-    names = [None, *map(str, arcs.classes)]
+    names = [None, *map(label_text, arcs.classes)]
     atoms = 2 * len(names)  # an atom is 2 * label + (1 if the arc points in)
     if count * count * atoms >= 2**63:
         raise InputError(f"{count:,} nodes with {len(names) - 1:,} edge labels are too many.")
@@ -113,6 +127,8 @@ def _merge(
     out = 0 if arcs.labels is None else 2 * (arcs.labels.astype(np.int64) + 1)
     back = out + (directed & (src != dst))
     keys = np.r_[(src * count + dst) * atoms + out, (dst * count + src) * atoms + back]
+    if directed and not arcs.oriented:
+        keys = np.r_[keys, (dst * count + src) * atoms + out, (src * count + dst) * atoms + back]
     keys.sort()
     pair, atom = np.divmod(keys[np.diff(keys, prepend=-1) != 0], atoms)
     starts = np.flatnonzero(np.diff(pair, prepend=-1))

@@ -10,7 +10,6 @@ import numpy as np
 
 from hgnn_dist.graph.adjacency import find
 from hgnn_dist.matching.labelled import Arrays, LabelledGraph
-from hgnn_dist.matching.match_file import MatchFile
 from hgnn_dist.matching.search import NO_HINTS, Hints, Searcher
 from hgnn_dist.matching.voting import HOPS, violations, vote
 from hgnn_dist.matching.walks import nearest
@@ -58,7 +57,9 @@ class Matcher:
         self.answer("", probe)
         self.options = options
 
-    def answer(self, name: str, query: LabelledGraph, file: MatchFile | None = None) -> Answer:
+    def answer(
+        self, name: str, query: LabelledGraph, write: Callable[[np.ndarray], None] | None = None
+    ) -> Answer:
         start, options = time.perf_counter(), self.options
         hints, advice, likely = NO_HINTS, Answer(), None
         if self.guide:
@@ -74,8 +75,8 @@ class Matcher:
                 example = example or self.target.ids.take(kept[0]).to_pylist()
                 if self._members is not None:
                     holding.update(self._members.indices.take(kept[:, 0]).unique().to_pylist())
-                if file:
-                    file.add(name, query, kept)
+                if write:
+                    write(kept)
             late = time.perf_counter() - start > options.timeout
             # One more slice is run at the limit, since the search may have nothing left.
             cut = len(kept) < len(mappings)

@@ -7,7 +7,7 @@ import torch
 
 from hgnn_dist.block import Block
 from hgnn_dist.matching.cycles import count_cycles
-from hgnn_dist.matching.labelled import Kind, LabelledGraph
+from hgnn_dist.matching.labelled import Kind, LabelledGraph, label_text
 from hgnn_dist.matching.patches import Coded, Patches, union
 from hgnn_dist.models.order import Anchored, OrderEncoder
 
@@ -24,7 +24,9 @@ class Vocabulary(NamedTuple):
     @classmethod
     def of(cls, data: dict) -> "Vocabulary":
         """From a run's record of its data."""
-        classes, edge_classes = (list(map(str, data[key])) for key in ("classes", "edge_classes"))
+        classes, edge_classes = (
+            list(map(label_text, data[key])) for key in ("classes", "edge_classes")
+        )
         return cls(classes, edge_classes, data["directed"])
 
     @property

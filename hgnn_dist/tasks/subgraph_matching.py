@@ -44,18 +44,25 @@ class Batch(NamedTuple):
     seed: int
 
 
-def split_anchors(graph: LabelledGraph, config: Config) -> tuple[list[np.ndarray], np.ndarray]:
-    """The nodes that can anchor a pair in each split, and each node's member graph or component."""
+class Anchors(NamedTuple):
+    splits: dict[str, np.ndarray]  # the nodes that can anchor a pair
+    member: np.ndarray  # each node's member graph, or else its component
+    by_graph: bool
+
+
+def split_anchors(graph: LabelledGraph, config: Config) -> Anchors:
     member = component = graph.components()
     if graph.graphs is not None:
         member = graph.graphs.dictionary_encode("encode").indices.to_numpy()
     usable = np.flatnonzero(np.bincount(component)[component] > SMALLEST_QUERY)
     rng, shares = np.random.default_rng([config.data.split_seed, 2]), config.matching.split
     present = np.unique(member[usable])
-    if graph.graphs is None or len(present) < FEWEST_GRAPHS:
-        return cut(rng.permutation(usable), shares), member
-    chosen = cut(rng.permutation(present), shares)
-    return [usable[np.isin(member[usable], graphs)] for graphs in chosen], member
+    # Unnamed components are often one giant and many specks, which no split by graph would suit.
+    by_graph = graph.graphs is not None and len(present) >= FEWEST_GRAPHS
+    parts = cut(rng.permutation(present if by_graph else usable), shares)
+    if by_graph:
+        parts = [usable[np.isin(member[usable], graphs)] for graphs in parts]
+    return Anchors(dict(zip(SPLITS, parts, strict=True)), member, by_graph)
 
 
 class SubgraphMatching(Task[OrderEncoder, Batch]):
@@ -69,7 +76,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
                 f"{config.data.path} yields no pairs to learn from. It needs components of more "
                 f"than {SMALLEST_QUERY} nodes that are not complete graphs."
             )
-        if task.graph.graphs is None or len(task.graph.graphs.unique()) < FEWEST_GRAPHS:
+        if not task.by_graph:
             log.warning(
                 "Anchors are split by node, so held-out neighbourhoods overlap with others."
             )
@@ -82,8 +89,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         self.source = Neighbourhoods(self.vocabulary.code(self.graph), config.matching.max_nodes)
         self.encoder = ORDER_ENCODERS[config.model.name]
         self.curriculum = Curriculum(0 if config.matching.curriculum else len(STAGES) - 1)
-        anchors, member = split_anchors(self.graph, config)
-        self.anchors = dict(zip(SPLITS, anchors, strict=True))
+        self.anchors, member, self.by_graph = split_anchors(self.graph, config)
         self._held_out: dict[str, HeldOut] = {}
 
         owned = store.source_rows()[slice(*store.worker_bounds(group.size)[group.rank :][:2])]

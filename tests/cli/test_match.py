@@ -53,6 +53,7 @@ def test_whether_where_and_every_mapping_in_the_users_ids(capsys):
         ("m1", ["7", "NA"]),
         ("m2", ["x", "y"]),
     ]
+    assert rows[-1]["query_index"] == 2
     assert (rows[-1]["query"], rows[-1]["query_nodes"]) == ("path", ["a", "b", "c"])
 
 
@@ -155,3 +156,20 @@ def test_direction_of_networkx_graphs():
     assert hgnn_dist.match(target, [nx.Graph([(0, 1)])], directed=False)[0]["count"] == 4
     with pytest.raises(hgnn_dist.InputError, match="query_0 is directed, but the target's"):
         hgnn_dist.match("t", [target])
+
+
+def test_an_undirected_target_has_both_directions_when_direction_counts():
+    triangle = nx.cycle_graph(3, nx.DiGraph)
+    assert hgnn_dist.match(nx.cycle_graph(3), [triangle], directed=True)[0]["count"] == 6
+    hgnn_dist.partition("sir", 2, "store", {"data.sir.nodes": 50})
+    assert hgnn_dist.match("store", [nx.DiGraph([(0, 1)])], directed=True)[0]["count"] == 2 * 49
+
+
+def test_a_label_does_not_depend_on_those_beside_it(capsys):
+    Path("bonds.csv").write_text("src,dst,label\na,b,1.0\nb,c,1.5\nc,d,2.0\n")
+    Path("single.csv").write_text("src,dst,label\na,b,1.0\n")
+    assert answers(capsys, "bonds.csv", "single.csv")[0]["count"] == 2
+    Path("mixed.graph").write_text("t 3 2\nv 0 2.0 1\nv 1 2.5 2\nv 2 True 1\ne 0 1\ne 1 2\n")
+    queries = [nx.empty_graph(1), nx.empty_graph(1)]
+    queries[0].nodes[0]["label"], queries[1].nodes[0]["label"] = 2, True
+    assert [answer["count"] for answer in hgnn_dist.match("mixed.graph", queries)] == [1, 1]

@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import time
@@ -31,6 +32,9 @@ def start(folder, overrides, **environment):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # background jobs ignore it
     )
 
 
@@ -145,3 +149,14 @@ def test_workers_index_a_target_and_share_its_queries(head, tmp_path):
     # The Petersen graph has 12 pentagons, 10 hexagons and no heptagon.
     assert [json.loads(line)["count"] for line in done.stdout.splitlines()] == [120, 120, 0]
     assert pq.read_metadata(tmp_path / "m.parquet").num_rows == 240
+
+
+def test_ctrl_c_ends_a_run_on_ray_with_status_1(head, tmp_path):
+    process = start(tmp_path, {"train.epochs": 10**6, "train.patience": 0}, **head)
+    while process.poll() is None and not (tmp_path / "run/checkpoints/last.pt").exists():
+        time.sleep(0.5)
+    process.send_signal(signal.SIGINT)
+    status, out, err = finish(process)
+    assert (status, out) == (1, ""), err
+    assert "train.resume=true" in err
+    assert err.endswith("hgnn-dist: interrupted.\n")

@@ -1,5 +1,6 @@
 """Training both encoders, indexing a target, and matching with them."""
 
+import json
 import shutil
 
 import networkx as nx
@@ -11,7 +12,9 @@ import hgnn_dist
 from hgnn_dist import InputError, checkpoint
 from hgnn_dist.graph.cache import store_for
 from hgnn_dist.graph.store import Store
+from hgnn_dist.group import Group
 from hgnn_dist.matching import index, inputs
+from hgnn_dist.matching.batch import Model
 from hgnn_dist.matching.curriculum import STAGES
 from hgnn_dist.matching.trained import Trained
 from hgnn_dist.tasks import TASKS
@@ -108,6 +111,8 @@ def test_an_index_is_reused_and_refused_once_target_or_model_changes(run, target
     checkpoint.save(other / "checkpoints/best.pt", content)
     with pytest.raises(InputError, match="built for another model"):
         hgnn_dist.match(target, queries, model=other, index=folder)
+    with pytest.raises(InputError, match="changed meanwhile"):
+        Model(other, folder, json.loads((folder / "index.json").read_text())).open()
     (folder / "embeddings.npy").write_bytes((folder / "embeddings.npy").read_bytes()[:-8])
     with pytest.raises(InputError, match="missing or damaged"):
         hgnn_dist.match(target, queries, model=run[0], index=folder)
@@ -161,8 +166,6 @@ def held_out_pairs(group):
 
 
 def test_held_out_pairs_come_from_unseen_graphs_and_do_not_depend_on_workers(ranks):
-    from hgnn_dist.group import Group
-
     assert (ranks(2, held_out_pairs)[1] == held_out_pairs(Group())).all()
 
 
