@@ -88,7 +88,7 @@ def test_a_given_split_is_kept_and_gains_a_validation_set_if_it_has_none(tmp_pat
     store = stored(tmp_path)
     train_nodes, val, test = (store.array(f"{split}_nodes").tolist() for split in SPLITS)
     assert (sorted(train_nodes + val), len(val), test) == (list(range(40)), 10, list(range(40, 50)))
-    assert "No node is marked val" in store.manifest.notes[0]
+    assert "No node is marked val" in store.manifest.embedding_notes[0]
 
 
 def test_a_forest_splits_by_tree_and_its_non_edges_stay_within_a_tree():

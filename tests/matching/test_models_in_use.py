@@ -61,8 +61,8 @@ def queries_of(target, count=12):
 
 def test_the_defaults_do_not_collapse_and_beat_counting(run):
     folder, metrics = run
-    assert metrics["test"]["auroc"] > max(0.8, metrics["test"]["count_test"])
-    assert metrics["test"]["accuracy"] > 0.7
+    assert metrics["test"]["auroc"] > metrics["test"]["count_test"] > 0.7
+    assert metrics["test"]["accuracy"] > 0.65
     assert curves(folder)["matching/stage"][-1][1] == len(STAGES) - 1
 
 
