@@ -1,18 +1,18 @@
-"""Time an epoch of the standard job beside its peers, each in a process pinned to one core.
+"""Time an epoch of the standard job beside its peers, pinned to one core. Linux only.
 
-All three read one store, so graph, features and split are the same. Linux only.
+The models take turns, an epoch each, so that a change in the machine's speed meets them all. They
+read one store, so graph, features and split are the same, and share our allocator setting.
 """
 
 import argparse
-import multiprocessing
+import itertools
+import logging
 import os
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,19 +28,17 @@ JOB = Path(__file__).parents[1] / "configs" / "wordnet_nc.yaml"
 OURS = "hgnn-dist"
 
 
-class Result(NamedTuple):
-    epoch_seconds: list[float]
-    test_f1: float
+Epochs = Iterator[tuple[float, float]]  # seconds, and test F1 at the best validation F1 so far
 
 
-def run_ours(store: Path, epochs: int) -> Result:
-    with tempfile.TemporaryDirectory() as run:
-        overrides = {"data.path": store, "train.epochs": epochs, "cluster.device": "cpu"}
-        metrics = hgnn_dist.train(JOB, {**overrides, "output.dir": run}, progress=False)
-    return Result(metrics["epoch_seconds"], metrics["test"]["f1"])
+def run_ours(store: Path, run: Path) -> Epochs:
+    given = {"data.path": store, "output.dir": run, "cluster.device": "cpu", "train.resume": True}
+    for epochs in itertools.count(1):
+        metrics = hgnn_dist.train(JOB, {**given, "train.epochs": epochs}, progress=False)
+        yield metrics["epoch_seconds"][-1], metrics["test"]["f1"]
 
 
-def run_peer(name: str, path: Path, epochs: int) -> Result:
+def run_peer(name: str, path: Path) -> Epochs:
     job, store = settings.build(settings.read_file(JOB)), Store(path)
     torch.manual_seed(job.train.seed)
     dgl.seed(job.train.seed)
@@ -69,16 +67,17 @@ def run_peer(name: str, path: Path, epochs: int) -> Result:
         return float(torch.cat(hits).float().mean())
 
     next(batches("train", list(job.fanouts)))[0].sum().backward()  # untimed, as in hgnn-dist
-    seconds, scores = [], []
-    for _ in range(epochs):
+    best = test = 0.0
+    while True:
         start = time.perf_counter()
         for logits, truth in batches("train", list(job.fanouts)):
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(logits, truth).backward()
             optimizer.step()
-        seconds.append(time.perf_counter() - start)
-        scores.append((f1("val"), f1("test")))
-    return Result(seconds, max(scores, key=lambda pair: pair[0])[1])
+        seconds = time.perf_counter() - start
+        if (val := f1("val")) > best:
+            best, test = val, f1("test")
+        yield seconds, test
 
 
 def main() -> None:
@@ -86,23 +85,23 @@ def main() -> None:
     parser.add_argument("--data", default="wordnet", help="a source with labels")
     parser.add_argument("--epochs", type=int, default=10)
     arguments = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = "1"
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # inherited, like the variable
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    torch.set_num_threads(1)
+    logging.disable(logging.WARNING)
 
-    results = {}
     with tempfile.TemporaryDirectory() as folder:
-        store = Path(hgnn_dist.partition(arguments.data, 1, folder)["store_dir"])
-        for name in (OURS, *PEERS):
-            work = (run_ours,) if name == OURS else (run_peer, name)
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                results[name] = process.submit(*work, store, arguments.epochs).result()
+        store = Path(hgnn_dist.partition(arguments.data, 1, Path(folder, "store"))["store_dir"])
+        models = {OURS: run_ours(store, Path(folder, "run"))}
+        models |= {name: run_peer(name, store) for name in PEERS}
+        turns = [[next(model) for model in models.values()] for _ in range(arguments.epochs)]
 
-    ours = statistics.median(results[OURS].epoch_seconds)
-    print("| Model | Median epoch (s) | Range (s) | Ours / this | Test F1 |")
+    seconds, f1 = np.array(turns).T
+    print("| Model | Median epoch (s) | Ours / this: median | Range | Test F1 |")
     print("| --- | --- | --- | --- | --- |")
-    for name, (seconds, f1) in results.items():
-        median, spread = statistics.median(seconds), f"{min(seconds):.2f} to {max(seconds):.2f}"
-        print(f"| {name} | {median:.2f} | {spread} | {ours / median:.2f} | {f1:.3f} |")
+    for name, times, scores in zip(models, seconds, f1, strict=True):
+        ratios = seconds[0] / times
+        spread = f"{np.median(ratios):.2f} | {ratios.min():.2f} to {ratios.max():.2f}"
+        print(f"| {name} | {np.median(times):.2f} | {spread} | {scores[-1]:.3f} |")
 
 
 if __name__ == "__main__":

@@ -56,8 +56,11 @@ def _gather(stored: tuple[np.ndarray, ...], nodes: np.ndarray) -> tuple[np.ndarr
     for row, node in enumerate(nodes):
         indptr[row + 1] = indptr[row] + all_indptr[node + 1] - all_indptr[node]
     columns, values = np.empty(indptr[-1], np.int64), np.empty(indptr[-1], np.float32)
+    origin = columns  # each entry's shift is read just before its column takes its place
     for row, node in enumerate(nodes):
-        shift = all_indptr[node] - indptr[row]
-        for entry in range(indptr[row], indptr[row + 1]):
-            columns[entry], values[entry] = all_columns[entry + shift], all_values[entry + shift]
+        origin[indptr[row] : indptr[row + 1]] = all_indptr[node] - indptr[row]
+    # One flat loop, whose cache misses overlap; a loop per row would wait for each in turn.
+    for entry in range(len(origin)):
+        at = origin[entry] + entry
+        columns[entry], values[entry] = all_columns[at], all_values[at]
     return indptr, columns, values

@@ -12,7 +12,7 @@ from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.kernels import aggregate as aggregate_kernel
 from hgnn_dist.kernels import lift as lift_kernel
-from hgnn_dist.kernels.project import multiply
+from hgnn_dist.kernels import project as project_kernel
 from hgnn_dist.kernels.rows import CHUNK
 
 
@@ -63,16 +63,15 @@ class _Project(torch.autograd.Function):
         _follow_torch_threads()
         ctx.rows, ctx.width = _arrays(*rows), weight.shape[1]
         out = weight.new_empty(len(rows.indptr) - 1, len(weight))
-        multiply(ctx.rows, _arrays(weight.T)[0], out.numpy())
+        project_kernel.forward(ctx.rows, _arrays(weight.T)[0], out.numpy())
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor, None]:
-        indptr, columns, values = ctx.rows
-        starts, entries, rows = aggregate_kernel.group_by_source(indptr, columns, ctx.width)
-        by_weight = by_out.new_empty(ctx.width, by_out.shape[1])
-        multiply((starts, rows, values[entries]), _arrays(by_out)[0], by_weight.numpy())
+        by_weight = by_out.new_zeros(ctx.width, by_out.shape[1])
+        threads = numba.get_num_threads()
+        project_kernel.backward(ctx.rows, _arrays(by_out)[0], by_weight.numpy(), threads)
         return by_weight.T, None
 
 

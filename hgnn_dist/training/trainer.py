@@ -20,6 +20,7 @@ from hgnn_dist.group import Group
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks import TASKS
 from hgnn_dist.tasks.task import Task
+from hgnn_dist.training.allocator import keep_freed_memory
 from hgnn_dist.training.history import History
 from hgnn_dist.training.monitor import Curves, Stopwatch, peak_memory_mb
 from hgnn_dist.training.optimizer import optimizer_for
@@ -46,6 +47,7 @@ def run_job(job: Job, group: Group, report: Report) -> None:
             f"not every worker can see {job.store} and {job.run.path}. Put HGNN_DIST_CACHE and "
             "output.dir on storage that all hosts mount at the same path."
         )
+    keep_freed_memory()
     task = TASKS[job.config.task](job.config, Store(job.store), group)
     # The caller's random state is left as it was found.
     with torch.random.fork_rng([group.device] if group.device.type == "cuda" else []):
