@@ -4,6 +4,7 @@ Queries are planted in the graphs that the run held out for test. Run it on an i
 """
 
 import argparse
+import logging
 import statistics
 import tempfile
 import time
@@ -23,7 +24,7 @@ from hgnn_dist.matching.voting import vote
 from hgnn_dist.tasks.subgraph_matching import split_anchors
 
 SIZES = (8, 16, 24, 32)
-PATIENCE = 1.0  # seconds for one search
+PATIENCE = 0.5  # seconds for one search
 
 
 def as_query(graph: nx.Graph) -> LabelledGraph:
@@ -70,7 +71,7 @@ def decide(searcher: Searcher, query: LabelledGraph, hints: Hints) -> tuple[floa
 def filtering(
     searcher: Searcher, trained: Trained, index: np.ndarray, sets: dict[str, list]
 ) -> None:
-    """The time to decide a query, with the monotone filter and without."""
+    """The time to decide a query, with the monotone filter and without. Voting is not timed."""
     component = searcher.target.components()
     order = np.argsort(component, kind="stable")
     summaries = np.maximum.reduceat(index[order], np.unique(component[order], return_index=True)[1])
@@ -82,8 +83,13 @@ def filtering(
         plain, filtered, left = [], [], []
         for query in map(as_query, graphs):
             embedded = trained.embed_query(query)
-            plain.append(decide(searcher, query, NO_HINTS))
-            filtered.append(decide(searcher, query, Hints(order=(embedded, index))))
+            arrays = query.arrays._replace(labels=searcher.labels_of(query))
+            votes = vote(arrays, embedded, searcher.target.arrays, index)
+            ways = [(plain, NO_HINTS), (filtered, Hints(votes.anchor, possible=votes.worst == 0))]
+            for results, hints in ways[
+                :: 1 if len(plain) % 2 else -1
+            ]:  # the second finds warm caches
+                results.append(decide(searcher, query, hints))
             if {plain[-1][1], filtered[-1][1]} == {True, False}:
                 raise SystemExit("the monotone filter changed an answer")
             left.append((summaries >= embedded.max(axis=0)).all(axis=1).mean())
@@ -106,6 +112,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=25, help="of each size")
     parser.add_argument("--index", type=Path, help="an index of the run's data, to reuse")
     arguments = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s")  # for the time to index
     trained, rng = Trained(arguments.run), np.random.default_rng(0)
     data = trained.config.data
     target = LabelledGraph.of(Source(data).read())

@@ -200,17 +200,3 @@ def refine(target: Side, query: Side, needs: np.ndarray, found: Candidates) -> b
                     found.queue[(counts[HEAD] + counts[QUEUED]) % ring] = w
                     counts[QUEUED] += 1
     return True
-
-
-@compiled
-def drop_unordered(found: Candidates, queries: np.ndarray, targets: np.ndarray) -> None:
-    """Drop each candidate whose monotone embedding does not dominate its query node's."""
-    for slot in range(found.counts[TOUCHED]):
-        v = found.touched[slot]
-        for u in range(len(queries)):
-            if has(found.bits, v, u):
-                for k in range(queries.shape[1]):
-                    if queries[u, k] > targets[v, k]:
-                        found.bits[v, u >> 6] &= ~(1 << (u & 63))
-                        found.sizes[u] -= 1
-                        break

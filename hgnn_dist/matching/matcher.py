@@ -131,5 +131,5 @@ class Matcher:
                 "target_nodes": target.ids.take(nodes).to_pylist(),
                 "violations": np.where(np.isfinite(rows), rows, np.array(None)).tolist(),
             }
-        order = (embedded, guide.embeddings) if guide.monotone else None
-        return Hints(votes.anchor, ranked, order), advice, bool(accepted.any())
+        possible = votes.worst == 0 if guide.monotone else None
+        return Hints(votes.anchor, ranked, possible), advice, bool(accepted.any())

@@ -12,14 +12,15 @@ from hgnn_dist.matching.walks import nearest
 
 ABSENT = -2  # a query's label that the target lacks
 BUFFER_VALUES = 1 << 19
+FIRST_ROOTS, GROWTH = 128, 8
 
 
 class Hints(NamedTuple):
-    """What a model adds to a search. Only `order`, from the monotone encoder, removes anything."""
+    """What a model adds to a search. Only `possible`, from the monotone encoder, removes anything."""
 
     anchor: int = -1  # the query node to start from
     first: np.ndarray = np.empty(0, np.int64)  # its images to try before the others
-    order: tuple[np.ndarray, np.ndarray] | None = None  # embeddings of the query and the target
+    possible: np.ndarray | None = None  # whether each target node can be its image
 
 
 NO_HINTS = Hints()
@@ -58,45 +59,69 @@ class Searcher:
         side = candidates.side_of(query.arrays._replace(labels=labels), np.full(count, count))
         fit = np.array([self._fit(kind) for kind in query.kinds])
         out = self._buffer[: BUFFER_VALUES // count * count].reshape(-1, count)
-        for _ in self._filter(side, fit, hints):
-            yield out[:0]
-        found = self._found
-        if not found.sizes[:count].all():
-            return
-
-        order = backtrack.matching_order(side, found.sizes, hints.anchor)
-        roots = np.sort(found.touched[: found.counts[candidates.TOUCHED]])
+        root = hints.anchor
+        if root < 0:
+            root = int(np.argmin(self._frequency[labels] / (1 + np.diff(side.indptr)) ** 2))
+        label = labels[root]
+        nodes = self._by_label[slice(*self._starts[label : label + 2]) if label >= 0 else ...]
+        if hints.possible is not None:
+            nodes = nodes[hints.possible[nodes]]
+        roots = self._seed(side, fit, root, nodes)
         if len(hints.first):
-            roots = np.r_[hints.first, roots[~np.isin(roots, hints.first)]]
-        image, cursor, pivot = np.full(count, -1), *np.zeros((2, count), np.int64)
-        stack = backtrack.Stack(
-            order, roots, image, cursor, pivot, self._used, np.zeros(1, np.int64)
-        )
-        while not self.exhausted:
-            written = backtrack.extend(self._side, side, fit, found.bits, stack, self.induced, out)
-            self.exhausted = stack.depth[0] == backtrack.DONE
-            yield out[:written]
+            roots = np.r_[
+                hints.first[np.isin(hints.first, roots)], roots[~np.isin(roots, hints.first)]
+            ]
+
+        # A few of the root's candidates at first, so that a common query is found without
+        # filtering the whole target. Each mapping is in the round that has its root's image.
+        start, stop = 0, FIRST_ROOTS
+        while start < len(roots):
+            self._seed(side, fit, root, roots[start:stop])
+            for _ in self._filter(side, fit, root):
+                yield out[:0]
+            if self._found.sizes[:count].all():
+                stack = self._stack(side, hints)
+                while stack.depth[0] != backtrack.DONE:
+                    bits = self._found.bits
+                    written = backtrack.extend(
+                        self._side, side, fit, bits, stack, self.induced, out
+                    )
+                    self.exhausted = stack.depth[0] == backtrack.DONE and stop >= len(roots)
+                    yield out[:written]
+            start, stop = stop, stop * GROWTH
 
     def _fit(self, kind: Kind) -> list[bool]:
         if kind not in self._fits:
             self._fits[kind] = [fits(kind, other, self.induced) for other in self.target.kinds]
         return self._fits[kind]
 
-    def _filter(self, side: candidates.Side, fit: np.ndarray, hints: Hints) -> Iterator[None]:
+    def _touched(self) -> np.ndarray:
+        return self._found.touched[: self._found.counts[candidates.TOUCHED]]
+
+    def _seed(
+        self, side: candidates.Side, fit: np.ndarray, root: int, nodes: np.ndarray
+    ) -> np.ndarray:
+        """Start afresh with those of `nodes` that could be the root's image, and return them."""
+        self._used[self._touched()] = 0
+        self._found.clear()
+        candidates.seed(self._side, side, fit, self._found, root, nodes)
+        touched = self._touched()
+        return touched[self._found.bits[touched, root >> 6] != 0]
+
+    def _stack(self, side: candidates.Side, hints: Hints) -> backtrack.Stack:
+        count = len(side.labels)
+        order = backtrack.matching_order(side, self._found.sizes, hints.anchor)
+        image, cursor, pivot = np.full(count, -1), *np.zeros((2, count), np.int64)
+        # Seeded nodes were touched first, and in the order to try them.
+        return backtrack.Stack(
+            order, self._touched(), image, cursor, pivot, self._used, np.zeros(1, np.int64)
+        )
+
+    def _filter(self, side: candidates.Side, fit: np.ndarray, root: int) -> Iterator[None]:
         found, count = self._found, len(side.labels)
-        self._used[found.touched[: found.counts[candidates.TOUCHED]]] = 0
-        found.clear()
-        root = int(np.argmin(self._frequency[side.labels] / (1 + np.diff(side.indptr)) ** 2))
-        label = side.labels[root]
-        nodes = self._by_label[slice(*self._starts[label : label + 2]) if label >= 0 else ...]
-        candidates.seed(self._side, side, fit, found, root, nodes)
-        if hints.order:
-            candidates.drop_unordered(found, *hints.order)
         tree, at = nearest(side.indptr, side.indices, root, count, count)[1:, 2:].copy(), 0
         while (at := candidates.spread(self._side, side, fit, found, tree, at)) < len(tree):
             yield
-        if hints.order:
-            candidates.drop_unordered(found, *hints.order)
         if found.sizes[:count].all():
             needs = candidates.needs_of(side, fit)
             while not candidates.refine(self._side, side, needs, found):

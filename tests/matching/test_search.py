@@ -91,18 +91,23 @@ def test_a_search_of_many_slices_loses_nothing_and_an_abandoned_one_leaves_nothi
     assert sum(sizes) == math.perm(11, 7)
 
 
-def test_filtering_a_large_target_pauses_and_resumes():
+def test_filtering_a_large_target_starts_small_pauses_and_resumes():
     searcher = Searcher(labelled(nx.cycle_graph(30_000)), False)
     sizes = [len(chunk) for chunk in searcher.search(labelled(nx.path_graph(70)))]
-    assert sizes[:3] == [0, 0, 0]
+    assert sizes[0] > 0  # before the whole target is filtered
+    assert sizes.count(0) > 3
     assert sum(sizes) == 60_000
 
 
-def test_hints_change_the_order_and_nothing_else():
+def test_ranked_places_change_only_the_order_and_ruled_out_ones_are_skipped():
     target, query = nx.cycle_graph(20), nx.path_graph(3)
     searcher, hints = Searcher(labelled(target), False), Hints(2, np.array([17, 4]))
     assert next(searcher.search(labelled(query), hints))[:4, 2].tolist() == [17, 17, 4, 4]
     assert found(searcher, query, hints) == all_mappings(target, query)
+    assert found(searcher, query, hints._replace(possible=np.arange(20) == 4)) == [
+        (2, 3, 4),
+        (6, 5, 4),
+    ]
 
 
 def test_the_published_counts_for_hprd(dataset):
