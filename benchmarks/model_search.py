@@ -51,7 +51,7 @@ def recall(
                 ties = int((scores == scores[true]).sum())
                 ranks.append(int((scores < scores[true]).sum()) + rng.integers(ties))
             hits.append([rank < top for rank in ranks for top in (10, 100)])
-            dismissed += votes.worst[true] > (
+            dismissed += votes.mean[true] > (
                 0 if trained.monotone else float(trained.model.threshold)
             )
         cells = [f"{share:.2f}" for share in np.mean(hits, axis=0)]
@@ -85,7 +85,7 @@ def filtering(
             embedded = trained.embed_query(query)
             arrays = query.arrays._replace(labels=searcher.labels_of(query))
             votes = vote(arrays, embedded, searcher.target.arrays, index)
-            ways = [(plain, NO_HINTS), (filtered, Hints(votes.anchor, possible=votes.worst == 0))]
+            ways = [(plain, NO_HINTS), (filtered, Hints(votes.anchor, possible=votes.mean == 0))]
             for results, hints in ways[
                 :: 1 if len(plain) % 2 else -1
             ]:  # the second finds warm caches
@@ -98,6 +98,20 @@ def filtering(
             seconds, found = zip(*results, strict=True)
             cells += [f"{1000 * statistics.median(seconds):.2f}", str(found.count(None))]
         print("|", " | ".join([*cells, f"{np.median(left):.0%}"]), "|", flush=True)
+
+
+def predictions(searcher: Searcher, trained: Trained, index: np.ndarray, graphs: list) -> None:
+    """How often the approximate mode would say "found", by what exact search says."""
+    said: dict[bool | None, list[bool]] = {True: [], False: [], None: []}
+    for query in map(as_query, graphs):
+        arrays = query.arrays._replace(labels=searcher.labels_of(query))
+        votes = vote(arrays, trained.embed_query(query), searcher.target.arrays, index)
+        said[decide(searcher, query, NO_HINTS)[1]].append(
+            votes.mean.min() <= float(trained.model.threshold)
+        )
+    print()
+    for name, truth in (("present", True), ("absent", False)):
+        print(f"Predicted found: {sum(said[truth])} of {len(said[truth])} {name} queries")
 
 
 def with_edges_added(graph: nx.Graph, rng: np.random.Generator) -> nx.Graph:
@@ -127,8 +141,9 @@ def main() -> None:
         print(f"Every tenth query through `match`: {listed} of {len(answers)} listed in full.\n")
         index, searcher = np.load(folder / "embeddings.npy"), Searcher(target, False)
     recall(searcher, trained, index, planted)
+    altered = [with_edges_added(graph, rng) for graph in present]
+    predictions(searcher, trained, index, present[::2] + altered[::2])
     if trained.monotone:
-        altered = [with_edges_added(graph, rng) for graph in present]
         sets = {"Planted": present, "Three edges added": altered}
         for name, graphs in list(sets.items()):
             sets[f"{name}, unlabelled"] = [nx.Graph(graph.edges) for graph in graphs[::4]]

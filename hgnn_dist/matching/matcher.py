@@ -108,7 +108,8 @@ class Matcher:
         arrays = query.arrays._replace(labels=self.searcher.labels_of(query))
         votes = vote(arrays, embedded, target.arrays, guide.embeddings)
         ranked = votes.best(max(TRIED_FIRST, self.options.top))
-        accepted = votes.worst <= guide.threshold
+        # By the mean: if every voter had to pass, their errors would reject nearly all true places.
+        accepted = votes.mean <= guide.threshold
         places = [
             {
                 "graph": None if target.graphs is None else target.graphs[node].as_py(),
@@ -131,5 +132,5 @@ class Matcher:
                 "target_nodes": target.ids.take(nodes).to_pylist(),
                 "violations": np.where(np.isfinite(rows), rows, np.array(None)).tolist(),
             }
-        possible = votes.worst == 0 if guide.monotone else None
+        possible = votes.mean == 0 if guide.monotone else None
         return Hints(votes.anchor, ranked, possible), advice, bool(accepted.any())

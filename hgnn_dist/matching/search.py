@@ -16,7 +16,7 @@ FIRST_ROOTS, GROWTH = 128, 8
 
 
 class Hints(NamedTuple):
-    """What a model adds to a search. Only `possible`, from the monotone encoder, removes anything."""
+    """What a model adds to a search. Only the monotone encoder's `possible` removes anything."""
 
     anchor: int = -1  # the query node to start from
     first: np.ndarray = np.empty(0, np.int64)  # its images to try before the others

@@ -16,7 +16,6 @@ class Votes(NamedTuple):
 
     anchor: int
     mean: np.ndarray  # of the voters' violations
-    worst: np.ndarray  # a place is accepted if even this is within the model's threshold
 
     def best(self, count: int) -> np.ndarray:
         possible = np.flatnonzero(np.isfinite(self.mean))
@@ -56,11 +55,10 @@ def vote(query: Arrays, embedded: np.ndarray, target: Arrays, index: np.ndarray)
     walks = [nearest(query.indptr, query.indices, u, count, count) for u in range(count)]
     walk = min(walks, key=lambda rows: (rows[-1, 1], rows[:, 1].sum()))
     voters = walk[walk[:, 1] <= HOPS, :2].tolist()
-    total, worst = np.zeros((2, len(target.labels)), np.float32)
+    total = np.zeros(len(target.labels), np.float32)
     for u, hops in voters:
         fit = violations(embedded[u], query.labels[u], index, target.labels)
         for _ in range(hops):
             fit = _least_around(target.indptr, target.indices, fit)
         total += fit
-        np.maximum(worst, fit, out=worst)
-    return Votes(int(walk[0, 0]), total / len(voters), worst)
+    return Votes(int(walk[0, 0]), total / len(voters))

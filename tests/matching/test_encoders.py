@@ -89,6 +89,4 @@ def test_votes_follow_their_definition():
             matrix[u, list(nx.ego_graph(target, place, abs(u - 5)))].min()
             for u in range(5 - HOPS, 6 + HOPS)
         ]
-        assert (votes.mean[place], votes.worst[place]) == pytest.approx(
-            (np.mean(fits), max(fits)), abs=1e-6
-        )
+        assert votes.mean[place] == pytest.approx(np.mean(fits), abs=1e-6)

@@ -79,6 +79,7 @@ def test_a_model_ranks_true_places_and_changes_no_exact_answer(run, target):
     places = [[place["anchor"] for place in answer["places"]] for answer in guided[:-1]]
     hits = [answer["query_anchor"] in top for answer, top in zip(guided, places, strict=False)]
     assert np.mean(hits) > 0.6  # under 0.1 by chance
+    assert np.mean([answer["places"][0]["accepted"] for answer in guided[:-1]]) > 0.7
     best, matrix = guided[0]["places"][0], guided[0]["alignment"]
     assert best["graph"] == f"g{best['anchor'] // 40}"
     assert matrix["target_nodes"][0] == best["anchor"]
