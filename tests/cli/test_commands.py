@@ -63,7 +63,7 @@ EDGES = "src,dst\na,b\nb,c\n"
         ({}, ["train.resume=true", "output.dir="], "needs output.dir"),
         ({"g/edges.csv": EDGES, "g/nodes.csv": "id,features\na,1\nb,nan\nc,2\n"}, [], "nodes.csv"),
         ({"g/edges.csv": EDGES, "g/nodes.csv": "id\na\nb\n"}, ["cluster.workers=2"], "'c'"),
-        ({"g/edges.csv": "src,dst\n"}, [], "edges.csv"),
+        ({"g/edges.csv": "src,dst\n"}, [], "g: the graph is empty"),
         ({"run/thesis.tex": "precious"}, QUICK, "is neither empty nor a run"),
         ({"run": "precious"}, QUICK, "is neither empty nor a run"),
         ({"file": ""}, [*QUICK, "data.path=sir", "output.dir=file/run"], "is not writable"),
