@@ -56,7 +56,7 @@ def arcs():
     """Return a graph's arcs in order, as (source, destination, label) in the user's names."""
 
     def named(graph):
-        ids, (ends, labels, classes, _) = graph.ids.to_pylist(), graph.arcs
+        ids, (ends, labels, classes, *_) = graph.ids.to_pylist(), graph.arcs
         codes = [MISSING] * len(ends) if labels is None else labels
         return [
             (ids[u], ids[v], None if code == MISSING else classes[code])
