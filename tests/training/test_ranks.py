@@ -20,7 +20,8 @@ def test_any_number_of_workers_gives_the_losses_of_one(ranks, tmp_path, task, wo
     one = train(tmp_path / "one", given)
     many = train_on(ranks, workers, tmp_path / "many", given)
     assert many["train_loss"] == pytest.approx(one["train_loss"], abs=1e-4)
-    assert many["curvatures"] == pytest.approx(one["curvatures"], abs=1e-4)
+    # Rounding can move a K whose gradient is zero by lr * 1e-6 / eps = 1e-4. A full step is 1e-2.
+    assert many["curvatures"] == pytest.approx(one["curvatures"], abs=1e-3)
     assert many["val_history"] == pytest.approx(one["val_history"], abs=1e-2)
     assert many["train_loss"][-1] < many["train_loss"][0]
     assert (many["workers"], many["replica_max_diff"]) == (workers, 0)
