@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -24,6 +25,10 @@ def _not_zero(fanout: int) -> int:
     if fanout == 0 or fanout < -1:
         raise ValueError("a fanout is a positive number, or -1 for every neighbour")
     return fanout
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
 
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
@@ -61,8 +66,23 @@ class SyntheticConfig(Section):
     seed: Seed = 0
 
 
+class ColumnsConfig(Section):
+    """The user's own names for the native columns. An empty one stands for the usual name."""
+
+    src: str = ""
+    dst: str = ""
+    edge_label: str = ""
+    id: str = ""
+    label: str = ""
+    features: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    split: str = ""
+    graph: str = ""
+    label_separator: str = Field(default="", max_length=1)
+
+
 class DataConfig(Section):
     path: str = Field(default="sir", min_length=1)
+    columns: ColumnsConfig = ColumnsConfig()
     node_split: Shares = (0.6, 0.2, 0.2)
     edge_split: Shares = (0.85, 0.05, 0.1)
     split_by: Literal["node", "graph"] = "node"

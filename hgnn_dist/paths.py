@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+import platformdirs
+
+from hgnn_dist.errors import InputError
+
 PathLike = str | os.PathLike[str]
 
 
@@ -16,3 +20,16 @@ def absolute(path: PathLike) -> Path:
 
 def is_vacant(path: Path) -> bool:
     return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
+def cache_folder(kind: str) -> Path:
+    """The folder in the user's cache for stores, indexes, downloads or scratch files."""
+    root = Path(os.environ.get("HGNN_DIST_CACHE") or platformdirs.user_cache_dir("hgnn-dist"))
+    try:
+        (root / kind).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{root}: cannot hold the cache: {error.strerror}. Set HGNN_DIST_CACHE to a folder "
+            "that can."
+        ) from None
+    return root.resolve() / kind

@@ -83,6 +83,7 @@ def read_overrides(overrides: Mapping[str, Any]) -> dict[str, Setting]:
         takes_list = key == "sampler.fanouts" or isinstance(DEFAULTS[key], tuple)
         if takes_list and isinstance(value, str) and ("," in value or "[" in value):
             value = [item.strip() for item in value.strip().strip("[]").split(",")]
+            value = [] if value == [""] else value
         settings[key] = Setting(str(value) if isinstance(value, Path) else value)
     return settings
 

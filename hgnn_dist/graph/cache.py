@@ -1,19 +1,17 @@
 """Getting a store for a source: the one named, one cached earlier, or a new one."""
 
 import logging
-import os
 import shutil
 from importlib.metadata import version
 from pathlib import Path
 
 import filelock
-import platformdirs
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.partition import write_store
 from hgnn_dist.graph.source import Source, is_store
 from hgnn_dist.graph.store import Store
-from hgnn_dist.paths import is_vacant
+from hgnn_dist.paths import cache_folder, is_vacant
 from hgnn_dist.settings import DEFAULTS
 
 log = logging.getLogger(__name__)
@@ -21,16 +19,8 @@ log = logging.getLogger(__name__)
 
 def cached(kind: str, key: str) -> Path:
     """The place in the cache for a store or an index."""
-    root = Path(os.environ.get("HGNN_DIST_CACHE") or platformdirs.user_cache_dir("hgnn-dist"))
-    try:
-        (root / kind).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{root}: cannot hold the cache: {error.strerror}. Set HGNN_DIST_CACHE to a folder "
-            "that can."
-        ) from None
     # The release is in the name because a corrected reader must not meet an older one's result.
-    return root.resolve() / kind / f"{key}-{version('hgnn-dist')}"
+    return cache_folder(kind) / f"{key}-{version('hgnn-dist')}"
 
 
 def store_for(source: Source, workers: int) -> Store:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from hgnn_dist.graph.spool import Spool
+
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 MISSING = -1  # the code of a node with no label, or in no split
@@ -27,9 +29,11 @@ class Graph:
 
     ids: pa.Array  # [N] the user's own ids, integers or strings
     edges: np.ndarray  # [E, 2] int64, as `simple_edges` returns them
-    features: np.ndarray | None = None  # [N, F] finite float32
+    features: np.ndarray | Spool | None = None  # [N, F] finite float32
     labels: np.ndarray | None = None  # [N] int64 positions in `classes`, or MISSING
     classes: tuple[int | str, ...] = ()  # the user's own labels, sorted
+    # In place of `labels` if any node has several: [M, 2] sorted (node, position in `classes`)
+    memberships: np.ndarray | None = None
     split: np.ndarray | None = None  # [N] int8: TRAIN, VAL, TEST or MISSING
     graphs: pa.Array | None = None  # [N] the user's name for the member graph of each node
     notes: tuple[str, ...] = ()  # what reading assumed or ignored, one sentence each

@@ -46,7 +46,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
     arc_labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
 
     with atomic.new_folder(path) as draft:
-        write_features(features, order, draft)
+        write_features(np.asarray(features), order, draft)
         _write_ids(graph, order, draft)
         np.save(draft / "arcs", np.c_[renumbered[arcs.ends], arc_labels])
         if graph.labels is not None:
