@@ -10,6 +10,7 @@ from hgnn_dist.errors import HgnnError, InputError, TrainingError
 if TYPE_CHECKING:
     from hgnn_dist.api import match, partition, train
 
+__version__ = "0.1.0"
 __all__ = ["HgnnError", "InputError", "TrainingError", "match", "partition", "train"]
 
 

@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def write_file(path: Path, content: bytes) -> None:
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Yield a file to write, which then takes the name `path`."""
     draft = path.with_name(f".{path.name}.partial")
     try:
-        draft.write_bytes(content)
+        yield draft
         _sync(draft)
         draft.replace(path)
+        _sync(path.parent)  # or a power cut could keep a later deletion and lose this
     finally:
         draft.unlink(missing_ok=True)
 
@@ -25,7 +28,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        for file in draft.iterdir():
+        for file in filter(Path.is_file, draft.rglob("*")):
             _sync(file)
         draft.rename(path)
     finally:
@@ -33,5 +36,8 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def _sync(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

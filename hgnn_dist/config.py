@@ -39,6 +39,10 @@ Fanouts = Annotated[
     Annotated[Fanout, Tag("one")] | Annotated[tuple[Fanout, ...], Tag("each")],
     Discriminator(lambda value: "each" if isinstance(value, list | tuple) else "one"),
 ]
+Workers = Annotated[
+    Annotated[int, Field(ge=1, le=65_536), Tag("some")] | Annotated[Literal["all"], Tag("all")],
+    Discriminator(lambda value: "all" if value == "all" else "some"),
+]
 
 
 class Section(BaseModel):
@@ -87,12 +91,15 @@ class DataConfig(Section):
     edge_split: Shares = (0.85, 0.05, 0.1)
     split_by: Literal["node", "graph"] = "node"
     split_seed: Seed = 0
+    reconstruct: bool = False
+    partitioner: Literal["auto", "metis", "stream"] = "auto"
     sir: SirConfig = SirConfig()
     synthetic: SyntheticConfig = SyntheticConfig()
 
 
 class ModelConfig(Section):
     name: Literal["hgcn", "neuromatch", "monotone"] = "hgcn"
+    inputs: Literal["auto", "table"] = "auto"
     dim: int = Field(default=64, ge=1, le=4096)
     layers: int = Field(default=2, ge=1, le=32)
     dropout: float = Field(default=0.0, ge=0, lt=1)
@@ -121,17 +128,23 @@ class TrainConfig(Section):
     epochs: Count = 10
     batch_size: Count = 1024
     lr: float = Field(default=0.01, gt=0)
+    table_lr: float = Field(default=0.1, gt=0)
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = Field(default=0.0, ge=0)
     max_grad_norm: float = Field(default=0.0, ge=0)
     patience: int = Field(default=100, ge=0)
     seed: Seed = 0
     resume: bool = False
+    checkpoint_seconds: float = Field(default=300.0, ge=0)
 
 
 class ClusterConfig(Section):
-    workers: int = Field(default=1, ge=1, le=65_536)
+    workers: Workers = 1
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    sharded: bool = False
+    halo_cache: float = Field(default=0.25, ge=0)
+    max_restarts: int = Field(default=10, ge=0)
+    wait_seconds: float = Field(default=60.0, ge=0)
 
 
 class OutputConfig(Section):
@@ -185,4 +198,9 @@ class Config(Section):
             )
         if self.task == "link_prediction" and self.data.split_by == "graph":
             raise ValueError("data.split_by=graph applies to task=node_classification only")
+        if self.cluster.sharded and self.task == "subgraph_matching":
+            raise ValueError(
+                "cluster.sharded=true is not for task=subgraph_matching, whose workers each hold "
+                "the target's labels and edges"
+            )
         return self

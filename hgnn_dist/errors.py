@@ -11,3 +11,11 @@ class InputError(HgnnError):
 
 class TrainingError(HgnnError):
     """A run with valid input could not go on. The command exits with status 1."""
+
+
+class WorkersLost(TrainingError):
+    """A worker died or fell silent. This is the one failure that is worth another try."""
+
+
+class Stopped(HgnnError):
+    """The workers were asked to stop, and have saved their state."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hgnn_dist import atomic
 from hgnn_dist.errors import InputError
+from hgnn_dist.place import Place
 
 
 class Format(NamedTuple):
@@ -16,7 +16,7 @@ class Format(NamedTuple):
     def stamp(self, content: Mapping[str, Any]) -> dict[str, Any]:
         return {"format": self.name, "version": self.version, **content}
 
-    def check(self, content: Any, path: Path) -> dict[str, Any]:
+    def check(self, content: Any, path: Path | Place) -> dict[str, Any]:
         """Return what `stamp` was given, if this release can read it."""
         if not isinstance(content, dict) or content.pop("format", None) != self.name:
             raise InputError(f"{path}: not an {self.name}.")
@@ -27,10 +27,11 @@ class Format(NamedTuple):
             )
         return content
 
-    def write_json(self, path: Path, content: Mapping[str, Any]) -> None:
-        atomic.write_file(path, json.dumps(self.stamp(content), indent=2).encode() + b"\n")
+    def write_json(self, path: Path | Place, content: Mapping[str, Any]) -> None:
+        place = Place.of(path) if isinstance(path, Path) else path
+        place.write_bytes(json.dumps(self.stamp(content), indent=2).encode() + b"\n")
 
-    def read_json(self, path: Path) -> dict[str, Any]:
+    def read_json(self, path: Path | Place) -> dict[str, Any]:
         try:
             return self.check(json.loads(path.read_bytes()), path)
         except (OSError, ValueError) as error:

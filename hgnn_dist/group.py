@@ -1,12 +1,16 @@
 """The workers of a run, as seen from one of them."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+from hgnn_dist.channel import Channel, collective
 
 Item = TypeVar("Item")
 
@@ -18,33 +22,49 @@ class Group:
     rank: int = 0
     size: int = 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    stop: threading.Event = field(default_factory=threading.Event)  # set on any worker to end early
 
     @classmethod
-    def joined(cls, device: torch.device) -> "Group":
-        return cls(dist.get_rank(), dist.get_world_size(), device)
+    def joined(cls, device: torch.device, stop: threading.Event | None = None) -> "Group":
+        return cls(dist.get_rank(), dist.get_world_size(), device, stop or threading.Event())
+
+    @cached_property
+    def graph_channel(self) -> Channel:
+        """For neighbours and features, which a background thread asks for during training."""
+        return Channel(self.rank, self.size)
+
+    @cached_property
+    def table_channel(self) -> Channel:
+        """For trainable rows, which cannot be fetched before the last step has moved them."""
+        return Channel(self.rank, self.size)
 
     def sum_in_place(self, tensor: Tensor) -> None:
-        if self.size > 1:
-            dist.all_reduce(tensor)
+        self._call(dist.all_reduce, tensor)
 
     def max_in_place(self, tensor: Tensor) -> None:
-        if self.size > 1:
-            dist.all_reduce(tensor, dist.ReduceOp.MAX)
+        self._call(dist.all_reduce, tensor, dist.ReduceOp.MAX)
 
     def copy_from_first(self, tensor: Tensor) -> None:
-        if self.size > 1:
-            dist.broadcast(tensor, 0)
+        self._call(dist.broadcast, tensor, 0)
 
     def gather(self, item: Item) -> list[Item]:
         """Every worker's item, in rank order, on every worker."""
         items: list[Any] = [item] * self.size
-        if self.size > 1:
-            dist.all_gather_object(items, item)
+        self._call(dist.all_gather_object, items, item)
         return items
 
+    def from_first(self, item: Item) -> Item:
+        items = [item]
+        self._call(dist.broadcast_object_list, items, 0)
+        return items[0]
+
     def barrier(self) -> None:
+        self._call(dist.barrier)
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> None:
         if self.size > 1:
-            dist.barrier()
+            with collective():
+                function(*arguments)
 
 
 # What every worker runs. It may pass news to the function given, which the driver hears.

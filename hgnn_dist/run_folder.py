@@ -1,109 +1,131 @@
 """The folder of a run: where things are in it, and who may write there."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import filelock
 import yaml
 
-from hgnn_dist import atomic, settings
+from hgnn_dist import settings
+from hgnn_dist.checkpoint import Checkpoints
 from hgnn_dist.config import Config
-from hgnn_dist.errors import InputError
+from hgnn_dist.errors import InputError, TrainingError
 from hgnn_dist.formats import RUN
+from hgnn_dist.lock import LOCK, exclusive
+from hgnn_dist.paths import PathLike
+from hgnn_dist.place import Place
 
 # The keys that a resumed run may change. The data is compared by content, not by its path.
 FREE_KEYS = (
     "train.epochs",
     "train.patience",
     "train.lr",
+    "train.table_lr",
     "train.max_grad_norm",
     "train.resume",
+    "train.checkpoint_seconds",
     "model.kernels",
-    "cluster.workers",
-    "cluster.device",
+    "cluster.",
     "data.path",
-    "output.dir",
+    "data.partitioner",
+    "output.",
 )
-LOCK = ".lock"
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    place: Place
+
+    @classmethod
+    def at(cls, given: PathLike) -> "RunFolder":
+        return cls(Place.of(given))
+
+    def __str__(self) -> str:
+        return str(self.place)
 
     @property
-    def record(self) -> Path:
-        return self.path / "run.json"
+    def record(self) -> Place:
+        return self.place / "run.json"
 
     @property
-    def metrics(self) -> Path:
-        return self.path / "metrics.json"
+    def metrics(self) -> Place:
+        return self.place / "metrics.json"
 
     @property
-    def tensorboard(self) -> Path:
-        return self.path / "tensorboard"
+    def tensorboard(self) -> Place:
+        return self.place / "tensorboard"
 
     @property
-    def scratch(self) -> Path:
-        return self.path / "scratch"
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.place / "checkpoints")
 
-    def checkpoint(self, name: str) -> Path:
-        return self.path / "checkpoints" / f"{name}.pt"
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"{self} cannot be used: {error.strerror or error}.") from None
+
+    def exists(self) -> bool:
+        with self._reachable():
+            return self.record.is_file()
 
     def saved_settings(self) -> dict[str, settings.Setting]:
         """The settings that the run here was last started with, if there is one."""
-        if not self.record.exists():
-            return {}
-        return settings.read_overrides(self.recorded("config"))
+        return settings.read_overrides(self.recorded("config")) if self.exists() else {}
+
+    def trained(self) -> Config:
+        """The settings of the run here, which must have a checkpoint."""
+        if not self.exists():
+            raise InputError(f"{self} is not a run folder: it has no run.json.")
+        if not self.checkpoints.numbers():
+            raise InputError(f"{self} has no checkpoint yet.")
+        return settings.build(self.saved_settings())
 
     def check(self, config: Config) -> None:
         """Refuse, before any work is done, a folder that this run must not write to."""
-        if self.record.exists():
-            if not config.train.resume:
-                raise InputError(
-                    f"{self.path} holds a run already. Set train.resume=true to continue it, or "
-                    "choose another output.dir."
-                )
-            before = settings.flatten(settings.build(self.saved_settings()).model_dump())
-            for key, value in settings.flatten(config.model_dump()).items():
-                if key not in FREE_KEYS and value != before[key]:
+        if not self.exists():
+            with self._reachable():
+                ours = {LOCK, ".run.json.partial"}  # of a run that was killed as it began
+                if self.place.is_file() or set(self.place.entries()) - ours:
                     raise InputError(
-                        f"{key}={value}, but the run in {self.path} has {before[key]}. A resumed "
-                        "run cannot change that key."
+                        f"{self} exists and is neither empty nor a run. Choose another output.dir."
                     )
-        elif self.path.exists() and (
-            not self.path.is_dir() or any(entry.name != LOCK for entry in self.path.iterdir())
-        ):
+            return
+        if not config.train.resume:
             raise InputError(
-                f"{self.path} exists and is neither empty nor a run. Choose another output.dir."
+                f"{self} holds a run already. Set train.resume=true to continue it, or choose "
+                "another output.dir."
             )
+        before = settings.flatten(settings.build(self.saved_settings()).model_dump())
+        for key, value in settings.flatten(config.model_dump()).items():
+            if not key.startswith(FREE_KEYS) and value != before[key]:
+                raise InputError(
+                    f"{key}={value}, but the run in {self} has {before[key]}. A resumed run cannot "
+                    "change that key."
+                )
 
     @contextmanager
     def claim(self, config: Config, data: dict[str, Any]) -> Iterator[None]:
         """Create or reopen the folder, and keep other runs out of it meanwhile."""
-        lock = filelock.FileLock(self.path / LOCK, blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"{self.path} is in use by a run that is still going.") from None
-        except OSError as error:
-            raise InputError(f"output.dir={self.path} is not writable: {error.strerror}.") from None
-        try:
-            self.check(config)  # again, as another run may have come and gone since
-            self._write_record(config, data)
-            self.checkpoint("last").parent.mkdir(exist_ok=True)
-            self.scratch.mkdir(exist_ok=True)
-            try:
-                yield
-            finally:
-                shutil.rmtree(self.scratch, ignore_errors=True)
-        finally:
-            lock.release()
+        with ExitStack() as stack:
+            with self._reachable():
+                stack.enter_context(exclusive(self.place))
+                self.check(config)  # again, as another run may have come and gone since
+                self._write_record(config, data)
+            yield
+
+    def begin(self) -> int:
+        """Count a start of the workers. From now on only those that know its number may save."""
+        record = RUN.read_json(self.record)
+        RUN.write_json(self.record, record | {"starts": record["starts"] + 1})
+        return int(record["starts"] + 1)
+
+    def check_turn(self, start: int) -> None:
+        """Stop workers that have outlived their driver, or its lease, from writing."""
+        if self.recorded("starts") != start:
+            raise TrainingError(f"{self} was taken over by another run.")
 
     def recorded(self, field: str) -> Any:
         record = RUN.read_json(self.record)
@@ -112,11 +134,12 @@ class RunFolder:
         return record[field]
 
     def _write_record(self, config: Config, data: dict[str, Any]) -> None:
-        if self.record.exists() and self.recorded("data")["fingerprint"] != data["fingerprint"]:
+        if self.exists() and self.recorded("data")["fingerprint"] != data["fingerprint"]:
             raise InputError(
-                f"{config.data.path} is not the data that the run in {self.path} was trained on."
+                f"{config.data.path} is not the data that the run in {self} was trained on."
             )
+        starts = self.recorded("starts") if self.exists() else 0
         plain = config.model_dump(mode="json", exclude={"train": {"resume"}, "output": True})
-        RUN.write_json(self.record, {"data": data, "config": plain})
+        RUN.write_json(self.record, {"starts": starts, "data": data, "config": plain})
         text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
-        atomic.write_file(self.path / "config.yaml", text.encode())
+        (self.place / "config.yaml").write_bytes(text.encode())

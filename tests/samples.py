@@ -6,15 +6,19 @@ import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import hgnn_dist
-from hgnn_dist import settings
+from hgnn_dist import checkpoint, settings
 from hgnn_dist.graph.cache import store_for
 from hgnn_dist.graph.source import Source
+from hgnn_dist.graph.store import Store
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks import TASKS
-from hgnn_dist.training.trainer import Job, run_job
+from hgnn_dist.training.job import Job, run_job
+from hgnn_dist.training.trainer import Trainer
 
 SMALL = {"data.sir.nodes": 600, "model.dim": 8, "train.epochs": 3, "train.batch_size": 128}
 
@@ -63,11 +67,32 @@ def train(folder, overrides=()):
 
 def train_on(ranks, size, folder, overrides=(), work=run_job):
     """What `hgnn_dist.train` does, on gloo ranks in place of Ray's workers."""
-    config, run = config_of({**SMALL, **dict(overrides)}), RunFolder(folder)
+    config, run = config_of({**SMALL, **dict(overrides)}), RunFolder.at(folder)
     store = store_for(Source(config.data), size)
     with run.claim(config, store.summary(config.matching.directed)):
-        news = ranks(size, _collect, work, Job(config, store.path, run))
-    return {**json.loads(run.metrics.read_text()), "warnings": news[0]}
+        news = ranks(size, _collect, work, Job(config, store.path, run, run.begin()))
+    return {**json.loads(run.metrics.read_bytes()), "warnings": news[0]}
+
+
+def trainer_of(job, group, report):
+    task = TASKS[job.config.task](job.config, Store(job.store), group)
+    return Trainer(task, job.run, job.start, report)
+
+
+def saved(folder):
+    """The newest checkpoint, with any node table in the order of its keys."""
+    files = RunFolder.at(folder).checkpoints
+    number, content = files.newest(pytest.fail)
+    shards = [checkpoint.load(files.shard(number, at)) for at in range(content["table_shards"])]
+    table = {name: torch.cat([shard[name] for shard in shards]) for name in [*shards, {}][0]}
+    return content | {
+        "table": {name: rows[table["keys"].argsort()] for name, rows in table.items()}
+    }
+
+
+def assert_same_weights(a, b, tolerance=0):
+    for part in ("model", "best_model", "moments", "table"):
+        torch.testing.assert_close(saved(a)[part], saved(b)[part], rtol=tolerance, atol=tolerance)
 
 
 def _collect(group, work, job):
@@ -77,11 +102,17 @@ def _collect(group, work, job):
 
 
 def curves(run):
-    events = EventAccumulator(str(run / "tensorboard")).Reload()
+    """Every scalar on disk, by TensorBoard's reader, without its purging of repeated steps."""
+    events = EventAccumulator(str(run / "tensorboard"), {"scalars": 0}, purge_orphaned_data=False)
+    events.Reload()
     return {
         tag: [(event.step, event.value) for event in events.Scalars(tag)]
         for tag in events.Tags()["scalars"]
     }
+
+
+def steps_logged(run):
+    return {tag: [step for step, _ in points] for tag, points in curves(run).items()}
 
 
 def snapshot(folder):

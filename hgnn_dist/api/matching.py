@@ -15,10 +15,10 @@ import filelock
 
 from hgnn_dist import atomic, settings
 from hgnn_dist.errors import InputError
-from hgnn_dist.paths import PathLike, absolute, is_vacant
+from hgnn_dist.paths import PathLike, absolute, cache_folder, is_vacant
 
 if TYPE_CHECKING:
-    from hgnn_dist.cluster import Launch
+    from hgnn_dist.cluster.workers import Workers
     from hgnn_dist.graph.store import Store
     from hgnn_dist.matching.batch import Model
     from hgnn_dist.matching.trained import Trained
@@ -76,22 +76,20 @@ def match(
         guide, beside = None, file.parent if file else None
         if model or spread:
             from hgnn_dist import cluster
-            from hgnn_dist.graph.cache import cached, store_for
+            from hgnn_dist.graph.cache import store_for
             from hgnn_dist.matching.trained import Trained
 
-            trained = Trained(absolute(model)) if model else None
-            launch = stack.enter_context(cluster.connect(wanted))
+            trained = Trained(model) if model else None
+            team = stack.enter_context(cluster.connect(wanted))
             store = store_for(source, workers)
-            beside = beside or (
-                cached("scratch", "").parent if spread else None
-            )  # all hosts see it
-            guide = _indexed(store, trained, graph.directed, index, launch) if trained else None
+            beside = beside or (cache_folder("scratch") if spread else None)  # all hosts see it
+            guide = _indexed(store, trained, graph.directed, index, team) if trained else None
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".match-", dir=beside)))
         schema = schema_for(graph, [query.graph for query in loaded]) if file else None
         batch, answers = Batch(loaded, options, guide, schema, scratch), InOrder(on_answer)
         try:
             if spread:
-                launch(partial(batch.work, store.path, graph.directed), scratch, answers)
+                team.run(partial(batch.work, store.path, graph.directed), answers)
             else:
                 batch.answer(graph, answers, 0, 1)
         finally:  # after Ctrl-C or a failure too, the file holds the mappings of the answers given
@@ -110,7 +108,7 @@ def _new_file(out: PathLike) -> Path:
 
 
 def _indexed(
-    store: "Store", trained: "Trained", directed: bool, index: PathLike | None, launch: "Launch"
+    store: "Store", trained: "Trained", directed: bool, index: PathLike | None, team: "Workers"
 ) -> "Model":
     """The model with its index of this target, which is built if there is none yet."""
     from hgnn_dist.graph.cache import cached
@@ -124,9 +122,10 @@ def _indexed(
         if is_vacant(folder):
             log.info("Indexing %s nodes into %s", f"{store.manifest.num_nodes:,}", folder)
             start = time.perf_counter()
-            with atomic.new_folder(folder) as draft, TemporaryDirectory(dir=draft) as rows:
-                work = partial(write_index, store.path, trained.path, directed, draft, Path(rows))
-                launch(work, Path(rows), log.warning)
+            with atomic.new_folder(folder) as draft:
+                team.run(
+                    partial(write_index, store.path, trained.run, directed, draft), log.warning
+                )
             log.info("Indexed in %.1f s", time.perf_counter() - start)
     open_index(folder, expected)
-    return Model(trained.path, folder, expected)
+    return Model(trained.run, folder, expected)

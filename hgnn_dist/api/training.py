@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -11,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from hgnn_dist import settings
 from hgnn_dist.config import Config
-from hgnn_dist.errors import InputError
+from hgnn_dist.errors import InputError, Stopped
 from hgnn_dist.formats import METRICS
 from hgnn_dist.paths import PathLike, absolute
 from hgnn_dist.run_folder import RunFolder
 
 if TYPE_CHECKING:
+    from hgnn_dist.cluster.workers import Workers
     from hgnn_dist.graph.store import Store
 
 log = logging.getLogger(__name__)
@@ -36,31 +38,44 @@ def train(
     resolved, run = _resolve(config, overrides or {})
     run.check(resolved)
 
-    from hgnn_dist import checkpoint, cluster
+    from hgnn_dist import cluster
+
+    return cluster.drive(resolved.cluster, partial(_train, resolved, run, progress))
+
+
+def _train(config: Config, run: RunFolder, progress: bool, workers: "Workers") -> dict[str, Any]:
+    from hgnn_dist.cluster.restarts import keep_trying
     from hgnn_dist.graph.cache import store_for
     from hgnn_dist.graph.source import Source
     from hgnn_dist.tasks import TASKS
+    from hgnn_dist.training.job import Job, run_job
     from hgnn_dist.training.progress import ProgressBar
-    from hgnn_dist.training.trainer import Job, run_job
 
-    if run.checkpoint("last").exists():
-        checkpoint.load(run.checkpoint("last"))
-    with cluster.connect(resolved.cluster) as launch:
-        store = store_for(Source(resolved.data), resolved.cluster.workers)
-        TASKS[resolved.task].check(resolved, store)
-        with run.claim(resolved, store.summary(resolved.matching.directed)):
-            _describe(store, resolved.data.path, resolved.task != "subgraph_matching")
-            log.info("Watch with: tensorboard --logdir %s", run.tensorboard)
-            try:
-                with closing(ProgressBar(progress)) as bar:
-                    launch(partial(run_job, Job(resolved, store.path, run)), run.scratch, bar)
-            except BaseException:
-                if run.checkpoint("last").exists():
-                    log.info(
-                        "To continue: hgnn-dist train train.resume=true output.dir=%s", run.path
-                    )
-                raise
-    return {**METRICS.read_json(run.metrics), "run_dir": str(run.path)}
+    if run.checkpoints.numbers():
+        run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
+    store = store_for(Source(config.data), workers.count, config.cluster.sharded)
+    TASKS[config.task].check(config, store)
+
+    def attempt() -> None:
+        with closing(ProgressBar(progress)) as bar:
+            workers.run(partial(run_job, Job(config, store.path, run, run.begin())), bar, True)
+
+    with run.claim(config, store.summary(config.matching.directed)):
+        _describe(store, config.data.path, config.task != "subgraph_matching")
+        log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
+        try:
+            restarts = config.cluster.max_restarts if workers.restartable else 0
+            keep_trying(attempt, run.checkpoints.numbers, restarts)
+        except BaseException as error:
+            if isinstance(error, Stopped):
+                log.info(error)
+            if run.checkpoints.numbers():
+                folder = shlex.quote(f"output.dir={run}")
+                log.info("To continue: hgnn-dist train train.resume=true %s", folder)
+            if isinstance(error, Stopped):
+                raise KeyboardInterrupt from None
+            raise
+        return {**METRICS.read_json(run.metrics), "run_dir": str(run)}
 
 
 def partition(
@@ -83,7 +98,7 @@ def partition(
 
     store = store_at(Source(data), parts, absolute(out))
     _describe(store, data.path)
-    counts = ("num_nodes", "num_edges", "parts", "cut_edges", "training_nodes")
+    counts = ("num_nodes", "num_edges", "parts", "partitioner", "cut_edges", "training_nodes")
     return {
         "store_dir": str(store.path),
         **{name: getattr(store.manifest, name) for name in counts},
@@ -101,8 +116,8 @@ def _resolve(file: PathLike | None, overrides: Mapping[str, Any]) -> tuple[Confi
         if first.train.resume:
             raise InputError("train.resume=true needs output.dir, the folder of the run.")
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-        return settings.build(given), RunFolder(absolute(Path("runs", name)))
-    run = RunFolder(absolute(first.output.dir))
+        return settings.build(given), RunFolder.at(Path("runs", name))
+    run = RunFolder.at(first.output.dir)
     saved = run.saved_settings() if first.train.resume else {}
     return settings.build(saved | given), run
 
@@ -111,7 +126,7 @@ def _describe(store: "Store", name: str, embedding: bool = True) -> None:
     manifest = store.manifest
     log.info(
         f"{name}: {manifest.num_nodes:,} nodes, {manifest.num_edges:,} edges, {manifest.parts} "
-        f"partition(s), {manifest.cut_edges / manifest.num_edges:.1%} of edges cut"
+        f"partition(s), {manifest.edge_cut:.1%} of edges cut"
     )
     for note in manifest.notes + embedding * manifest.embedding_notes:
         log.warning(note)

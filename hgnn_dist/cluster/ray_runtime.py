@@ -13,6 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from hgnn_dist.cluster.resources import Plan, Supply
+from hgnn_dist.cluster.signals import children_deaf_to_sigterm
 from hgnn_dist.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -51,11 +52,19 @@ def joined() -> Iterator[Supply]:
                 f"cannot join Ray at RAY_ADDRESS={os.environ['RAY_ADDRESS']}: {reason}"
             ) from None
     try:
-        total = ray.cluster_resources()
-        yield Supply(int(total.get("CPU", 0)), int(total.get("GPU", 0)), local=False)
+        now, limits = ray.cluster_resources(), autoscaler_limits()
+        cpus, gpus = (int(max(now.get(kind, 0), limits.get(kind, 0))) for kind in ("CPU", "GPU"))
+        yield Supply(cpus, gpus, False, int(now.get("GPU", 0)))
     finally:
         if not connected:
             ray.shutdown()
+
+
+def autoscaler_limits() -> dict[str, float]:
+    """The most that the cluster can grow to. Empty if it has no autoscaler."""
+    from ray._private.state import state
+
+    return dict(state.get_max_resources_from_cluster_config() or {})
 
 
 @contextmanager
@@ -80,15 +89,16 @@ def local(plan: Plan) -> Iterator[None]:
         multi_host, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
             with _environment(private):
-                ray.init(
-                    "local",
-                    num_cpus=plan.workers * plan.cpus,
-                    num_gpus=plan.workers if plan.on_gpu else 0,
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
-                )
+                with children_deaf_to_sigterm():
+                    ray.init(
+                        "local",
+                        num_cpus=plan.workers * plan.cpus,
+                        num_gpus=plan.workers if plan.on_gpu else 0,
+                        object_store_memory=OBJECT_STORE_BYTES,
+                        include_dashboard=False,
+                        logging_level=logging.ERROR,
+                        log_to_driver=False,
+                    )
                 yield
         finally:
             ray.shutdown()

@@ -1,72 +1,130 @@
-"""Running work on Ray Train, which places the workers and forms their process group."""
+"""Running work on Ray Train, which places the workers and forms their process group.
 
-import logging
-import signal
+Ray Train's own retries are off, since they cannot tell a user's error from a crash.
+"""
+
+import os
+import tempfile
 import threading
-import uuid
-from pathlib import Path
+import time
+import traceback
+from contextlib import suppress
+from typing import Any
 
 import ray
 import torch
-from ray.train import RunConfig, ScalingConfig
+from ray.exceptions import RayError
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.exceptions import TrainingFailedError
-from ray.util.queue import Queue
 
+from hgnn_dist.channel import TIMEOUT
 from hgnn_dist.cluster.resources import Plan
-from hgnn_dist.errors import HgnnError, TrainingError
+from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
 from hgnn_dist.group import Group, Listener, Work
 
-log = logging.getLogger(__name__)
+POLL_SECONDS = 0.2
 
 
-def launch(plan: Plan, work: Work, scratch: Path, report: Listener) -> None:
-    needs = {"CPU": plan.cpus, **({"GPU": 1} if plan.on_gpu else {})}
-    free = ray.available_resources()
-    if any(free.get(kind, 0) < amount * plan.workers for kind, amount in needs.items()):
-        log.warning("The cluster is busy. Waiting for room for %d workers.", plan.workers)
-    news = Queue(actor_options={"num_cpus": 0})
-    relay = threading.Thread(target=_relay, args=(news, report), daemon=True)
+class Trainer(TorchTrainer):
+    def _register_sigint_handler(self, controller: Any) -> None:
+        """Ray Train would answer Ctrl-C by killing the workers, and then exit with status 0."""
+
+
+def launch(plan: Plan, work: Work, listener: Listener, stop: threading.Event) -> None:
+    mailbox = _open_mailbox()
+    done = threading.Event()
+    relay = threading.Thread(target=_relay, args=(mailbox, listener, stop, done), daemon=True)
     relay.start()
-    trainer = TorchTrainer(
-        _work,
-        train_loop_config={"work": work, "threads": plan.threads, "news": news},
-        torch_config=TorchConfig(backend="nccl" if plan.on_gpu else "gloo"),
-        scaling_config=ScalingConfig(
-            num_workers=plan.workers, use_gpu=plan.on_gpu, resources_per_worker=needs
-        ),
-        # Under a name that it has seen, Ray would resume by itself.
-        run_config=RunConfig(name=f"ray-{uuid.uuid4().hex}", storage_path=str(scratch)),
-    )
-    # Ray Train takes over Ctrl-C for good, and answers it by exiting with status 0.
-    interrupt = signal.getsignal(signal.SIGINT)
     try:
-        trainer.fit()
-    except SystemExit:
-        raise KeyboardInterrupt from None
-    except TrainingFailedError as error:
-        raise _explain(error) from None
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unused:
+            Trainer(
+                _work,
+                train_loop_config={"work": work, "threads": plan.threads, "mailbox": mailbox},
+                torch_config=TorchConfig(
+                    backend="nccl" if plan.on_gpu else "gloo", timeout_s=TIMEOUT.seconds
+                ),
+                scaling_config=ScalingConfig(
+                    num_workers=plan.workers, use_gpu=plan.on_gpu, resources_per_worker=plan.needs
+                ),
+                run_config=RunConfig(
+                    storage_path=unused,
+                    failure_config=FailureConfig(
+                        controller_failure_limit=0, max_preemption_failures=0
+                    ),
+                ),
+            ).fit()
+    except (TrainingFailedError, RayError) as error:
+        failure = _explain(error)
+        if stop.is_set() and isinstance(failure, WorkersLost):
+            raise KeyboardInterrupt from None
+        raise failure from None
     finally:
-        if signal.getsignal(signal.SIGINT) != interrupt:
-            signal.signal(signal.SIGINT, interrupt)
-        news.put(None)
+        done.set()
         relay.join()
-        news.shutdown(force=True)
+        ray.kill(mailbox)
+
+
+def _open_mailbox() -> Any:
+    """An actor beside the driver. `ray.train.report` is no use for news: it is a barrier."""
+
+    class Mailbox:  # defined here so that it travels by value, and its process imports no torch
+        def __init__(self) -> None:
+            self.news: list[Any] = []
+            self.stop = False
+
+        def post(self, item: Any) -> None:
+            self.news.append(item)
+
+        def collect(self, stop: bool) -> list[Any]:
+            news, self.news, self.stop = self.news, [], stop
+            return news
+
+        def stopping(self) -> bool:
+            return self.stop
+
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    return ray.remote(num_cpus=0, label_selector=here)(Mailbox).remote()
+
+
+def _relay(mailbox: Any, listener: Listener, stop: threading.Event, done: threading.Event) -> None:
+    last = False
+    with suppress(RayError):  # the workers notice too, and end
+        while not last:
+            last = done.wait(POLL_SECONDS)
+            for item in ray.get(mailbox.collect.remote(stop.is_set())):
+                listener(item)
 
 
 def _work(given: dict) -> None:
+    mailbox, group = given["mailbox"], Group.joined(get_device())
+    threading.Thread(target=_watch, args=(mailbox, group.stop), daemon=True).start()
     torch.set_num_threads(given["threads"])
-    given["work"](Group.joined(get_device()), given["news"].put)
+    try:
+        given["work"](group, lambda item: ray.get(mailbox.post.remote(item)))
+    except (HgnnError, RayError):
+        raise
+    except Exception:
+        raise TrainingError(f"worker {group.rank} failed.\n{traceback.format_exc()}") from None
 
 
-def _relay(news: Queue, report: Listener) -> None:
-    while (item := news.get()) is not None:
-        report(item)
+def _watch(mailbox: Any, stop: threading.Event) -> None:
+    """Pass on the driver's wish to stop, and end this process if the driver is gone."""
+    try:
+        while True:
+            if ray.get(mailbox.stopping.remote()):
+                stop.set()
+            time.sleep(POLL_SECONDS)
+    except RayError:
+        os._exit(1)
 
 
-def _explain(error: TrainingFailedError) -> HgnnError:
-    """A worker's own message where it left one, else Ray's account of the failure."""
-    for failure in getattr(error, "worker_failures", {}).values():
-        if isinstance(failure, HgnnError):
+def _explain(error: Exception) -> HgnnError:
+    """A worker's own error where it raised one. Anything else is the machinery's failure."""
+    failures = list(getattr(error, "worker_failures", {}).values())
+    for failure in failures:
+        if isinstance(failure, HgnnError) and not isinstance(failure, WorkersLost):
             return failure
-    return TrainingError(f"a worker failed.\n{error}")
+    cause = next(iter(failures), getattr(error, "controller_failure", error))
+    cause = getattr(cause, "health_check_failure", cause)
+    return WorkersLost(" ".join(str(cause).split())[:400])

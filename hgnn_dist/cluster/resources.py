@@ -16,6 +16,7 @@ class Supply(NamedTuple):
     cpus: int
     gpus: int
     local: bool
+    gpus_now: int | None = None  # if an autoscaler could add more
 
 
 class Plan(NamedTuple):
@@ -23,6 +24,10 @@ class Plan(NamedTuple):
     on_gpu: bool
     threads: int  # per worker
     cpus: int  # reserved from Ray per worker
+
+    @property
+    def needs(self) -> dict[str, float]:
+        return {"CPU": self.cpus, **({"GPU": 1} if self.on_gpu else {})}
 
 
 def of_this_machine() -> Supply:
@@ -33,11 +38,14 @@ def of_this_machine() -> Supply:
 
 def plan(cluster: ClusterConfig, supply: Supply) -> Plan:
     """Ray waits for ever on a request that it cannot meet, so such a request is refused here."""
-    workers, place = cluster.workers, "this machine" if supply.local else "the Ray cluster"
+    place = "this machine" if supply.local else "the Ray cluster"
     on_gpu = cluster.device == "cuda" or (cluster.device == "auto" and supply.gpus > 0)
+    every_gpu = supply.gpus if supply.gpus_now is None else supply.gpus_now
+    workers = max(1, every_gpu * on_gpu) if cluster.workers == "all" else cluster.workers
     if on_gpu and workers > supply.gpus:
         raise InputError(
-            f"cluster.workers={workers} needs {workers} GPU(s), but {place} has {supply.gpus}. "
+            f"cluster.workers={cluster.workers} needs {workers} GPU(s), but {place} has "
+            f"{supply.gpus}. "
             f"{'Use fewer workers, or set' if supply.gpus else 'Set'} cluster.device=cpu."
         )
     most = supply.cpus * (WORKERS_PER_LOCAL_CORE if supply.local else 1)

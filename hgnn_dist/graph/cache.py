@@ -2,11 +2,11 @@
 
 import logging
 import shutil
-from importlib.metadata import version
 from pathlib import Path
 
 import filelock
 
+from hgnn_dist import __version__
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.partition import write_store
 from hgnn_dist.graph.source import Source, is_store
@@ -20,16 +20,18 @@ log = logging.getLogger(__name__)
 def cached(kind: str, key: str) -> Path:
     """The place in the cache for a store or an index."""
     # The release is in the name because a corrected reader must not meet an older one's result.
-    return cache_folder(kind) / f"{key}-{version('hgnn-dist')}"
+    return cache_folder(kind) / f"{key}-{__version__}"
 
 
-def store_for(source: Source, workers: int) -> Store:
+def store_for(source: Source, workers: int, sharded: bool = False) -> Store:
+    """If `sharded`, a store that the user names need not have all its partitions on this host."""
     if source.path and is_store(source.path):
-        return _given_store(source, Store(source.path), workers)
-    path = cached("stores", f"{source.fingerprint[:24]}-{workers}")
+        store = Store(source.path) if sharded else _whole(source.path)
+        return _given_store(source, store, workers)
+    path = cached("stores", f"{source.fingerprint[:24]}-{source.data.partitioner}-{workers}")
     with filelock.FileLock(path.with_name(path.name + ".lock")):
         try:
-            return Store(path)
+            return _whole(path)
         except InputError:  # absent or damaged
             for leftover in (path, *path.parent.glob(f".{path.name}.*.partial")):
                 shutil.rmtree(leftover, ignore_errors=True)
@@ -40,8 +42,10 @@ def store_at(source: Source, parts: int, path: Path) -> Store:
     if is_store(source.path):
         raise InputError(f"{source.data.path} is a partitioned store already. Give its source.")
     if is_store(path):
-        store = Store(path)
-        if (store.manifest.fingerprint, store.manifest.parts) == (source.fingerprint, parts):
+        store = _whole(path)
+        made = store.manifest
+        alike = source.data.partitioner in ("auto", made.partitioner)
+        if alike and (made.fingerprint, made.parts) == (source.fingerprint, parts):
             return store
         raise InputError(
             f"{path} holds a store of other data, settings or parts. Remove it or choose another."
@@ -52,6 +56,12 @@ def store_at(source: Source, parts: int, path: Path) -> Store:
         return _build(source, parts, path.resolve())
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"{path} cannot be created: {error.strerror}.") from None
+
+
+def _whole(path: Path) -> Store:
+    store = Store(path)
+    store.whole()
+    return store
 
 
 def _build(source: Source, parts: int, path: Path) -> Store:

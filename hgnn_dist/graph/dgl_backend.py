@@ -33,19 +33,18 @@ def as_tensor(array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array)
 
 
-def _view(adjacency: Adjacency) -> Any:
-    """A DGL graph over the same memory, so that a host's workers share one copy."""
-    arrays = (*map(as_tensor, adjacency), torch.empty(0, dtype=torch.int64))
-    return import_dgl().graph(("csc", arrays), num_nodes=adjacency.num_nodes)
+def _csc(adjacency: Adjacency) -> tuple[str, tuple[torch.Tensor, ...]]:
+    """DGL makes a graph of this over the same memory, so a host's workers share one copy."""
+    return "csc", (*map(as_tensor, adjacency), torch.empty(0, dtype=torch.int64))
 
 
 def metis(adjacency: Adjacency, parts: int, training: np.ndarray) -> np.ndarray:
     """Each node's partition, with the `training` nodes and the others each spread evenly."""
-    if parts == 1:  # METIS would end the process
-        return np.zeros(adjacency.num_nodes, np.int64)
+    dgl = import_dgl()
+    graph = dgl.graph(_csc(adjacency), num_nodes=adjacency.num_nodes)
     kinds = torch.from_numpy(training.astype(np.int64))
     with _silenced():
-        assignment = import_dgl().metis_partition_assignment(_view(adjacency), parts, kinds)
+        assignment = dgl.metis_partition_assignment(graph, parts, kinds)
     return np.array(assignment.numpy())
 
 
@@ -70,20 +69,27 @@ def _silenced() -> Iterator[None]:
 
 
 class NeighbourDraw:
-    """Uniform draws of neighbours, without replacement."""
+    """Uniform draws, without replacement, from lists that name nodes below `num_nodes`."""
 
-    def __init__(self, adjacency: Adjacency) -> None:
+    def __init__(self, lists: Adjacency, num_nodes: int) -> None:
         self._dgl = import_dgl()
-        self._graph = _view(adjacency).formats("csc")
+        self._graph = self._dgl.heterograph(
+            {("node", "in", "list"): _csc(lists)}, {"node": num_nodes, "list": lists.num_nodes}
+        ).formats("csc")
 
-    def seed(self, seed: int) -> None:
-        """Fix the draws that follow. DGL's generators are per thread, so their count matters."""
-        self._dgl.seed(seed)
-
-    def __call__(self, nodes: np.ndarray, fanout: int) -> tuple[np.ndarray, np.ndarray]:
-        """Up to `fanout` edges into each node, as (sources, destinations)."""
-        drawn = self._dgl.sampling.sample_neighbors(
-            self._graph, torch.from_numpy(nodes), fanout, copy_ndata=False, copy_edata=False
-        )
-        src, dst = drawn.edges()
+    def __call__(self, rows: np.ndarray, fanout: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `fanout` entries of each of these lists, in their order: (nodes, rows)."""
+        # DGL has a generator for each thread, so a second would make draws depend on their number.
+        # Its setting, unlike torch's, is for the calling thread alone.
+        threads = torch.get_num_threads()
+        self._dgl.utils.set_num_threads(1)
+        try:
+            self._dgl.seed(seed)
+            wanted = {"list": torch.from_numpy(rows)}
+            drawn = self._dgl.sampling.sample_neighbors(
+                self._graph, wanted, fanout, copy_ndata=False, copy_edata=False
+            )
+            src, dst = drawn.edges()
+        finally:
+            self._dgl.utils.set_num_threads(threads)
         return src.numpy(), dst.numpy()

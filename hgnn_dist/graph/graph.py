@@ -54,6 +54,14 @@ class Graph:
         return len(self.ids)
 
 
+def member_codes(graphs: pa.Array | None, num_nodes: int) -> np.ndarray:
+    """Each node's member graph, numbered in order of appearance."""
+    if graphs is None:
+        return np.zeros(num_nodes, np.int32)
+    codes: np.ndarray = graphs.dictionary_encode("encode").indices.to_numpy()
+    return codes
+
+
 def simple_edges(
     src: np.ndarray, dst: np.ndarray, num_nodes: int
 ) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -1,12 +1,16 @@
 """Pairs of nodes that are not linked, as negative examples."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hgnn_dist.graph.adjacency import Adjacency
 
-ROUNDS = 50  # of redrawing, after which a nearly complete graph yields fewer pairs than asked
+if TYPE_CHECKING:
+    from hgnn_dist.graph.view import GraphView
+
+# After so many draws a nearly complete graph yields fewer pairs than asked.
+ROUNDS, ATTEMPTS = 50, 4
 
 
 class Members(NamedTuple):
@@ -39,3 +43,20 @@ def draw_non_edges(
         found.append(pairs[(first != second) & ~adjacency.contains(pairs)][:count])
         count -= len(found[-1])
     return np.concatenate(found)
+
+
+def draw_own_non_edges(graph: "GraphView", count: int, rng: np.random.Generator) -> np.ndarray:
+    """Of `count` such pairs, those that start at this worker's nodes.
+
+    All workers have the same `rng`, and draw keys, which do not depend on the partitioning.
+    """
+    bounds = graph.store.common.array("member_bounds")
+    keys = rng.integers(graph.num_nodes, size=count)
+    member = np.searchsorted(bounds, keys, "right")[:, None]
+    other_keys = rng.integers(bounds[member - 1], bounds[member], (count, ATTEMPTS))
+    first = np.asarray(graph.take("by_key", keys))
+    own = graph.owns(first)
+    second = np.asarray(graph.take("by_key", other_keys[own].ravel()))
+    pairs = np.c_[first[own].repeat(ATTEMPTS), second]
+    fit = ((pairs[:, 0] != pairs[:, 1]) & ~graph.linked(pairs)).reshape(-1, ATTEMPTS)
+    return pairs[(np.arange(len(fit)) * ATTEMPTS + fit.argmax(axis=1))[fit.any(axis=1)]]

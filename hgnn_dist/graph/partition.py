@@ -1,7 +1,6 @@
 """Splitting and partitioning a graph, and writing the result as a store."""
 
 import dataclasses
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,90 +14,151 @@ from hgnn_dist.formats import STORE
 from hgnn_dist.graph import splits
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import metis
-from hgnn_dist.graph.features import RANDOM_FEATURES, random_features, write_features
-from hgnn_dist.graph.graph import MISSING, SPLITS, TRAIN, Graph
+from hgnn_dist.graph.features import write_features
+from hgnn_dist.graph.graph import MISSING, SPLITS, TRAIN, Graph, member_codes
 from hgnn_dist.graph.negatives import Members
+from hgnn_dist.graph.probes import draw_probes
+from hgnn_dist.graph.rows import Ragged, by_owner
 from hgnn_dist.graph.source import MANIFEST, Source
-from hgnn_dist.graph.store import NODES, Manifest
+from hgnn_dist.graph.store import COMMON, NODES, Manifest, part_name
+from hgnn_dist.graph.streaming import stream
+
+PARTITIONERS = {"metis": metis, "stream": stream}
+METIS_UP_TO = 10_000_000  # nodes plus edges
+
+
+class Writer:
+    """Deals arrays out to the partitions' folders. A partition keeps the source's order."""
+
+    def __init__(self, root: Path, part: np.ndarray, parts: int) -> None:
+        self.common = root / COMMON
+        self.folders = [root / part_name(index) for index in range(parts)]
+        for folder in (self.common, *self.folders):
+            folder.mkdir()
+        self.order, counts = by_owner(part, np.arange(parts + 1))
+        self.bounds = np.r_[0, counts.cumsum()]
+        self.renumbered = np.empty_like(self.order)
+        self.renumbered[self.order] = np.arange(len(part))
+        self.sizes: dict[str, int] = {}
+
+    def _ranges(self) -> list[tuple[Path, int, int]]:
+        return list(zip(self.folders, self.bounds[:-1], self.bounds[1:], strict=True))
+
+    def per_node(self, name: str, rows: np.ndarray) -> None:
+        for folder, start, stop in self._ranges():
+            np.save(folder / name, rows[start:stop])
+
+    def lists(self, name: str, indptr: np.ndarray, values: np.ndarray) -> None:
+        for folder, start, stop in self._ranges():
+            np.save(folder / f"{name}_indptr", indptr[start : stop + 1] - indptr[start])
+            np.save(folder / name, values[indptr[start] : indptr[stop]])
+
+    def items(self, name: str, items: np.ndarray, with_places: bool = False) -> None:
+        """Each row goes to the partition of its first node, if asked with its place among all."""
+        self.sizes[name] = len(items)
+        order, counts = by_owner(items[:, 0], self.bounds)
+        for folder, places in zip(self.folders, np.split(order, counts.cumsum()[:-1]), strict=True):
+            np.save(folder / name, items[places])
+            if with_places:
+                np.save(folder / f"{name}_places", places)
+
+    def ids(self, graph: Graph) -> None:
+        for folder, start, stop in self._ranges():
+            rows = self.order[start:stop]
+            columns = {"id": graph.ids.take(rows), "source_row": rows}
+            if graph.graphs is not None:
+                columns["graph"] = graph.graphs.take(rows)
+            pq.write_table(pa.table(columns), folder / NODES)
+
+    def file_sizes(self) -> dict[str, dict[str, int]]:
+        return {
+            folder.name: {file.name: file.stat().st_size for file in sorted(folder.iterdir())}
+            for folder in (self.common, *self.folders)
+        }
 
 
 def write_store(source: Source, parts: int, path: Path) -> None:
     graph, data = source.read(), source.data
     if parts > graph.num_nodes:
         raise InputError(f"{data.path} has {graph.num_nodes} nodes, too few for {parts} parts.")
-    member = _member_codes(graph)
-    members = Members.of(member)
+    member = member_codes(graph.graphs, graph.num_nodes)
     adjacency = Adjacency.of(graph.edges, graph.num_nodes)
     node_splits, notes = splits.split_nodes(graph, member, data)
 
     training = np.zeros(graph.num_nodes, bool)
     training[node_splits[TRAIN]] = True
-    part = metis(adjacency, parts, training)
-    order = np.argsort(part, kind="stable")
-    renumbered = np.argsort(order)
-
-    features = graph.features
-    if features is None:
-        features = random_features(graph.num_nodes)
-        notes.append(f"No features: each node gets a fixed random vector of {RANDOM_FEATURES}.")
-
-    arcs = graph.listed
-    arc_labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
+    method: str = data.partitioner
+    if method == "auto":
+        method = "metis" if graph.num_nodes + len(graph.edges) <= METIS_UP_TO else "stream"
+    part = np.zeros(graph.num_nodes, np.int32)
+    if parts > 1:  # METIS would end the process
+        part = PARTITIONERS[method](adjacency, parts, training)
 
     with atomic.new_folder(path) as draft:
-        write_features(np.asarray(features), order, draft)
-        _write_ids(graph, order, draft)
-        np.save(draft / "arcs", np.c_[renumbered[arcs.ends], arc_labels])
-        if graph.labels is not None:
-            np.save(draft / "labels", graph.labels[order])
-        for split, nodes in zip(SPLITS, node_splits, strict=True):
-            np.save(draft / f"{split}_nodes", renumbered[nodes])
-        for name, array in _topology(graph, adjacency, members, renumbered, data):
-            np.save(draft / name, array)
+        writer = Writer(draft, part, parts)
+        writer.ids(graph)
+        _write_labels(writer, graph, node_splits)
+        _write_topology(writer, graph, adjacency, Members.of(member), data)
+        if graph.features is not None:
+            rms = write_features(graph.features, part, writer.folders)
+            np.save(writer.common / "feature_rms", rms)
+        arcs = graph.listed
         manifest = Manifest(
             fingerprint=source.fingerprint,
             settings=source.settings,
+            partitioner=method,
             num_nodes=graph.num_nodes,
             num_edges=len(graph.edges),
-            bounds=[0, *np.bincount(part, minlength=parts).cumsum().tolist()],
+            num_features=0 if graph.features is None else graph.features.shape[1],
+            bounds=writer.bounds.tolist(),
             cut_edges=int((part[graph.edges[:, 0]] != part[graph.edges[:, 1]]).sum()),
             training_nodes=np.bincount(part[training], minlength=parts).tolist(),
+            sizes=writer.sizes,
             classes=list(graph.classes),
+            several_labels=graph.memberships is not None,
             edge_classes=list(arcs.classes),
             directed=arcs.directed,
             oriented=arcs.oriented,
             notes=list(graph.notes),
             embedding_notes=[*graph.simplified, *notes],
-            file_sizes={file.name: file.stat().st_size for file in sorted(draft.iterdir())},
+            file_sizes=writer.file_sizes(),
         )
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))
 
 
-def _member_codes(graph: Graph) -> np.ndarray:
-    if graph.graphs is None:
-        return np.zeros(graph.num_nodes, np.int64)
-    codes: np.ndarray = graph.graphs.dictionary_encode("encode").indices.to_numpy()
-    return codes
+def _write_labels(writer: Writer, graph: Graph, node_splits: list[np.ndarray]) -> None:
+    if graph.memberships is not None:
+        nodes = writer.renumbered[graph.memberships[:, 0]]
+        classes = graph.memberships[np.argsort(nodes, kind="stable"), 1].astype(np.int64)
+        writer.lists("labels", *Ragged.of(np.bincount(nodes, minlength=graph.num_nodes), classes))
+    elif graph.labels is not None:
+        writer.per_node("labels", graph.labels[writer.order])
+    for split, nodes in zip(SPLITS, node_splits, strict=True):
+        writer.items(f"{split}_nodes", writer.renumbered[nodes, None], split == "train")
 
 
-def _write_ids(graph: Graph, order: np.ndarray, folder: Path) -> None:
-    columns = {"id": graph.ids.take(order), "source_row": order}
-    if graph.graphs is not None:
-        columns["graph"] = graph.graphs.take(order)
-    pq.write_table(pa.table(columns), folder / NODES)
+def _write_topology(
+    writer: Writer, graph: Graph, adjacency: Adjacency, members: Members, data: DataConfig
+) -> None:
+    renumbered, arcs = writer.renumbered, graph.listed
+    arc_labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
+    writer.items("arcs", np.c_[renumbered[arcs.ends], arc_labels])
 
-
-def _topology(
-    graph: Graph, adjacency: Adjacency, members: Members, renumbered: np.ndarray, data: DataConfig
-) -> Iterator[tuple[str, np.ndarray]]:
     edges, non_edges = splits.split_edges(graph.edges, adjacency, members, data)
     for split, pairs in zip(SPLITS, edges, strict=True):
-        yield f"{split}_edges", renumbered[pairs]
+        writer.items(f"{split}_edges", renumbered[pairs], split == "train")
     for split, pairs in zip(SPLITS[1:], non_edges, strict=True):
-        yield f"{split}_non_edges", renumbered[pairs]
+        writer.items(f"{split}_non_edges", renumbered[pairs])
     for name, pairs in (("all", graph.edges), ("train", edges[TRAIN])):
-        indptr, indices = Adjacency.of(renumbered[pairs], graph.num_nodes)
-        yield f"{name}_indptr", indptr
-        yield f"{name}_indices", indices
-    yield "member_nodes", renumbered[members.nodes]
-    yield "member_bounds", members.bounds
+        writer.lists(f"{name}_neighbours", *Adjacency.of(renumbered[pairs], graph.num_nodes))
+
+    # A node's key is its place when nodes are listed by member graph, whatever the partitioning.
+    by_key = renumbered[members.nodes]
+    keys = np.empty_like(by_key)
+    keys[by_key] = np.arange(graph.num_nodes)
+    writer.per_node("keys", keys)
+    writer.per_node("by_key", by_key)
+    np.save(writer.common / "member_bounds", members.bounds)
+    if data.reconstruct and len(graph.edges):
+        for name, array in draw_probes(adjacency, renumbered, data.split_seed):
+            np.save(writer.common / name, array)

@@ -1,58 +1,43 @@
-"""A row for every node, computed by its owner and readable by all, without holding them all.
+"""A row for every node, computed by its owner and readable by all, without holding them all."""
 
-Each worker appends its own rows to a file of its own, which the others then map.
-"""
-
+import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hgnn_dist.group import Group
-
-CHUNK_VALUES = 1 << 21  # rows x width held at once: 8 MB
-
-
-def chunk_rows(width: int) -> int:
-    return max(1, CHUNK_VALUES // width)
-
-
-def write_rows(path: Path, chunks: Iterable[np.ndarray], rows: int, width: int) -> None:
-    """Write a float32 .npy file a chunk at a time."""
-    with path.open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, width)}
-        np.lib.format.write_array_header_1_0(file, header)
-        for chunk in chunks:
-            file.write(chunk.astype("<f4").tobytes())
+from hgnn_dist.channel import Channel
+from hgnn_dist.graph.routing import across
+from hgnn_dist.graph.rows import chunk_rows, find_in, take
 
 
 class RowTable:
+    """Each worker keeps its own nodes' rows in a nameless temporary file, which it maps."""
+
     def __init__(
-        self, chunks: Iterable[Tensor], width: int, bounds: np.ndarray, group: Group, stem: Path
+        self, chunks: Iterable[Tensor], width: int, bounds: np.ndarray, channel: Channel
     ) -> None:
-        """Write this worker's rows, wait for the others, and map everyone's."""
-        files = [stem.with_suffix(f".{rank}") for rank in range(group.size)]
-        # A new file, since the last evaluation's may still be mapped.
-        files[group.rank].unlink(missing_ok=True)
-        with files[group.rank].open("wb") as file:
+        self.bounds, self.width, self.channel = bounds, width, channel
+        self.chunk_rows = chunk_rows(width)
+        self.nodes = range(*bounds[channel.rank : channel.rank + 2].tolist())
+        self.own = np.empty((0, width), np.float32)
+        with tempfile.TemporaryFile() as file:
             for chunk in chunks:
                 file.write(chunk.float().cpu().numpy().tobytes())
-        group.barrier()
-        self.bounds, self.width = bounds, width
-        self.chunk_rows = chunk_rows(width)
-        self.shards = [
-            np.memmap(file, np.float32, "r", shape=(rows, width))
-            if rows
-            else np.empty((0, width), np.float32)
-            for file, rows in zip(files, np.diff(bounds).tolist(), strict=True)
-        ]
+            file.flush()
+            if self.nodes:
+                shape = len(self.nodes), width
+                self.own = np.asarray(np.memmap(file, np.float32, "r", shape=shape))
+        self._find = across(channel, bounds, find_in([self.own], bounds[channel.rank :]))
 
     def take(self, nodes: np.ndarray) -> Tensor:
-        rows = np.empty((*nodes.shape, self.width), np.float32)
-        owners = np.searchsorted(self.bounds, nodes, "right") - 1
-        for rank, shard in enumerate(self.shards):
-            here = owners == rank
-            rows[here] = shard[nodes[here] - self.bounds[rank]]
-        return torch.from_numpy(rows)
+        """Every worker calls this equally often: see `Channel.together`."""
+        rows = np.asarray(take(self._find, nodes.ravel()))
+        return torch.from_numpy(rows).reshape(*nodes.shape, self.width)
+
+    def chunks(self, rows: int | None = None) -> Iterable[tuple[int, Tensor]]:
+        """This worker's rows in order, each chunk with its first node."""
+        step = rows or self.chunk_rows
+        for at in range(0, len(self.own), step):
+            yield self.nodes.start + at, torch.tensor(self.own[at : at + step])

@@ -36,6 +36,9 @@ def split_nodes(
     """The labelled nodes of each split, and notes for the user."""
     rng = np.random.default_rng([data.split_seed, 0])
     labels = np.full(graph.num_nodes, MISSING) if graph.labels is None else graph.labels
+    if graph.memberships is not None:  # split in proportion by each node's first label
+        nodes, first = np.unique(graph.memberships[:, 0], return_index=True)
+        labels[nodes] = graph.memberships[first, 1]
     labelled = np.flatnonzero(labels != MISSING)
     if data.split_by == "graph":
         present = np.unique(member[labelled])
@@ -66,7 +69,10 @@ def split_edges(
     """The edges of each split, and as many distinct non-edges for validation and for test."""
     rng = np.random.default_rng([data.split_seed, 1])
     # An edge is trained by the owner of its first end, which is random so that none is favoured.
-    parts = cut(rng.permuted(edges[rng.permutation(len(edges))], axis=1), data.edge_split)
+    shuffled = rng.permuted(edges[rng.permutation(len(edges))], axis=1)
+    parts = cut(shuffled, data.edge_split)
+    if data.reconstruct:
+        parts[TRAIN] = shuffled
     sizes = np.array([len(part) for part in parts[1:]])
     wanted = int(sizes.sum())
     if wanted == 0:

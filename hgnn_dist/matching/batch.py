@@ -14,13 +14,14 @@ from hgnn_dist.matching.inputs import Query
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.match_file import MatchFile
 from hgnn_dist.matching.matcher import Answer, Guide, Matcher, Options
+from hgnn_dist.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from hgnn_dist.group import Group
 
 
 class Model(NamedTuple):
-    run: Path
+    run: RunFolder
     index_folder: Path
     identity: dict[str, Any]
 

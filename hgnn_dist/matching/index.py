@@ -10,9 +10,10 @@ from torch import Tensor
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.formats import INDEX
-from hgnn_dist.graph.adjacency import Adjacency
-from hgnn_dist.graph.row_table import RowTable, chunk_rows, write_rows
-from hgnn_dist.graph.sampler import Sampler
+from hgnn_dist.graph.npy_file import NpyFile
+from hgnn_dist.graph.row_table import RowTable
+from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.graph.sampler import NO_BLOCK, sweep
 from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group, Listener
 from hgnn_dist.matching.cycles import count_cycles
@@ -20,6 +21,7 @@ from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.patches import Coded
 from hgnn_dist.matching.trained import Trained
 from hgnn_dist.models.monotone import MonotoneEncoder
+from hgnn_dist.run_folder import RunFolder
 
 MANIFEST, EMBEDDINGS = "index.json", "embeddings.npy"
 
@@ -49,43 +51,36 @@ def open_index(folder: Path, expected: dict[str, Any]) -> np.ndarray:
 
 
 def write_index(
-    store_path: Path,
-    run: Path,
-    directed: bool,
-    folder: Path,
-    scratch: Path,
-    group: Group,
-    report: Listener,
+    store_path: Path, run: RunFolder, directed: bool, folder: Path, group: Group, report: Listener
 ) -> None:
     """Every worker embeds its own partitions' nodes, and the first joins them up in `folder`."""
-    store, trained = Store(store_path), Trained(run)
+    store, trained, channel = Store(store_path), Trained(run), group.graph_channel
     model, bounds = trained.model.to(group.device), store.worker_bounds(group.size)
     # Layers are shared between workers by stored row. Balls are cut off in the source's order.
     coded = trained.vocabulary.code(LabelledGraph.stored(store, directed, not trained.monotone))
     source_rows, dim = store.source_rows(), trained.config.model.dim
+    own = store.nodes_of(group.rank, group.size)
     if isinstance(model, MonotoneEncoder):
-        table = _one_pass(model, coded, dim, bounds, group, scratch)
+        table = _one_pass(model, coded, dim, own, bounds, group)
     else:
-        own = source_rows[bounds[group.rank] : bounds[group.rank + 1]]
-        table = RowTable(trained.embed_balls(coded, own), dim, bounds, group, scratch / "balls")
-    if group.rank == 0:
-        order = np.argsort(source_rows)
-        chunks = np.array_split(order, 1 + len(order) // table.chunk_rows)
-        write_rows(
-            folder / EMBEDDINGS,
-            (table.take(rows).numpy() for rows in chunks),
-            len(order),
-            table.width,
-        )
+        table = RowTable(trained.embed_balls(coded, source_rows[own]), dim, bounds, channel)
+    leads = group.rank == 0
+    file = NpyFile(folder / EMBEDDINGS, np.float32, table.width) if leads else None
+    order = np.argsort(source_rows)
+    for rows in np.array_split(order, 1 + len(order) // table.chunk_rows):
+        taken = table.take(rows if leads else rows[:0])
+        if file:
+            file.append(taken.numpy())
+    if leads:
         INDEX.write_json(folder / MANIFEST, identity(store, trained, directed))
 
 
 def _one_pass(
-    model: MonotoneEncoder, graph: Coded, dim: int, bounds: np.ndarray, group: Group, scratch: Path
+    model: MonotoneEncoder, graph: Coded, dim: int, own: range, bounds: np.ndarray, group: Group
 ) -> RowTable:
-    own, device = range(*bounds[group.rank : group.rank + 2].tolist()), group.device
+    device, channel = group.device, group.graph_channel
     labels, relations = torch.from_numpy(graph.labels), torch.from_numpy(graph.relations)
-    sampler = Sampler(Adjacency(graph.indptr, graph.indices))
+    lists = Ragged(graph.indptr[own.start : own.stop + 1], graph.indices)
 
     def first() -> Iterator[Tensor]:
         for start in range(own.start, own.stop, chunk_rows(dim)):
@@ -96,15 +91,16 @@ def _one_pass(
             yield model.start(labels[start:stop].to(device), cycles.to(device))
 
     def layer(depth: int, table: RowTable) -> Iterator[Tensor]:
-        for nodes, block in sampler.sweep(own, table.chunk_rows):
+        for nodes, block in channel.together(sweep(lists, own.start, table.chunk_rows), NO_BLOCK):
+            rows = table.take(nodes).to(device)
+            if block.num_dst == 0:
+                continue
             start, stop = nodes[0], nodes[0] + block.num_dst
             edges = relations[graph.indptr[start] : graph.indptr[stop]]
-            rows, own_labels = table.take(nodes).to(device), labels[start:stop].to(device)
+            own_labels = labels[start:stop].to(device)
             yield model.layer(depth, rows, block.to(device), edges.to(device), own_labels)
 
-    table = RowTable(first(), dim, bounds, group, scratch / "start")
+    table = RowTable(first(), dim, bounds, channel)
     for depth in range(model.depth):
-        table = RowTable(
-            layer(depth, table), table.width + dim, bounds, group, scratch / f"layer{depth}"
-        )
+        table = RowTable(layer(depth, table), table.width + dim, bounds, channel)
     return table

@@ -71,6 +71,8 @@ class LabelledGraph:
             manifest.directed,
             manifest.oriented,
         )
+        if manifest.several_labels:
+            raise InputError(f"{store.path}: its nodes have several labels; matching takes one.")
         labels = store.array("labels")[order] if manifest.classes else None
         nodes = store.nodes().take(order)
         graphs = nodes["graph"].combine_chunks() if "graph" in nodes.column_names else None

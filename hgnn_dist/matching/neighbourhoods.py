@@ -14,20 +14,20 @@ ROUNDS = 24
 class Neighbourhoods:
     def __init__(self, graph: Coded, width: int) -> None:
         self.graph, self.width = graph, width
-        self._draw = NeighbourDraw(Adjacency(graph.indptr, graph.indices))
+        self._draw = NeighbourDraw(Adjacency(graph.indptr, graph.indices), len(graph.labels))
         self._rows = np.zeros((len(graph.labels), 2), np.int64)
 
     def grow(self, anchors: np.ndarray, wanted: np.ndarray, radius: int, seed: int) -> Patches:
         """Up to `wanted` nodes around each anchor, at most `radius` hops away."""
-        self._draw.seed(seed)
+        seeds = np.random.default_rng(seed).integers(2**31, size=ROUNDS).tolist()
         members, hops = np.zeros((2, len(anchors), self.width), np.int64)
         members[:, 0] = anchors
         sizes, columns = np.ones(len(anchors), np.int64), np.arange(self.width)
-        for _ in range(ROUNDS):
+        for round_seed in seeds:
             open_ = (columns < sizes[:, None]) & (hops < radius) & (sizes < wanted)[:, None]
             if not open_.any():
                 break
-            src, dst = self._draw(np.unique(members[open_]), FANOUT)
+            src, dst = self._draw(np.unique(members[open_]), FANOUT, round_seed)
             _admit(src, dst, self._rows, open_, members, hops, sizes, wanted)
         return induce(self.graph, members, sizes)
 

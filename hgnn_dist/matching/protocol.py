@@ -1,8 +1,6 @@
 """The hard protocol: the held-out pairs that a matching model is scored on, and the scores."""
 
 import numpy as np
-import torch
-from sklearn.metrics import roc_auc_score, roc_curve
 
 from hgnn_dist.matching.curriculum import UNLIMITED
 from hgnn_dist.matching.neighbourhoods import Neighbourhoods
@@ -24,16 +22,11 @@ class HeldOut:
     def __init__(
         self, source: Neighbourhoods, anchors: np.ndarray, count: int, rng: np.random.Generator
     ) -> None:
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # DGL's draws depend on it, and these pairs must not
-        try:
-            parts = [
-                part
-                for kind in NEGATIVES.values()
-                for part in _draw(source, anchors, kind, -(-count // 6), rng)
-            ]
-        finally:
-            torch.set_num_threads(threads)
+        parts = [
+            part
+            for kind in NEGATIVES.values()
+            for part in _draw(source, anchors, kind, -(-count // 6), rng)
+        ]
         # Target t has the positive 2t and the negative 2t + 1.
         self.targets = Patches.join(*(part.targets for part in parts))
         self.queries = Patches.join(*(part.queries for part in parts))
@@ -43,6 +36,8 @@ class HeldOut:
         )
 
     def scores(self, violations: np.ndarray, threshold: float) -> dict[str, float]:
+        from sklearn.metrics import roc_auc_score  # a slow import
+
         positive, against = self.kinds == POSITIVE, self.kinds[1::2].repeat(2)
         groups = {"": np.ones_like(positive)} | {
             f"_{n}": against == k for n, k in NEGATIVES.items()
@@ -57,6 +52,8 @@ class HeldOut:
 
     def fit_threshold(self, violations: np.ndarray) -> float:
         """The violation that decides these pairs most accurately."""
+        from sklearn.metrics import roc_curve
+
         false, true, cuts = roc_curve(self.kinds == POSITIVE, -violations)
         return max(0.0, -float(cuts[np.argmax(true - false)]))
 

@@ -1,41 +1,40 @@
 """A trained matching model, opened from its run folder, and the embeddings that it gives."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hgnn_dist import checkpoint, settings
+from hgnn_dist.checkpoint import best_weights
 from hgnn_dist.errors import InputError
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.patches import Coded, balls, union
 from hgnn_dist.matching.vocabulary import Vocabulary, anchored
 from hgnn_dist.models import ORDER_ENCODERS
 from hgnn_dist.models.monotone import MonotoneEncoder
+from hgnn_dist.paths import PathLike
 from hgnn_dist.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
 
 BALLS_AT_ONCE = 256
 
 
 class Trained:
-    def __init__(self, path: Path) -> None:
-        self.path, run = path, RunFolder(path)
-        if not run.record.is_file():
-            raise InputError(f"{path} is not a run folder: it has no {run.record.name}.")
-        self.config = config = settings.build(run.saved_settings())
+    def __init__(self, run: RunFolder | PathLike) -> None:
+        self.run = run = run if isinstance(run, RunFolder) else RunFolder.at(run)
+        self.config = config = run.trained()
         if config.task != "subgraph_matching":
-            raise InputError(f"{path} is a run of task={config.task}, not subgraph_matching.")
-        if not run.checkpoint("best").is_file():
-            raise InputError(f"{path} has no checkpoint yet.")
+            raise InputError(f"{run} is a run of task={config.task}, not subgraph_matching.")
         self.vocabulary = vocabulary = Vocabulary.of(run.recorded("data"))
         with torch.random.fork_rng([]):
             encoder = ORDER_ENCODERS[config.model.name]
             self.model = encoder(config.model, vocabulary.labels, vocabulary.relations)
-        self.model.load_state_dict(checkpoint.load(run.checkpoint("best"))["model"])
+        self.model.load_state_dict(best_weights(run, run.checkpoints.newest(log.warning)[1]))
         self.model.eval().requires_grad_(False)
 
     @property

@@ -58,5 +58,8 @@ class Encoder(nn.Module):
     def squared_distance(self, a: Tensor, b: Tensor) -> Tensor:
         return self.layers[-1].squared_distance(a, b)
 
+    def separations(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.layers[-1].separations(a, b)
+
     def curvatures(self) -> list[float]:
         return [layer.curvature.item() for layer in self.layers]

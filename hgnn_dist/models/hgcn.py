@@ -62,3 +62,13 @@ class HGCNConv(nn.Module):
         curvature = self.curvature
         ends = (ball.exp_origin(ball.shorten(end * curvature.rsqrt())) for end in (a, b))
         return curvature * ball.squared_distance(*ends)
+
+    def separations(self, a: Tensor, b: Tensor) -> Tensor:
+        """[len(a), len(b)] float64 numbers that rise with distance, from one matrix product.
+
+        They are cosh d - 1 at K = 1, which float64 resolves to 1e-6 even at the largest radius.
+        """
+        scale = self.curvature.double().rsqrt()
+        x, y = (hyperboloid.exp_origin(ball.shorten(end.double() * scale)) for end in (a, b))
+        left = torch.cat([-x, hyperboloid.time(x), torch.ones_like(x[:, :1])], dim=1)
+        return left @ torch.cat([y, hyperboloid.time(y), -torch.ones_like(y[:, :1])], dim=1).T

@@ -1,23 +1,29 @@
 """What the tasks on node embeddings share: dealing out batches, and evaluation."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import ClassVar, NamedTuple
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hgnn_dist.block import Block, Features
+from hgnn_dist.block import Block
 from hgnn_dist.config import Config
 from hgnn_dist.errors import TrainingError
-from hgnn_dist.graph.sampler import Sampler
+from hgnn_dist.graph.keyed import shuffle
+from hgnn_dist.graph.node_table import NodeTable
+from hgnn_dist.graph.row_table import RowTable
+from hgnn_dist.graph.rows import by_owner, chunk_rows
+from hgnn_dist.graph.sampler import sample
 from hgnn_dist.graph.store import Store
+from hgnn_dist.graph.view import view_of
 from hgnn_dist.group import Group
 from hgnn_dist.models.decoders import Model
 from hgnn_dist.models.encoder import Encoder
 from hgnn_dist.tasks import inference
+from hgnn_dist.tasks.ahead import one_ahead
+from hgnn_dist.tasks.inputs import inputs_for
 from hgnn_dist.tasks.task import Evaluation, Scores, Task
 
 _ORDER, _SHARED, _PRIVATE = range(3)  # independent random streams
@@ -25,11 +31,19 @@ _ORDER, _SHARED, _PRIVATE = range(3)  # independent random streams
 
 class Examples(NamedTuple):
     nodes: np.ndarray  # [n, ends]; an example belongs to the worker that owns its first node
-    targets: np.ndarray  # [n]
+    targets: np.ndarray  # [n, ...]
+
+
+class Dealt(NamedTuple):
+    """This worker's share of a step."""
+
+    examples: Examples
+    total: int  # the examples of all workers
+    hidden: np.ndarray  # the edges that must carry no message in this step
 
 
 class Batch(NamedTuple):
-    features: Features
+    inputs: Any  # as `Inputs.prepare` left them
     blocks: list[Block]
     ends: Tensor  # [n, ends] rows of the last block's destinations
     targets: Tensor
@@ -39,93 +53,121 @@ class Batch(NamedTuple):
 
 class EmbeddingTask(Task[Model, Batch]):
     items: ClassVar[str]  # the stored arrays `train_<items>` and so on
-    messages: ClassVar[str]  # the stored adjacency that carries messages
+    messages: ClassVar[str]  # the stored neighbour lists that carry messages
 
     def __init__(self, config: Config, store: Store, group: Group) -> None:
         super().__init__(config, store, group)
-        self.adjacency = store.adjacency(self.messages)
-        self.sampler = Sampler(self.adjacency)
-        self.bounds = store.worker_bounds(group.size)
-        self.training = store.array(f"train_{self.items}")
-        self.steps_per_epoch = -(-len(self.training) // config.train.batch_size)
+        self.graph = view_of(store, f"{self.messages}_neighbours", group, config.cluster)
+        self.inputs = inputs_for(config, self.graph, group)
+        self.table = self.inputs if isinstance(self.inputs, NodeTable) else None
+        self.num_items = store.manifest.sizes[f"train_{self.items}"]
+        self.steps_per_epoch = -(-self.num_items // config.train.batch_size)
 
     @abstractmethod
-    def training_examples(
-        self, items: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Examples, np.ndarray]:
-        """A global batch's examples, and the edges that must carry no message in its step."""
+    def deal(self, items: np.ndarray, count: int, rng: np.random.Generator) -> Dealt:
+        """From this worker's items of a step that has `count`. All workers have the same `rng`."""
 
     @abstractmethod
-    def held_out_examples(self, split: str) -> Examples: ...
+    def held_out(self, split: str, limit: int) -> Iterator[Examples]:
+        """This worker's examples, at most `limit` at a time."""
 
     @abstractmethod
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def decide(self, logits: Tensor) -> Tensor:
-        """Reduce each example's logits to the one number that `score` needs."""
+    def outcomes(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Reduce each example to the few numbers that `score` needs."""
 
     @abstractmethod
-    def score(self, targets: np.ndarray, decisions: np.ndarray) -> Scores: ...
+    def score(self, outcomes: np.ndarray) -> Scores: ...
 
     def build_encoder(self) -> Encoder:
-        return Encoder(self.config.model, torch.tensor(self.store.array("feature_rms")))
+        return Encoder(self.config.model, self.inputs.column_rms)
 
-    def batches(self, epoch: int) -> Iterator[Batch]:
-        """Every worker draws the same global batches, whatever their number, and keeps its own.
+    def batches(self, epoch: int, first: int = 0) -> Generator[Batch, None, None]:
+        """Global batches are the same for any number of workers, and each makes its own share.
 
-        The batches are of equal size, so that no short last one counts for more per example.
+        They are of equal size, so that no short last one counts for more per example.
         """
-        seed, device = self.config.train.seed, self.group.device
-        order = np.random.default_rng([seed, _ORDER, epoch]).permutation(len(self.training))
-        for step, chosen in enumerate(np.array_split(order, self.steps_per_epoch)):
+        seed, steps = self.config.train.seed, self.steps_per_epoch
+        items, places = (self.graph.own(f"train_{self.items}{tail}") for tail in ("", "_places"))
+        key = int(np.random.default_rng([seed, _ORDER, epoch]).integers(2**63))
+        edges = np.arange(steps + 1) * self.num_items // steps
+        order, counts = by_owner(shuffle(places, self.num_items, key), edges)
+        starts = np.r_[0, counts.cumsum()]
+
+        def make(step: int) -> Batch:
             shared = np.random.default_rng([seed, _SHARED, epoch, step])
             private = np.random.default_rng([seed, _PRIVATE, epoch, step, self.group.rank])
-            sampling_seed, dropout_seed = private.integers(2**31, size=2).tolist()
-            everyones, hidden = self.training_examples(self.training[chosen], shared)
-            own = self._own(everyones)
-            seeds, ends = np.unique(own.nodes, return_inverse=True)
-            inputs, blocks = self.sampler.sample(seeds, self.config.fanouts, sampling_seed, hidden)
-            yield Batch(
-                self.store.features(inputs).to(device),
-                [block.to(device) for block in blocks],
-                torch.from_numpy(ends.reshape(own.nodes.shape)).to(device),
-                torch.from_numpy(own.targets).to(device),
-                len(everyones.targets),
-                dropout_seed,
-            )
+            own = items[order[starts[step] : starts[step + 1]]]
+            return self._batch(self.deal(own, int(edges[step + 1] - edges[step]), shared), private)
+
+        if self.config.cluster.sharded:
+            yield from one_ahead(make, range(first, steps))
+        else:
+            yield from map(make, range(first, steps))
+
+    def _batch(self, dealt: Dealt, rng: np.random.Generator) -> Batch:
+        (nodes, targets), device = dealt.examples, self.group.device
+        seeds, ends = np.unique(nodes, return_inverse=True)
+        inputs, blocks = sample(self.graph, seeds, self.config.fanouts, rng, dealt.hidden)
+        self.graph.counts.update(rows=len(inputs), remote=int((~self.graph.owns(inputs)).sum()))
+        return Batch(
+            self.inputs.prepare(inputs),
+            [block.to(device) for block in blocks],
+            torch.from_numpy(ends.reshape(nodes.shape)).to(device),
+            torch.from_numpy(targets).to(device),
+            dealt.total,
+            int(rng.integers(2**31)),
+        )
 
     def loss(self, model: Model, batch: Batch) -> Tensor:
-        embeddings = model.encoder(batch.features, batch.blocks)
+        embeddings = model.encoder(self.inputs.rows(batch.inputs), batch.blocks)
         # The gradient of plain indexing sums in an order that varies between runs.
         ends = embeddings.index_select(0, batch.ends.flatten()).unflatten(0, batch.ends.shape)
         return self.summed_loss(model(ends), batch.targets) / batch.total
 
-    @torch.no_grad()
-    def evaluate(self, model: Model, splits: Sequence[str], scratch: Path) -> Evaluation:
+    def embed(self, model: Model) -> RowTable:
         model.eval()
-        table = inference.embed(
-            model.encoder, self.store, self.sampler, self.bounds, self.group, scratch
-        )
+        return inference.embed(model.encoder, self.graph, self.inputs, self.group.device)
+
+    @torch.no_grad()
+    def evaluate(self, model: Model, splits: Sequence[str]) -> Evaluation:
+        table = self.embed(model)
         radius = inference.radius(table, self.group)
         if not np.isfinite(radius["mean"]):
             raise TrainingError("the embeddings are no longer finite. Try a lower train.lr.")
-        scores = {}
-        for split in splits:
-            own = self._own(self.held_out_examples(split))
-            decisions = [
-                self.decide(model(table.take(nodes).to(self.group.device))).cpu().numpy()
-                for nodes in np.array_split(own.nodes, 1 + own.nodes.size // table.chunk_rows)
-            ]
-            gathered = self.group.gather((own.targets, np.concatenate(decisions)))
-            targets, decided = map(np.concatenate, zip(*gathered, strict=True))
-            scores[split] = self.score(targets, decided) if len(targets) else {}
+        scores = {split: self.score_split(model, table, split) for split in splits}
         return Evaluation(scores, {"radius": radius})
+
+    def score_split(self, model: Model, table: RowTable, split: str) -> Scores:
+        if self.store.manifest.sizes[f"{split}_{self.items}"] == 0:
+            return {}
+        device, channel = self.group.device, self.graph.channel
+        chunks = self.held_out(split, chunk_rows(model.values_per_example))
+        own = []
+        for nodes, targets in channel.together(chunks, next(self.held_out(split, 0))):
+            logits = model(table.take(nodes).to(device))
+            own.append(self.outcomes(logits, torch.from_numpy(targets).to(device)).cpu().numpy())
+        everyones = channel.to_first(np.concatenate(own))
+        return self.group.from_first(self.score(everyones) if len(everyones) else {})
 
     def curvatures(self, model: Model) -> list[float]:
         return model.encoder.curvatures()
 
-    def _own(self, examples: Examples) -> Examples:
-        start, stop = self.bounds[self.group.rank : self.group.rank + 2]
-        own = (examples.nodes[:, 0] >= start) & (examples.nodes[:, 0] < stop)
-        return Examples(examples.nodes[own], examples.targets[own])
+    def traffic(self) -> dict[str, int]:
+        moved = self.graph.channel.bytes_sent
+        if self.table:
+            moved += self.group.table_channel.bytes_sent
+        return {**self.graph.counts, "bytes": moved}
+
+    def graph_bytes(self) -> int:
+        return self.graph.bytes_held()
+
+
+def in_chunks(rows: np.ndarray, limit: int) -> Iterator[np.ndarray]:
+    """A limit of 0 gives one empty chunk."""
+    if limit == 0:
+        yield rows[:0]
+    for start in range(0, len(rows), limit) if limit else ():
+        yield rows[start : start + limit]

@@ -2,23 +2,28 @@
 
 Held-out edges are absent from the message graph, and a step's supervised edges are hidden from
 it. A model that could see the edge it is asked about would learn nothing that holds at test time.
+A reconstruction is the exception: it is trained and scored with every edge in sight.
 """
 
 import logging
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
+import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import SPLITS
-from hgnn_dist.graph.negatives import Members, draw_non_edges
+from hgnn_dist.graph.negatives import draw_own_non_edges
+from hgnn_dist.graph.row_table import RowTable
+from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
+from hgnn_dist.group import Group
 from hgnn_dist.models.decoders import LinkPredictor, Model
-from hgnn_dist.tasks.embedding_task import EmbeddingTask, Examples
+from hgnn_dist.tasks import reconstruction
+from hgnn_dist.tasks.embedding_task import Dealt, EmbeddingTask, Examples, in_chunks
 from hgnn_dist.tasks.task import Scores
 
 log = logging.getLogger(__name__)
@@ -36,45 +41,64 @@ class LinkPrediction(EmbeddingTask):
 
     @classmethod
     def check(cls, config: Config, store: Store) -> None:
-        name = config.data.path
-        if any(len(store.array(f"{split}_edges")) == 0 for split in SPLITS):
-            edges = store.manifest.num_edges
+        name, manifest = config.data.path, store.manifest
+        if any(manifest.sizes[f"{split}_edges"] == 0 for split in SPLITS):
+            edges = manifest.num_edges
             raise InputError(f"{name} has {edges} edge(s); link prediction needs at least 3.")
-        if any(len(store.array(f"{split}_non_edges")) == 0 for split in SPLITS[1:]):
+        if any(manifest.sizes[f"{split}_non_edges"] == 0 for split in SPLITS[1:]):
             raise InputError(f"{name} has too few unlinked pairs of nodes for link prediction.")
-        training = len(store.array("train_edges"))
-        if config.train.batch_size >= training:
+        if manifest.reconstruct:
+            return
+        if config.train.batch_size >= (training := manifest.sizes["train_edges"]):
             log.warning(
                 f"One batch holds all {training:,} training edges. Its edges carry no messages, "
                 f"so the model will see no graph. Try train.batch_size={-(-training // 4)}."
             )
+        if manifest.num_features == 0 and manifest.num_edges < manifest.num_nodes:
+            log.warning(
+                f"{name} is as sparse as a tree and has no features, so nothing tells where a "
+                "held-out edge belongs. To embed the whole hierarchy, set data.reconstruct=true."
+            )
 
-    @cached_property
-    def members(self) -> Members:
-        return self.store.members()
+    def __init__(self, config: Config, store: Store, group: Group) -> None:
+        super().__init__(config, store, group)
+        if store.manifest.reconstruct:
+            self.metric = "map"
 
     def build_model(self) -> Model:
         model = self.config.model
         return LinkPredictor(self.build_encoder(), model.fermi_dirac_r, model.fermi_dirac_t)
 
-    def training_examples(
-        self, items: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Examples, np.ndarray]:
+    def deal(self, items: np.ndarray, count: int, rng: np.random.Generator) -> Dealt:
         # Only training edges are avoided: avoiding held-out ones would leak them.
-        non_edges = draw_non_edges(self.adjacency, self.members, len(items), rng)
-        return _labelled(items, non_edges), items
+        non_edges = draw_own_non_edges(self.graph, count, rng)
+        in_sight = self.store.manifest.reconstruct
+        hidden = NO_EDGES if in_sight else self.graph.channel.everyones(items)
+        return Dealt(_labelled(items, non_edges), 2 * count, hidden)
 
-    def held_out_examples(self, split: str) -> Examples:
-        return _labelled(self.store.array(f"{split}_edges"), self.store.array(f"{split}_non_edges"))
+    def held_out(self, split: str, limit: int) -> Iterator[Examples]:
+        for edges in in_chunks(self.graph.own(f"{split}_edges"), limit):
+            yield _labelled(edges, NO_EDGES)
+        for non_edges in in_chunks(self.graph.own(f"{split}_non_edges"), limit):
+            yield _labelled(NO_EDGES, non_edges)
 
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(logits, targets, reduction="sum")
 
-    def decide(self, logits: Tensor) -> Tensor:
-        return logits
+    def outcomes(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return torch.stack([targets, logits], dim=1)
 
-    def score(self, targets: np.ndarray, decisions: np.ndarray) -> Scores:
+    def score(self, outcomes: np.ndarray) -> Scores:
+        from sklearn.metrics import average_precision_score, roc_auc_score  # a slow import
+
+        targets, logits = outcomes.T
         return {
-            "auc": float(roc_auc_score(targets, decisions)),
-            "ap": float(average_precision_score(targets, decisions)),
+            "auc": float(roc_auc_score(targets, logits)),
+            "ap": float(average_precision_score(targets, logits)),
         }
+
+    def score_split(self, model: Model, table: RowTable, split: str) -> Scores:
+        scores = super().score_split(model, table, split)
+        if self.store.manifest.reconstruct:
+            scores |= reconstruction.scores(model.encoder, table, self.graph, self.group, split)
+        return scores

@@ -1,18 +1,19 @@
-"""Predicting each node's class."""
+"""Predicting each node's class, or its classes if nodes have several."""
 
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
-from sklearn.metrics import accuracy_score, f1_score
+import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
 from hgnn_dist.models.decoders import Model, NodeClassifier
-from hgnn_dist.tasks.embedding_task import EmbeddingTask, Examples
+from hgnn_dist.tasks.embedding_task import Dealt, EmbeddingTask, Examples, in_chunks
 from hgnn_dist.tasks.task import Scores
 
 MAX_CLASSES = 50_000
@@ -26,11 +27,13 @@ class NodeClassification(EmbeddingTask):
     @classmethod
     def check(cls, config: Config, store: Store) -> None:
         name = config.data.path
+        if config.data.reconstruct:
+            raise InputError("data.reconstruct=true needs task=link_prediction.")
         classes = len(store.manifest.classes)
         if classes == 0:
             raise InputError(
-                f"{name} has no node labels. Add a `label` column to its nodes file, or set "
-                "task=link_prediction."
+                f"{name} has no node labels. Add a `label` column to its nodes file, name yours "
+                "with data.columns.label, or set task=link_prediction."
             )
         if not 2 <= classes <= MAX_CLASSES:
             raise InputError(
@@ -38,34 +41,42 @@ class NodeClassification(EmbeddingTask):
                 f"{MAX_CLASSES:,}."
             )
         for split in ("train", "val"):
-            if len(store.array(f"{split}_nodes")) == 0:
+            if store.manifest.sizes[f"{split}_nodes"] == 0:
                 raise InputError(f"{name} has no labelled node in its {split} split.")
 
-    @cached_property
-    def labels(self) -> np.ndarray:
-        return self.store.array("labels")
-
     def build_model(self) -> Model:
-        return NodeClassifier(self.build_encoder(), len(self.store.manifest.classes))
+        manifest = self.store.manifest
+        return NodeClassifier(self.build_encoder(), len(manifest.classes), manifest.several_labels)
 
-    def training_examples(
-        self, items: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Examples, np.ndarray]:
-        return Examples(items[:, None], self.labels[items]), NO_EDGES
+    def _examples(self, nodes: np.ndarray) -> Examples:
+        labels = self.graph.take_own("labels", nodes[:, 0])
+        if not isinstance(labels, Ragged):
+            return Examples(nodes, labels)
+        has = np.zeros((len(nodes), len(self.store.manifest.classes)), bool)
+        has[labels.owners(), labels.values] = True
+        return Examples(nodes, has)
 
-    def held_out_examples(self, split: str) -> Examples:
-        nodes = self.store.array(f"{split}_nodes")
-        return Examples(nodes[:, None], self.labels[nodes])
+    def deal(self, items: np.ndarray, count: int, rng: np.random.Generator) -> Dealt:
+        return Dealt(self._examples(items), count, NO_EDGES)
+
+    def held_out(self, split: str, limit: int) -> Iterator[Examples]:
+        return map(self._examples, in_chunks(self.graph.own(f"{split}_nodes"), limit))
 
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        if self.store.manifest.several_labels:
+            return binary_cross_entropy_with_logits(logits, targets.float(), reduction="sum")
         return cross_entropy(logits, targets, reduction="sum")
 
-    def decide(self, logits: Tensor) -> Tensor:
-        return logits.argmax(dim=1)
+    def outcomes(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """For each node: its labels found, those predicted and those it has, and if all agree."""
+        several = self.store.manifest.several_labels
+        chosen = NodeClassifier.choose(logits, several)
+        if not several:
+            targets = torch.zeros_like(chosen).scatter_(1, targets[:, None], True)
+        counted = slice(1 if logits.shape[1] == 2 and not several else 0, None)  # binary F1
+        counts = [rows[:, counted].sum(1) for rows in (chosen & targets, chosen, targets)]
+        return torch.stack([*counts, (chosen == targets).all(1)], dim=1).int()
 
-    def score(self, targets: np.ndarray, decisions: np.ndarray) -> Scores:
-        average = "binary" if len(self.store.manifest.classes) == 2 else "micro"
-        return {
-            "f1": float(f1_score(targets, decisions, average=average, zero_division=0)),
-            "accuracy": float(accuracy_score(targets, decisions)),
-        }
+    def score(self, outcomes: np.ndarray) -> Scores:
+        found, predicted, present, exact = outcomes.sum(0).tolist()
+        return {"f1": 2 * found / max(predicted + present, 1), "accuracy": exact / len(outcomes)}

@@ -2,8 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from torch import Tensor
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError, TrainingError
 from hgnn_dist.geometry.order import order_loss, violation
-from hgnn_dist.graph.graph import SPLITS
+from hgnn_dist.graph.graph import SPLITS, member_codes
 from hgnn_dist.graph.splits import cut
 from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group
@@ -53,7 +52,7 @@ class Anchors(NamedTuple):
 def split_anchors(graph: LabelledGraph, config: Config) -> Anchors:
     member = component = graph.components()
     if graph.graphs is not None:
-        member = graph.graphs.dictionary_encode("encode").indices.to_numpy()
+        member = member_codes(graph.graphs, graph.num_nodes)
     usable = np.flatnonzero(np.bincount(component)[component] > SMALLEST_QUERY)
     rng, shares = np.random.default_rng([config.data.split_seed, 2]), config.matching.split
     present = np.unique(member[usable])
@@ -67,6 +66,7 @@ def split_anchors(graph: LabelledGraph, config: Config) -> Anchors:
 
 class SubgraphMatching(Task[OrderEncoder, Batch]):
     metric = "auroc"
+    steps_at_once = STEPS_AT_ONCE
 
     @classmethod
     def check(cls, config: Config, store: Store) -> None:
@@ -92,7 +92,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         self.anchors, member, self.by_graph = split_anchors(self.graph, config)
         self._held_out: dict[str, HeldOut] = {}
 
-        owned = store.source_rows()[slice(*store.worker_bounds(group.size)[group.rank :][:2])]
+        owned = store.source_rows()[store.nodes_of(group.rank, group.size)]
         own = np.intersect1d(self.anchors["train"], owned)
         # Member graphs in a random order, so that a stage's graphs are a prefix of the anchors.
         turn = np.random.default_rng(config.train.seed).permutation(member.max() + 1)[member[own]]
@@ -107,17 +107,17 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
     def build_model(self) -> OrderEncoder:
         return self.encoder(self.config.model, self.vocabulary.labels, self.vocabulary.relations)
 
-    def batches(self, epoch: int) -> Iterator[Batch]:
+    def batches(self, epoch: int, first: int = 0) -> Generator[Batch, None, None]:
         device, share = self.group.device, self.share
-        for first in range(0, self.steps_per_epoch, STEPS_AT_ONCE):
-            rng = np.random.default_rng([self.config.train.seed, epoch, first, self.group.rank])
+        for start in range(first, self.steps_per_epoch, STEPS_AT_ONCE):
+            rng = np.random.default_rng([self.config.train.seed, epoch, start, self.group.rank])
             radius, graphs = STAGES[self.curriculum.stage]
             pool = self.own[: self.graph_ends[:graphs].max(initial=0)]
             sizes = rng.integers(SMALLEST_QUERY + 1, self.source.width + 1, STEPS_AT_ONCE * share)
             grown = self.source.grow(
                 rng.choice(pool, len(sizes)), sizes, radius, int(rng.integers(2**31))
             )
-            for step in range(min(STEPS_AT_ONCE, self.steps_per_epoch - first)):
+            for step in range(min(STEPS_AT_ONCE, self.steps_per_epoch - start)):
                 targets = grown.take(slice(step * share, (step + 1) * share))
                 small = (rng.random(share) < SMALL_QUERIES) | (targets.sizes <= SMALLEST_QUERY)
                 query_seed, dropout_seed = rng.integers(2**31, size=2).tolist()
@@ -153,7 +153,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         return self._held_out[split]
 
     @torch.no_grad()
-    def evaluate(self, model: OrderEncoder, splits: Sequence[str], scratch: Path) -> Evaluation:
+    def evaluate(self, model: OrderEncoder, splits: Sequence[str]) -> Evaluation:
         model.eval()
         scores = {}
         for split in splits:

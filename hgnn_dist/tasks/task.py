@@ -1,13 +1,13 @@
 """What the trainer asks of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Generator, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from torch import Tensor, nn
 
 from hgnn_dist.config import Config
+from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group
 
@@ -37,8 +37,10 @@ BatchType = TypeVar("BatchType", bound=Step)
 
 
 class Task(ABC, Generic[ModelType, BatchType]):
-    metric: ClassVar[str]  # the validation score that picks the best epoch
+    metric: str  # the validation score that picks the best epoch
     steps_per_epoch: int
+    steps_at_once = 1  # an epoch can be taken up at multiples of this
+    table: NodeTable | None = None  # parameters that are not in the model, nor on every worker
 
     def __init__(self, config: Config, store: Store, group: Group) -> None:
         self.config, self.store, self.group = config, store, group
@@ -52,18 +54,26 @@ class Task(ABC, Generic[ModelType, BatchType]):
     def build_model(self) -> ModelType: ...
 
     @abstractmethod
-    def batches(self, epoch: int) -> Iterator[BatchType]: ...
+    def batches(self, epoch: int, first: int = 0) -> Generator[BatchType, None, None]:
+        """Those of an epoch, from the step `first` on."""
 
     @abstractmethod
     def loss(self, model: ModelType, batch: BatchType) -> Tensor:
         """This worker's part of the mean over the global batch."""
 
     @abstractmethod
-    def evaluate(self, model: ModelType, splits: Sequence[str], scratch: Path) -> Evaluation:
+    def evaluate(self, model: ModelType, splits: Sequence[str]) -> Evaluation:
         """Score each split. Every worker calls this, and gets the same."""
 
     def curvatures(self, model: ModelType) -> list[float]:
         return []
+
+    def traffic(self) -> dict[str, int]:
+        """Running counts: input `rows`, of which `remote`, of which `cached`, and `bytes` sent."""
+        return {}
+
+    def graph_bytes(self) -> int:
+        return self.store.bytes_mapped()
 
     def observe(self, loss: float) -> None:
         """Hear each step's global loss."""

@@ -6,13 +6,30 @@ from hgnn_dist.config import TrainConfig
 
 
 @dataclass
+class Epoch:
+    """The epoch under way."""
+
+    steps: int = 0
+    loss_sum: float = 0.0
+    examples: int = 0
+    skips_in_a_row: int = 0
+    costs: dict[str, float] = field(default_factory=dict)  # as `Meter.read` names them
+
+    @property
+    def loss(self) -> float:
+        return self.loss_sum / self.examples
+
+
+@dataclass
 class History:
     train_loss: list[float] = field(default_factory=list)
     epoch_seconds: list[float] = field(default_factory=list)
     val_history: list[float] = field(default_factory=list)  # the task's metric after each epoch
+    remote_share: list[float] = field(default_factory=list)
+    bytes_moved: list[int] = field(default_factory=list)
+    curvature_history: list[list[float]] = field(default_factory=list)
     steps: int = 0
     skipped_steps: int = 0
-    restarts: int = 0
     replica_max_diff: float = 0.0
 
     @property

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 from hgnn_dist.config import TrainConfig
+from hgnn_dist.geometry.adam import BETAS, EPS, adam_step
 from hgnn_dist.geometry.manifolds import manifold_of
 
 
@@ -22,8 +23,8 @@ class RiemannianAdam(torch.optim.Optimizer):
         self,
         params: ParamsT,
         lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
+        betas: tuple[float, float] = BETAS,
+        eps: float = EPS,
         weight_decay: float = 0.0,
     ) -> None:
         super().__init__(
@@ -41,21 +42,17 @@ class RiemannianAdam(torch.optim.Optimizer):
     @torch.no_grad()
     def _update(self, point: Tensor, grad: Tensor, group: dict[str, Any]) -> None:
         manifold, state = manifold_of(point), self.state[point]
-        beta1, beta2 = group["betas"]
         gradient = manifold.gradient(point, grad)
         if group["weight_decay"]:
             gradient = gradient + group["weight_decay"] * manifold.outward(point)
-        square = manifold.square(gradient)
         if not state:
-            state.update(
-                step=0, exp_avg=torch.zeros_like(grad), exp_avg_sq=torch.zeros_like(square)
-            )
+            zeros = torch.zeros_like(grad)
+            state.update(step=0, exp_avg=zeros, exp_avg_sq=manifold.square(zeros))
         state["step"] += 1
-        first = state["exp_avg"].lerp_(gradient, 1 - beta1)
-        second = state["exp_avg_sq"].lerp_(square, 1 - beta2)
-        spread = (second / (1 - beta2 ** state["step"])).sqrt_().add_(group["eps"])
-        step = (first / spread).mul_(-group["lr"] / (1 - beta1 ** state["step"]))
-        moved, state["exp_avg"] = manifold.move(point, step, first)
+        moments, options = (state["exp_avg"], state["exp_avg_sq"]), (group["betas"], group["eps"])
+        moved, state["exp_avg"], state["exp_avg_sq"] = adam_step(
+            manifold, point, gradient, moments, state["step"], group["lr"], *options
+        )
         point.copy_(moved)
 
 

@@ -1,23 +1,42 @@
 """Keeping every worker's copy of the model and its moments the same, and measuring that."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from hgnn_dist.config import TrainConfig
+from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.group import Group
+
+HEADER = 4  # the loss, the node table's squared gradient, and the two wishes
+
+
+class Verdict(NamedTuple):
+    """What all workers know after a step."""
+
+    loss: float | None  # None if anything was not finite, and no step was taken
+    save: bool
+    stop: bool
 
 
 class Replica:
     """One worker's copy. Equal summed gradients and a deterministic optimiser keep copies equal."""
 
-    def __init__(self, model: nn.Module, optimizer: torch.optim.Optimizer, group: Group) -> None:
-        self.optimizer, self.group = optimizer, group
+    def __init__(
+        self,
+        model: nn.Module,
+        optimizer: torch.optim.Optimizer,
+        group: Group,
+        table: NodeTable | None = None,
+    ) -> None:
+        self.optimizer, self.group, self.table = optimizer, group, table
         self.parameters = list(model.parameters())
-        # The loss and all gradients are views of one buffer, so a step costs one all-reduce.
+        # All that workers must agree on is in one buffer, so a step costs one all-reduce.
         sizes = [parameter.numel() for parameter in self.parameters]
-        self.buffer = torch.zeros(1 + sum(sizes), device=group.device)
-        self.gradients = self.buffer[1:]
+        self.buffer = torch.zeros(HEADER + sum(sizes), device=group.device)
+        self.gradients = self.buffer[HEADER:]
         for parameter, view in zip(self.parameters, self.gradients.split(sizes), strict=True):
             parameter.grad = view.view_as(parameter)
 
@@ -26,23 +45,29 @@ class Replica:
         self.buffer[0] = loss.detach()
         loss.backward()
 
-    def reduce(self) -> None:
+    def reduce(self, save: bool, stop: bool) -> None:
+        """Sum the gradients, and tell all workers if this one wishes to save or to stop."""
+        square = self.table.collect() if self.table else 0.0
+        if square or save or stop:
+            self.buffer[1:HEADER] = torch.tensor([square, save, stop])
         self.group.sum_in_place(self.buffer)
 
-    def step(self, lr: float, max_norm: float) -> float | None:
-        """Take the step and return the global loss, or neither if anything is not finite.
-
-        The verdict comes from the summed buffer, which every worker has, so they all agree.
-        """
-        loss, square = torch.stack([self.buffer[0], self.gradients.square().sum()]).tolist()
-        if not math.isfinite(loss + square):
-            return None
-        if 0 < max_norm < math.sqrt(square):
-            self.gradients.mul_(max_norm / math.sqrt(square))
+    def step(self, train: TrainConfig, schedule: float) -> Verdict:
+        """Step at `schedule` times the learning rates. Every worker judges the same buffer."""
+        dense = self.gradients.square().sum(0, keepdim=True)
+        loss, sparse, save, stop, square = torch.cat([self.buffer[:HEADER], dense]).tolist()
+        norm = math.sqrt(square + sparse)
+        if not math.isfinite(loss + norm):
+            return Verdict(None, save > 0, stop > 0)
+        scale = train.max_grad_norm / norm if 0 < train.max_grad_norm < norm else 1.0
+        if scale < 1:
+            self.gradients.mul_(scale)
         for group in self.optimizer.param_groups:
-            group["lr"] = lr
+            group["lr"] = train.lr * schedule
         self.optimizer.step()
-        return float(loss)
+        if self.table:
+            self.table.step(train.table_lr * schedule, scale)
+        return Verdict(loss, save > 0, stop > 0)
 
     def _state(self) -> list[Tensor]:
         moments = [

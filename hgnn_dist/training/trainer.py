@@ -4,127 +4,116 @@ import dataclasses
 import math
 import time
 from contextlib import closing
-from pathlib import Path
-from statistics import mean
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from hgnn_dist import checkpoint
-from hgnn_dist.config import Config
-from hgnn_dist.errors import InputError, TrainingError
+from hgnn_dist.errors import Stopped, TrainingError
 from hgnn_dist.formats import METRICS
-from hgnn_dist.graph.store import Store
-from hgnn_dist.group import Group
 from hgnn_dist.run_folder import RunFolder
-from hgnn_dist.tasks import TASKS
-from hgnn_dist.tasks.task import Task
-from hgnn_dist.training.allocator import keep_freed_memory
-from hgnn_dist.training.history import History
-from hgnn_dist.training.monitor import Curves, Stopwatch, peak_memory_mb
+from hgnn_dist.tasks.task import Step, Task
+from hgnn_dist.training.curves import Curves
+from hgnn_dist.training.history import Epoch, History
+from hgnn_dist.training.keeper import Keeper
+from hgnn_dist.training.meter import PHASES, Meter, peak_memory_mb
 from hgnn_dist.training.optimizer import optimizer_for
 from hgnn_dist.training.progress import Progress, Report
-from hgnn_dist.training.replicas import Replica
+from hgnn_dist.training.replicas import Replica, Verdict
 
 MAX_SKIPS_IN_A_ROW = 10
 LOG_EVERY_STEPS = 10
 REPORT_EVERY_SECONDS = 0.5
 
 
-class Job(NamedTuple):
-    """All that a worker is told: plain values and absolute paths."""
-
-    config: Config
-    store: Path
-    run: RunFolder
-
-
-def run_job(job: Job, group: Group, report: Report) -> None:
-    """Train to the end and write metrics.json. Every worker of the group calls this."""
-    if not all(group.gather(job.store.is_dir() and job.run.record.is_file())):
-        raise InputError(
-            f"not every worker can see {job.store} and {job.run.path}. Put HGNN_DIST_CACHE and "
-            "output.dir on storage that all hosts mount at the same path."
-        )
-    keep_freed_memory()
-    task = TASKS[job.config.task](job.config, Store(job.store), group)
-    # The caller's random state is left as it was found.
-    with torch.random.fork_rng([group.device] if group.device.type == "cuda" else []):
-        Trainer(task, job.run, report).fit()
-
-
 class Trainer:
-    def __init__(self, task: Task, run: RunFolder, report: Report) -> None:
-        self.task, self.run, self.group, self.settings = task, run, task.group, task.config.train
-        self.leads = self.group.rank == 0
+    def __init__(self, task: Task, run: RunFolder, start: int, report: Report) -> None:
+        self.task, self.group, self.settings = task, task.group, task.config.train
+        self.run, self.start, self.leads = run, start, task.group.rank == 0
         self.report = report if self.leads else lambda news: None
         torch.manual_seed(self.settings.seed)
         self.model = task.build_model().to(self.group.device)
         self.optimizer = optimizer_for(self.model, self.settings)
-        self.replica = Replica(self.model, self.optimizer, self.group)
-        self.history = History()
+        self.replica = Replica(self.model, self.optimizer, self.group, task.table)
+        self.history, self.epoch = History(), Epoch()
         self.best: dict[str, Tensor] = {}
-        if run.checkpoint("last").exists():
-            self._restore()
+        self.keeper, mark = Keeper(run, self.group, task.table), (0, 0)
+        if saved := self.keeper.restore(self.report):
+            self._restore(saved)
+            mark = saved["curves"]
         self.replica.copy_from_first()
-        self.curves = Curves(run.tensorboard if self.leads else None, self.history.steps + 1)
-        self._reported = 0.0
+        self.curves = Curves(run.tensorboard if self.leads else None, mark, self.history.steps + 1)
+        self._reported, self._saved = 0.0, time.monotonic()
 
     def fit(self) -> None:
-        with closing(self.curves):
-            # A batch that is not learned from, so that no epoch's time includes compilation.
-            self.replica.backward(self.task.loss(self.model, next(self.task.batches(0))))
-            self.group.barrier()
-            while not self.history.finished(self.settings):
-                self._train_epoch()
-                self._check_replicas()
-                self._validate()
-                self._save()
-            self._finish()
+        # A batch that is not learned from, so that no epoch's time includes compilation.
+        with closing(self.task.batches(0)) as batches:
+            self.replica.backward(self.task.loss(self.model, next(batches)))
+        self.group.barrier()
+        while not self.history.finished(self.settings):
+            self._train_epoch()
+            self._record_epoch()
+            self._check_replicas()
+            self._validate()
+            self._save()
+        self._finish()
 
     def _train_epoch(self) -> None:
-        history, watch = self.history, Stopwatch(self.group.device)
-        loss_sum, examples, skips = 0.0, 0, 0
+        meter = Meter(self.group, self.task.traffic)
         self.model.train()
-        for batch in self.task.batches(history.epochs):
-            watch.lap("sampling")
-            torch.manual_seed(batch.seed)
-            self.replica.backward(self.task.loss(self.model, batch))
-            watch.lap("compute")
-            self.replica.reduce()
-            watch.lap("waiting")
-            loss = self.replica.step(self._learning_rate(), self.settings.max_grad_norm)
-            history.steps += 1
-            if loss is None:
-                skips += 1
-                self._note_skip(skips)
-            else:
-                loss_sum, examples, skips = loss_sum + loss * batch.total, examples + batch.total, 0
-                self.task.observe(loss)
-                if history.steps % LOG_EVERY_STEPS == 0:
-                    self.curves.add(history.steps, {"train": {"step_loss": loss}})
-                self._show(history.epochs + 1, loss_sum / examples)
-            watch.lap("compute")
+        with closing(self.task.batches(self.history.epochs, self.epoch.steps)) as batches:
+            for batch in batches:
+                meter.lap("sampling")
+                verdict = self._step(batch, meter)
+                if (verdict.save or verdict.stop) and self._resumable():
+                    meter.read(self.epoch.costs)
+                    self._save()
+                    if verdict.stop:
+                        self.group.barrier()  # no worker leaves before the first has saved
+                        raise Stopped(f"Saved at step {self.history.steps}.")
+                    meter.resume()
+        meter.read(self.epoch.costs)
 
-        times = self.group.gather(watch.seconds)
-        seconds = max(sum(phases.values()) for phases in times)
-        history.train_loss.append(loss_sum / examples)
-        history.epoch_seconds.append(seconds)
-        curves = {
-            "train": {"loss": loss_sum / examples, "examples_per_second": examples / seconds},
-            "seconds": {phase: mean(phases[phase] for phases in times) for phase in watch.seconds},
-        }
-        self.curves.add(history.steps, curves)
+    def _resumable(self) -> bool:
+        steps = self.epoch.steps
+        return steps % self.task.steps_at_once == 0 or steps == self.task.steps_per_epoch
 
-    def _learning_rate(self) -> float:
+    def _step(self, batch: Step, meter: Meter) -> Verdict:
+        torch.manual_seed(batch.seed)
+        self.replica.backward(self.task.loss(self.model, batch))
+        meter.lap("compute")
+        due = time.monotonic() - self._saved >= self.settings.checkpoint_seconds
+        self.replica.reduce(self.leads and due, self.group.stop.is_set())
+        meter.lap("waiting")
+        verdict = self.replica.step(self.settings, self._schedule())
+        self.history.steps += 1
+        self.epoch.steps += 1
+        if verdict.loss is None:
+            self._note_skip()
+        else:
+            self._note_loss(verdict.loss, batch.total)
+        meter.lap("compute")
+        return verdict
+
+    def _schedule(self) -> float:
         if self.settings.schedule == "constant":
-            return self.settings.lr
+            return 1.0
         done = self.history.steps / (self.settings.epochs * self.task.steps_per_epoch)
-        return self.settings.lr * (1 + math.cos(math.pi * done)) / 2
+        return (1 + math.cos(math.pi * done)) / 2
 
-    def _note_skip(self, in_a_row: int) -> None:
+    def _note_loss(self, loss: float, examples: int) -> None:
+        self.epoch.loss_sum += loss * examples
+        self.epoch.examples += examples
+        self.epoch.skips_in_a_row = 0
+        self.task.observe(loss)
+        if self.history.steps % LOG_EVERY_STEPS == 0:
+            self.curves.add(self.history.steps, {"train": {"step_loss": loss}})
+        if time.monotonic() - self._reported >= REPORT_EVERY_SECONDS:
+            self._show(self.history.epochs + 1, self.epoch.loss)
+
+    def _note_skip(self) -> None:
         self.history.skipped_steps += 1
+        self.epoch.skips_in_a_row = in_a_row = self.epoch.skips_in_a_row + 1
         if in_a_row >= min(MAX_SKIPS_IN_A_ROW, self.task.steps_per_epoch):
             raise TrainingError(
                 f"the loss or its gradient was not finite for {in_a_row} step(s) in a row, up to "
@@ -132,6 +121,25 @@ class Trainer:
             )
         if self.history.skipped_steps == 1:
             self.report(f"Step {self.history.steps} was not finite, so all workers skipped it.")
+
+    def _record_epoch(self) -> None:
+        history, epoch, self.epoch = self.history, self.epoch, Epoch()
+        costs = dict.fromkeys(("rows", "remote", "cached", "bytes"), 0.0) | epoch.costs
+        history.train_loss.append(epoch.loss)
+        history.epoch_seconds.append(costs["seconds"])
+        history.remote_share.append(costs["remote"] / max(costs["rows"], 1))
+        history.bytes_moved.append(int(costs["bytes"]))
+        curves = {
+            "train": {"loss": epoch.loss, "examples_per_second": epoch.examples / costs["seconds"]},
+            "seconds": {phase: costs[phase] for phase in PHASES},
+            "graph": {
+                "edge_cut": self.task.store.manifest.edge_cut,
+                "remote_share": history.remote_share[-1],
+                "halo_hit_share": costs["cached"] / max(costs["remote"], 1),
+                "bytes_moved": costs["bytes"],
+            },
+        }
+        self.curves.add(history.steps, curves)
 
     def _check_replicas(self) -> None:
         difference = self.replica.max_difference()
@@ -143,72 +151,73 @@ class Trainer:
 
     def _validate(self) -> None:
         history = self.history
-        scores, curves, warning = self.task.evaluate(self.model, ["val"], self.run.scratch)
+        scores, curves, warning = self.task.evaluate(self.model, ["val"])
         if warning:
             self.report(warning)
         history.val_history.append(scores["val"][self.task.metric])
+        history.curvature_history.append(self.task.curvatures(self.model))
         if history.best_epoch == history.epochs:
-            self.best = {
-                name: value.cpu().clone() for name, value in self.model.state_dict().items()
-            }
-        curvatures = {f"layer_{i}": k for i, k in enumerate(self.task.curvatures(self.model), 1)}
+            weights = self.model.state_dict().items()
+            self.best = {name: value.cpu().clone() for name, value in weights}
+            if self.task.table:
+                self.task.table.best.copy_(self.task.table.points)
+        curvatures = {f"layer_{i}": k for i, k in enumerate(history.curvature_history[-1], 1)}
         self.curves.add(history.steps, {**scores, **curves, "curvature": curvatures})
-        self.curves.flush()
 
-    def _show(self, epoch: int, loss: float, always: bool = False) -> None:
-        if always or time.monotonic() - self._reported >= REPORT_EVERY_SECONDS:
-            self._reported = time.monotonic()
-            history, figures = self.history, {"loss": loss}
-            if history.val_history:
-                figures[f"val {self.task.metric}"] = history.val_history[-1]
-            steps = self.settings.epochs * self.task.steps_per_epoch
-            self.report(Progress(history.steps, steps, epoch, figures))
+    def _show(self, epoch: int, loss: float) -> None:
+        self._reported = time.monotonic()
+        history, figures = self.history, {"loss": loss}
+        if history.val_history:
+            figures[f"val {self.task.metric}"] = history.val_history[-1]
+        steps = self.settings.epochs * self.task.steps_per_epoch
+        self.report(Progress(history.steps, steps, epoch, figures))
+        self.curves.show()
 
     def _save(self) -> None:
-        if not self.leads:
-            return
-        # `last` holds the best weights too, so a kill between the two writes loses nothing.
         content = {
             "model": self.model.state_dict(),
             "moments": self.optimizer.state_dict()["state"],
             "task": self.task.state(),
             "best_model": self.best,
             "history": dataclasses.asdict(self.history),
+            "epoch": dataclasses.asdict(self.epoch),
+            "curves": self.curves.flush(),
         }
-        checkpoint.save(self.run.checkpoint("last"), content)
-        if self.history.best_epoch == self.history.epochs:
-            self._save_best()
+        self.keeper.save(content, self.start)
+        self._saved = time.monotonic()
 
-    def _save_best(self) -> None:
-        content = {"model": self.best, "epoch": self.history.best_epoch}
-        checkpoint.save(self.run.checkpoint("best"), content)
-
-    def _restore(self) -> None:
-        content = checkpoint.load(self.run.checkpoint("last"))
+    def _restore(self, content: dict[str, Any]) -> None:
         self.model.load_state_dict(content["model"])
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": content["moments"]})
-        self.best, self.history = content["best_model"], History(**content["history"])
+        self.best = content["best_model"]
+        self.history, self.epoch = History(**content["history"]), Epoch(**content["epoch"])
         self.task.restore(content["task"])
-        self.history.restarts += not self.history.finished(self.settings)
 
     def _finish(self) -> None:
         """Score the best epoch's weights. The test split is seen only here."""
-        history, curvatures = self.history, self.task.curvatures(self.model)
-        self._show(history.epochs, history.train_loss[-1], always=True)
+        history, task = self.history, self.task
+        self._show(history.epochs, history.train_loss[-1])
+        graph_bytes = task.graph_bytes()
         self.model.load_state_dict(self.best)
-        scores = self.task.evaluate(self.model, ["val", "test"], self.run.scratch).splits
+        if task.table:
+            task.table.points = task.table.best
+        scores = task.evaluate(self.model, ["val", "test"]).splits
         self.curves.add(history.steps, {"test": scores["test"]})
         metrics = {
-            "task": self.task.config.task,
+            "task": task.config.task,
             **scores,
             "epochs": history.epochs,
             "best_epoch": history.best_epoch,
-            "curvatures": curvatures,
+            "curvatures": history.curvature_history[-1],
             "workers": self.group.size,
             "device": self.group.device.type,
+            "restarts": self.start - 1,
+            "edge_cut": task.store.manifest.edge_cut,
+            "graph_bytes": self.group.gather(graph_bytes),
             "peak_memory_mb": self.group.gather(peak_memory_mb()),
             **dataclasses.asdict(history),
         }
         if self.leads:
-            self._save_best()
+            self.run.check_turn(self.start)
+            self.curves.flush()
             METRICS.write_json(self.run.metrics, metrics)

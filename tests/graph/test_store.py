@@ -21,7 +21,11 @@ def stored(path, parts=1, **settings):
 
 
 def in_ids(store, array):
-    return np.array(store.nodes()["id"].to_pylist())[store.array(array)].tolist()
+    """Training items come in the order from which batches are drawn, and others sorted."""
+    items = np.array(store.nodes()["id"].to_pylist())[store.array(array)]
+    if array.startswith("train"):
+        return items[store.array(f"{array}_places").argsort()].tolist()
+    return sorted(items.tolist())
 
 
 def test_the_store_is_the_users_graph_under_the_users_ids(tmp_path, capfd):
@@ -33,20 +37,21 @@ def test_the_store_is_the_users_graph_under_the_users_ids(tmp_path, capfd):
     for row, node in enumerate(int(text[1:]) for text in ids):
         neighbours = [ids[j] for j in indices[indptr[row] : indptr[row + 1]]]
         assert sorted(neighbours) == sorted(map(name, graph[node]))
-        assert store.features(np.array([row]))[0, 0] == pytest.approx(node / 300)
+        assert store.array("features")[row, 0] == pytest.approx(node / 300)
         assert store.manifest.classes[store.array("labels")[row]] == labels[node]
 
     part = dict(zip(ids, np.repeat(range(3), np.diff(store.manifest.bounds)), strict=True))
     assert store.manifest.cut_edges == sum(part[name(a)] != part[name(b)] for a, b in graph.edges)
     assert store.manifest.cut_edges < 0.25 * graph.number_of_edges()  # two thirds by chance
-    assert isinstance(indices.base, np.memmap)
+    assert isinstance(store.part(1).array("all_neighbours").base, np.memmap)
     assert capfd.readouterr() == ("", "")
 
 
-def test_training_nodes_are_balanced_even_when_they_lie_together(tmp_path):
+@pytest.mark.parametrize("partitioner", ["metis", "stream"])
+def test_training_nodes_are_balanced_even_when_they_lie_together(tmp_path, partitioner):
     graph = nx.convert_node_labels_to_integers(nx.grid_2d_graph(40, 40))
     write_graph(tmp_path, graph, label=[0, 1] * 800, split=["train"] * 400 + ["val"] * 1200)
-    store = stored(tmp_path, 4)
+    store = stored(tmp_path, 4, partitioner=partitioner)
     counts = np.histogram(store.array("train_nodes"), store.manifest.bounds)[0]
     assert counts.tolist() == store.manifest.training_nodes == pytest.approx([100] * 4, abs=6)
 
@@ -72,7 +77,7 @@ def test_splits_are_disjoint_and_do_not_depend_on_the_partitioning(tmp_path):
 def test_skewed_classes_are_split_in_proportion(tmp_path):
     labels = [0] * 900 + [1] * 70 + [2] * 20 + [3] * 9 + [4] + [None] * 50
     store = stored(write_graph(tmp_path, nx.path_graph(1050), label=labels))
-    parts = [store.array(f"{split}_nodes") for split in SPLITS]
+    parts = [store.array(f"{split}_nodes").ravel() for split in SPLITS]
     assert [len(part) for part in parts] == [600, 200, 200]
     assert sorted(np.concatenate(parts)) == list(range(1000))
     for part, share in zip(parts, (0.6, 0.2, 0.2), strict=True):
@@ -86,7 +91,7 @@ def test_a_given_split_is_kept_and_gains_a_validation_set_if_it_has_none(tmp_pat
         tmp_path, nx.path_graph(50), label=[0, 1] * 25, split=["train"] * 40 + ["test"] * 10
     )
     store = stored(tmp_path)
-    train_nodes, val, test = (store.array(f"{split}_nodes").tolist() for split in SPLITS)
+    train_nodes, val, test = (store.array(f"{split}_nodes").ravel().tolist() for split in SPLITS)
     assert (sorted(train_nodes + val), len(val), test) == (list(range(40)), 10, list(range(40, 50)))
     assert "No node is marked val" in store.manifest.embedding_notes[0]
 
@@ -94,7 +99,7 @@ def test_a_given_split_is_kept_and_gains_a_validation_set_if_it_has_none(tmp_pat
 def test_a_forest_splits_by_tree_and_its_non_edges_stay_within_a_tree():
     store = stored("sir", 2, sir={"nodes": 2000, "trees": 10}, split_by="graph")
     tree = np.array(store.nodes()["graph"].to_pylist())
-    trees = [set(tree[store.array(f"{split}_nodes")]) for split in SPLITS]
+    trees = [set(tree[store.array(f"{split}_nodes").ravel()]) for split in SPLITS]
     assert [len(part) for part in trees] == [6, 2, 2]
     assert len(set.union(*trees)) == 10
     first, second = tree[store.array("test_non_edges")].T
@@ -109,8 +114,8 @@ def test_the_cache_follows_content_and_mends_itself(tmp_path):
     assert (first.path / "store.json").stat().st_mtime_ns == written
     assert snapshot(source) == before
 
-    os.truncate(first.path / "all_indices.npy", 140)
-    assert len(stored(source).array("all_indices")) == 152
+    os.truncate(first.path / "part-0000/all_neighbours.npy", 140)
+    assert len(stored(source).array("all_neighbours")) == 152
 
     text = tmp_path / "edges.csv"
     text.write_text("src,dst\n1,2\n2,3\n")
@@ -158,9 +163,9 @@ def test_a_store_trains_without_its_source_and_is_never_overwritten(tmp_path):
 
 def test_a_damaged_or_newer_store_is_refused(tmp_path):
     hgnn_dist.partition("sir", 2, tmp_path, {"data.sir.nodes": 50})
-    (tmp_path / "labels.npy").unlink()
+    (tmp_path / "part-0001/labels.npy").unlink()
     with pytest.raises(InputError, match=r"labels.npy is missing or damaged"):
-        Store(tmp_path)
+        stored(tmp_path)
     manifest = tmp_path / "store.json"
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "version": 99}))
     with pytest.raises(InputError, match=r"version 99.*Upgrade"):

@@ -5,10 +5,11 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import accuracy_score, f1_score
 
 from hgnn_dist import InputError
 from hgnn_dist.block import Block
-from hgnn_dist.graph import row_table
+from hgnn_dist.graph import rows
 from hgnn_dist.group import Group
 from hgnn_dist.tasks import inference
 from tests.samples import task_of, train, write_communities, write_graph
@@ -23,8 +24,10 @@ def numbers(features, nodes):
 
 def seeds_by_step(group, given):
     task = task_of(given, group)
-    own = set(task.store.nodes()["source_row"].to_pylist()[slice(*task.bounds[group.rank :][:2])])
-    steps = [(numbers(b.features, 5000)[b.ends[:, 0]].tolist(), b.total) for b in task.batches(0)]
+    own = set(
+        task.store.nodes()["source_row"].to_pylist()[slice(*task.graph.bounds[group.rank :][:2])]
+    )
+    steps = [(numbers(b.inputs, 5000)[b.ends[:, 0]].tolist(), b.total) for b in task.batches(0)]
     assert own >= {seed for seeds, _ in steps for seed in seeds}
     return steps
 
@@ -50,7 +53,7 @@ def messages_and_examples(group, given):
     task = task_of(given, group)
     steps = []
     for batch in task.batches(0):
-        node, messages = numbers(batch.features, 300), set()
+        node, messages = numbers(batch.inputs, 300), set()
         for indptr, indices in batch.blocks:
             dst = torch.repeat_interleave(indptr.diff())
             messages |= pairs_of(node[torch.stack([indices, dst], 1)])
@@ -78,16 +81,16 @@ def test_supervised_and_held_out_edges_carry_no_message_on_any_worker(ranks, tmp
     assert seen == training
 
 
-def layerwise_error(group, given, scratch):
+def layerwise_error(group, given):
     task = task_of(given, group)
     torch.manual_seed(0)
     encoder = task.build_encoder().eval()
-    everyone = np.arange(task.adjacency.num_nodes)
+    everyone = np.arange(task.graph.num_nodes)
     with pytest.MonkeyPatch.context() as patch, torch.no_grad():
-        patch.setattr(row_table, "CHUNK_VALUES", 40 * 8)
-        table = inference.embed(encoder, task.store, task.sampler, task.bounds, group, scratch)
-        whole = Block(*map(torch.tensor, task.adjacency))
-        want = encoder(task.store.features(everyone), [whole] * 3)
+        patch.setattr(rows, "CHUNK_VALUES", 40 * 8)
+        table = inference.embed(encoder, task.graph, task.inputs, group.device)
+        whole = Block(*map(torch.tensor, task.store.adjacency("train")))
+        want = encoder(task.inputs.prepare(everyone), [whole] * 3)
     radius = inference.radius(table, group)
     assert radius["mean"] == pytest.approx(want.norm(dim=1).mean().item(), rel=1e-4)
     assert radius["max"] == pytest.approx(want.norm(dim=1).max().item(), rel=1e-4)
@@ -97,43 +100,46 @@ def layerwise_error(group, given, scratch):
 def test_layerwise_embedding_equals_one_pass_over_the_whole_graph(ranks, tmp_path):
     graph = nx.barabasi_albert_graph(400, 2, seed=0)  # its hubs exceed a chunk
     graph.add_nodes_from(range(400, 410))
-    write_graph(tmp_path / "g", graph)
-    given = {**LINKS, "data.path": tmp_path / "g", "model.dim": 8, "model.layers": 3}
-    assert max(ranks(2, layerwise_error, given, tmp_path)) < 1e-5
+    write_graph(tmp_path, graph, features=np.random.default_rng(0).normal(size=(410, 5)).tolist())
+    given = {**LINKS, "data.path": tmp_path, "model.dim": 8, "model.layers": 3}
+    assert max(ranks(2, layerwise_error, given)) < 1e-5
 
 
-def evaluation(group, given, scratch):
+def evaluation(group, given):
     task = task_of(given, group)
-    torch.manual_seed(0)
-    task.score = lambda targets, decisions: sorted(targets.tolist())
-    return task.evaluate(task.build_model(), ["val"], scratch).splits["val"]
+    task.outcomes, task.score = lambda logits, targets: targets, lambda seen: sorted(seen.tolist())
+    return task.evaluate(task.build_model(), ["val"]).splits["val"]
 
 
 def test_fewer_validation_items_than_workers_count_once_each(ranks, tmp_path):
     split = ["val"] * 3 + ["train"] * 37
-    write_graph(tmp_path / "g", nx.path_graph(40), label=[0, 1, 2, 3] * 10, split=split)
-    assert ranks(4, evaluation, {"data.path": tmp_path / "g"}, tmp_path) == [[0, 1, 2]] * 4
+    write_graph(tmp_path, nx.path_graph(40), label=[0, 1, 2, 3] * 10, split=split)
+    assert ranks(4, evaluation, {"data.path": tmp_path}) == [[0, 1, 2]] * 4
 
 
-def test_link_evaluation_never_holds_a_whole_layer(tmp_path, monkeypatch):
-    monkeypatch.setattr(row_table, "CHUNK_VALUES", 1 << 16)
+def test_link_evaluation_never_holds_a_whole_layer(monkeypatch):
+    monkeypatch.setattr(rows, "CHUNK_VALUES", 1 << 16)
     task = task_of({**LINKS, "data.sir.nodes": 30_000, "model.dim": 128}, Group())
-    model, rows = task.build_model(), []
-    model.register_forward_pre_hook(lambda _, args: rows.append(args[0].numel()))
-    task.evaluate(model, ["val"], tmp_path)  # compiles
+    model, sizes = task.build_model(), []
+    model.register_forward_pre_hook(lambda _, args: sizes.append(args[0].numel()))
+    task.evaluate(model, ["val"])  # compiles
     tracemalloc.start()
-    task.evaluate(model, ["test"], tmp_path)
+    task.evaluate(model, ["test"])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert max(rows) <= 1 << 16
+    assert max(sizes) <= 1 << 16
     assert peak < 30_000 * 128 * 4 / 5
 
 
-@pytest.mark.parametrize(("labels", "f1"), [([0, 1] * 5, 0.5), ([0, 1, 2, 0, 1] * 2, 0.6)])
-def test_f1_is_binary_for_two_classes_and_micro_averaged_for_more(tmp_path, labels, f1):
-    task = task_of({"data.path": write_graph(tmp_path, nx.path_graph(10), label=labels)}, Group())
-    scores = task.score(np.array([1, 1, 0, 0, 0]), np.array([1, 0, 1, 0, 0]))
-    assert scores == pytest.approx({"f1": f1, "accuracy": 0.6})
+@pytest.mark.parametrize(("classes", "average"), [(2, "binary"), (5, "micro")])
+def test_f1_is_binary_for_two_classes_and_micro_averaged_for_more(tmp_path, classes, average):
+    write_graph(tmp_path, nx.path_graph(10), label=np.arange(10) % classes)
+    task, generator = task_of({"data.path": tmp_path}, Group()), torch.Generator().manual_seed(0)
+    logits = torch.randn(200, classes, generator=generator)
+    truth, chosen = torch.randint(classes, (200,), generator=generator), logits.argmax(1)
+    assert task.score(task.outcomes(logits, truth).numpy()) == pytest.approx(
+        {"f1": f1_score(truth, chosen, average=average), "accuracy": accuracy_score(truth, chosen)}
+    )
 
 
 @pytest.mark.parametrize(

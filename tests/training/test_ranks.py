@@ -4,11 +4,7 @@ import networkx as nx
 import pytest
 import torch
 
-from hgnn_dist import checkpoint
-from hgnn_dist.graph.store import Store
-from hgnn_dist.tasks import TASKS
-from hgnn_dist.training.trainer import Trainer
-from tests.samples import train, train_on, write_graph
+from tests.samples import assert_same_weights, saved, train, train_on, trainer_of, write_graph
 
 BOTH_TASKS = pytest.mark.parametrize("task", ["node_classification", "link_prediction"])
 
@@ -35,10 +31,8 @@ def test_resuming_repeats_an_unbroken_run_bit_for_bit(ranks, tmp_path, task):
     parts = train_on(ranks, 2, tmp_path / "parts", {**given, "train.epochs": 4, "train.resume": 1})
     assert parts["train_loss"] == whole["train_loss"]
     assert (whole["restarts"], parts["restarts"], parts["replica_max_diff"]) == (0, 1, 0)
-    a, b = (checkpoint.load(tmp_path / run / "checkpoints/last.pt") for run in ("whole", "parts"))
-    for part in ("model", "moments"):
-        torch.testing.assert_close(a[part], b[part], rtol=0, atol=0)
-    assert a["model"]["encoder.convolutions.0.bias"].abs().max() > 0
+    assert_same_weights(tmp_path / "whole", tmp_path / "parts")
+    assert saved(tmp_path / "whole")["model"]["encoder.convolutions.0.bias"].abs().max() > 0
 
 
 def test_a_run_resumes_at_another_worker_count(ranks, tmp_path):
@@ -64,10 +58,6 @@ def test_a_worker_with_no_node_at_all(ranks, tmp_path):
     assert four["train_loss"] == pytest.approx(one["train_loss"], abs=1e-4)
 
 
-def trainer_of(job, group, report):
-    return Trainer(TASKS[job.config.task](job.config, Store(job.store), group), job.run, report)
-
-
 def with_one_bad_gradient(job, group, report):
     trainer = trainer_of(job, group, report)
     if group.rank == 1:
@@ -81,7 +71,7 @@ def test_all_ranks_skip_a_step_that_one_finds_not_finite(ranks, tmp_path):
     metrics = train_on(ranks, 2, tmp_path, work=with_one_bad_gradient)
     assert (metrics["steps"], metrics["skipped_steps"], metrics["replica_max_diff"]) == (9, 1, 0)
     assert metrics["warnings"] == ["Step 5 was not finite, so all workers skipped it."]
-    moments = checkpoint.load(tmp_path / "checkpoints/last.pt")["moments"]
+    moments = saved(tmp_path)["moments"]
     assert {state["step"] for state in moments.values()} == {8}
     assert all(state["exp_avg"].isfinite().all() for state in moments.values())
 

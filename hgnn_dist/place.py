@@ -1,0 +1,108 @@
+"""A file or folder of a run: a path, or a URI of one of pyarrow's file systems."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import urlsplit
+
+from hgnn_dist import atomic
+from hgnn_dist.errors import InputError
+from hgnn_dist.paths import PathLike, absolute
+
+
+@cache
+def _open(root: str) -> tuple[Any, str]:
+    from pyarrow import ArrowException, fs
+
+    try:
+        system, path = fs.FileSystem.from_uri(root)
+    except (ArrowException, OSError) as error:
+        reason = str(error).replace(root, _public(root))
+        raise InputError(f"{_public(root)} cannot be opened: {reason}") from None
+    return system, path
+
+
+def _public(uri: str) -> str:
+    return re.sub(r"(?<=://)[^/]*:[^/]*@", "", uri)  # without a password
+
+
+@dataclass(frozen=True)
+class Place:
+    root: str
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, given: PathLike) -> "Place":
+        text = os.fspath(given)
+        if not re.match(r"[A-Za-z][\w+.-]*://", text):
+            return cls(str(absolute(text)))
+        return cls.of(_open(text)[1]) if text.startswith("file:") else cls(text)
+
+    def __truediv__(self, name: str) -> "Place":
+        return Place(self.root, (*self.names, name))
+
+    def __str__(self) -> str:
+        if self.local:
+            return str(self.local)
+        uri = urlsplit(_public(self.root))
+        return uri._replace(path="/".join([uri.path.rstrip("/"), *self.names])).geturl()
+
+    @property
+    def local(self) -> Path | None:
+        return Path(self.root, *self.names) if self.root.startswith("/") else None
+
+    def _remote(self) -> tuple[Any, str]:
+        system, path = _open(self.root)
+        return system, "/".join([path, *self.names])
+
+    def is_file(self) -> bool:
+        if self.local:
+            return self.local.is_file()
+        system, path = self._remote()
+        return bool(system.get_file_info(path).is_file)
+
+    def entries(self) -> list[str]:
+        """The names in this folder, if there is one."""
+        if self.local:
+            return [entry.name for entry in self.local.iterdir()] if self.local.is_dir() else []
+        from pyarrow.fs import FileSelector
+
+        system, path = self._remote()
+        listed = system.get_file_info(FileSelector(path, allow_not_found=True))
+        return [entry.base_name for entry in listed]
+
+    def read_bytes(self) -> bytes:
+        if self.local:
+            return self.local.read_bytes()
+        system, path = self._remote()
+        with system.open_input_stream(path, compression=None) as stream:
+            return bytes(stream.read())
+
+    @contextmanager
+    def writing(self) -> Iterator[IO[bytes]]:
+        """A file that appears when it is complete, as an object does of its own accord."""
+        if self.local:
+            self.local.parent.mkdir(parents=True, exist_ok=True)
+            with atomic.new_file(self.local) as draft, draft.open("wb") as file:
+                yield file
+        else:
+            system, path = self._remote()
+            with system.open_output_stream(path, compression=None) as stream:
+                yield stream
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.writing() as file:
+            file.write(content)
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            if self.local:
+                self.local.unlink()
+            else:
+                system, path = self._remote()
+                system.delete_file(path)

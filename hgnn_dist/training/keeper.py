@@ -1,0 +1,66 @@
+"""Saving and restoring checkpoints, all workers together."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hgnn_dist import checkpoint
+from hgnn_dist.checkpoint import Damaged
+from hgnn_dist.graph.node_table import NodeTable
+from hgnn_dist.group import Group
+from hgnn_dist.place import Place
+from hgnn_dist.run_folder import RunFolder
+
+
+class Keeper:
+    """Keeps the newest checkpoint and the whole one before it."""
+
+    def __init__(self, run: RunFolder, group: Group, table: NodeTable | None) -> None:
+        self._run, self._files, self._group, self._table = run, run.checkpoints, group, table
+        self._leads = group.rank == 0
+        self._whole: int | None = None  # the last that was saved or restored
+
+    def save(self, content: dict[str, Any], start: int) -> None:
+        """`content` is needed on the first worker only. Nothing is removed before the commit."""
+        number = 0
+        if self._leads:
+            self._run.check_turn(start)
+            number = self._files.next_number()
+        if self._table:
+            number = self._group.from_first(number)
+            checkpoint.save(self._files.shard(number, self._group.rank), self._table.shard())
+            self._group.barrier()
+        if self._leads:
+            shards = self._group.size if self._table else 0
+            checkpoint.save(self._files.main(number), {**content, "table_shards": shards})
+            self._files.keep_only({number, self._whole or number})
+            self._whole = number
+
+    def restore(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
+        """The newest whole checkpoint's content, if the run has any. Its table is taken up."""
+        numbers = self._group.from_first(self._files.numbers() if self._leads else [])
+        return checkpoint.first_whole(numbers, self._open, warn) if numbers else None
+
+    def _open(self, number: int) -> dict[str, Any]:
+        rank, size = self._group.rank, self._group.size
+        content = self._group.from_first(
+            self._read(self._files.main(number) if self._leads else None)
+        )
+        assert content is not None
+        for first in range(0, content["table_shards"], size) if self._table else ():
+            has_one = first + rank < content["table_shards"]
+            shard = self._read(self._files.shard(number, first + rank) if has_one else None)
+            assert self._table
+            self._table.take_up(shard)
+        self._whole = number
+        return content
+
+    def _read(self, place: Place | None) -> dict[str, Any] | None:
+        """Load this worker's file, if it has one. All raise if any worker's is damaged."""
+        content, fault = None, ""
+        try:
+            content = checkpoint.load(place) if place else None
+        except Damaged as error:
+            fault = str(error)
+        if fault := max(self._group.gather(fault)):
+            raise Damaged(fault)
+        return content

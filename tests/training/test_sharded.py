@@ -1,0 +1,130 @@
+"""Sharded workers and node tables, on real gloo ranks, against one worker with the whole graph."""
+
+import shutil
+
+import geoopt
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+
+import hgnn_dist
+from hgnn_dist.geometry import hyperboloid
+from hgnn_dist.graph.store import part_name
+from hgnn_dist.group import Group
+from hgnn_dist.training.job import run_job
+from tests.samples import (
+    assert_same_weights,
+    curves,
+    task_of,
+    train,
+    train_on,
+    write_communities,
+    write_graph,
+)
+
+EXACT = {"sampler.fanouts": -1, "train.batch_size": 100}
+SHARDED = {"cluster.sharded": True}
+LINKS = {"task": "link_prediction"}
+TABLE = {"model.inputs": "table"}
+
+
+@pytest.fixture(scope="module")
+def sparse_graph(tmp_path_factory):
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("sparse")
+    rows = rng.normal(size=(300, 40)) * (rng.random((300, 40)) < 0.05)
+    write_communities(folder, features=rows.tolist())
+    return folder
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{}, LINKS, TABLE, LINKS | TABLE | {"train.max_grad_norm": 0.05, "train.schedule": "cosine"}],
+    ids=["classes", "links", "table", "clipped table"],
+)
+@pytest.mark.parametrize("workers", [2, 4])
+def test_sharded_and_shared_workers_give_the_losses_of_one(
+    ranks, tmp_path, sparse_graph, workers, given
+):
+    given = EXACT | given | ({"data.path": sparse_graph} if workers == 4 else {})
+    one = train(tmp_path / "one", given)
+    shared = train_on(ranks, workers, tmp_path / "shared", given)
+    sharded = train_on(ranks, workers, tmp_path / "sharded", given | SHARDED)
+    assert sharded["train_loss"] == shared["train_loss"]
+    assert sharded["val_history"] == shared["val_history"]
+    assert sharded["train_loss"] == pytest.approx(one["train_loss"], abs=1e-4)
+    assert_same_weights(tmp_path / "sharded", tmp_path / "shared")
+    assert_same_weights(tmp_path / "sharded", tmp_path / "one", 2e-3)
+    assert sharded["remote_share"] == shared["remote_share"] != one["remote_share"] == [0] * 3
+    assert min(sharded["bytes_moved"]) > max(shared["bytes_moved"])
+
+
+def on_own_copy(job, group, report):
+    run_job(job._replace(store=job.store.with_name(f"host{group.rank}")), group, report)
+
+
+@pytest.mark.parametrize("given", [{}, LINKS | TABLE | {"data.reconstruct": True}])
+def test_a_sharded_worker_runs_with_the_other_partitions_absent(ranks, tmp_path, given):
+    data = {"data.sir.nodes": 3000, "data.reconstruct": "data.reconstruct" in given}
+    store = tmp_path / "store"
+    hgnn_dist.partition("sir", 4, store, data)
+    for rank in range(4):
+        others = [part_name(other) for other in range(4) if other != rank]
+        shutil.copytree(store, tmp_path / f"host{rank}", ignore=shutil.ignore_patterns(*others))
+    given = given | EXACT | {"data.path": store, "train.batch_size": 1000, "train.epochs": 2}
+    shared = train_on(ranks, 4, tmp_path / "shared", given)
+    sharded = train_on(ranks, 4, tmp_path / "sharded", given | SHARDED, on_own_copy)
+    assert (sharded["train_loss"], sharded["test"]) == (shared["train_loss"], shared["test"])
+    if "data.reconstruct" not in given:  # whose fixed samples outweigh so small a graph
+        assert max(sharded["graph_bytes"]) < 0.4 * min(shared["graph_bytes"])
+    with pytest.raises(hgnn_dist.InputError, match="part-0001/.* is missing"):
+        train(tmp_path / "one", given | {"data.path": tmp_path / "host0"})
+
+
+def test_the_halo_cache_is_bounded_and_saves_traffic_without_changing_results(ranks, tmp_path):
+    write_communities(tmp_path / "g", features=np.random.default_rng(0).random((300, 50)).tolist())
+    given = SHARDED | {"data.path": tmp_path / "g", "sampler.fanouts": 3, "model.dropout": 0.2}
+    none, some, every = runs = [
+        train_on(ranks, 2, tmp_path / str(share), given | {"cluster.halo_cache": share})
+        for share in (0, 0.1, 9)
+    ]
+    assert none["train_loss"] == some["train_loss"] == every["train_loss"]
+    assert none["bytes_moved"][0] > some["bytes_moved"][0] > every["bytes_moved"][0]
+    assert 0 < some["graph_bytes"][0] - none["graph_bytes"][0] <= 16 * (50 * 4 + 8)
+    hits = [curves(tmp_path / name)["graph/halo_hit_share"][0][1] for name in ("0", "0.1", "9")]
+    assert 0 == hits[0] < hits[1] < hits[2]
+    assert curves(tmp_path / "0")["graph/edge_cut"][0][1] == pytest.approx(runs[0]["edge_cut"])
+
+
+def test_a_node_table_resumes_at_other_worker_counts(ranks, tmp_path):
+    given = EXACT | LINKS | TABLE | {"data.sir.trees": 5, "train.resume": True}
+    whole = train(tmp_path / "whole", given | {"train.epochs": 4})
+    for epochs, workers in ((1, 4), (2, 2), (3, 4)):
+        train_on(ranks, workers, tmp_path / "parts", given | SHARDED | {"train.epochs": epochs})
+    parts = train(tmp_path / "parts", given | {"train.epochs": 4})
+    assert parts["train_loss"] == pytest.approx(whole["train_loss"], abs=1e-4)
+    assert_same_weights(tmp_path / "parts", tmp_path / "whole", 2e-3)
+
+
+def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_path):
+    """Each row is compared with an optimiser of its own, which steps when the row is used."""
+    task = task_of(LINKS | {"data.path": write_graph(tmp_path, nx.cycle_graph(6))}, Group())
+    table, ball = task.table, geoopt.PoincareBall()
+    points = [
+        geoopt.ManifoldParameter(hyperboloid.to_ball(row.double()).coords, ball)
+        for row in table.points
+    ]
+    ball.retr = ball.expmap  # geoopt would take a first-order step
+    optimizers = [geoopt.optim.RiemannianAdam([point], 0.05) for point in points]
+    pull, untouched = torch.linspace(-1, 1, 64), table.points[5].clone()
+    for nodes in ([0, 1], [2, 1], [1], [4, 0, 3], [1, 0]):
+        (table.rows(np.array(nodes)) - pull).square().sum().backward()
+        table.collect()
+        table.step(0.05, 1)
+        for node in nodes:
+            optimizers[node].zero_grad()
+            (2 * ball.logmap0(points[node]) - pull).square().sum().backward()
+            optimizers[node].step()
+    want = torch.stack(points).detach().float()
+    torch.testing.assert_close(hyperboloid.to_ball(table.points).coords, want, rtol=0, atol=1e-5)
+    assert torch.equal(table.points[5], untouched)
