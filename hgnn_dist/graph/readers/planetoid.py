@@ -51,7 +51,9 @@ def read_planetoid(files: Files) -> Graph:
     if gaps := nodes - len(described):
         notes = (f"Nodes given zero features and no label, as they have no row: {gaps:,}.",)
     ids, classes = pa.array(np.arange(nodes)), tuple(range(ally.shape[1]))
-    return Graph(ids, edges, features, labels, classes, split, notes=notes, simplified=simplified)
+    return Graph(
+        ids, edges, features, labels, classes, split=split, notes=notes, simplified=simplified
+    )
 
 
 def _read_test_index(path: Path, allowed: range) -> np.ndarray:
