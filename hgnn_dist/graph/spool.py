@@ -1,14 +1,19 @@
 """Feature rows that wait in a file between the reader and the store, and not in memory."""
 
 import os
+import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
+from hgnn_dist.errors import InputError
 from hgnn_dist.paths import cache_folder
+
+CHUNK_VALUES = 1 << 20
 
 
 class Spool:
@@ -35,3 +40,27 @@ class Spool:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
+
+
+def rows_per_chunk(width: int) -> int:
+    return max(1, CHUNK_VALUES // max(width, 1))
+
+
+def collect(chunks: Iterable[np.ndarray]) -> np.ndarray | Spool | None:
+    """Spool the chunks, unless there is only one: a small graph needs no scratch file."""
+    rest = iter(chunks)
+    head = list(islice(rest, 2))
+    return Spool(chain(head, rest)) if len(head) > 1 else next(iter(head), None)
+
+
+def check_room(place: object, rows: int, width: int) -> None:
+    """Refuse a matrix, such as a very wide sparse one, that would fill the disk as dense rows."""
+    if rows * width <= CHUNK_VALUES:
+        return
+    folder, needed = cache_folder("scratch"), 4 * rows * width
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{place}: {rows:,} rows of {width:,} features need {needed / 1e9:,.1f} GB in "
+            f"{folder}, which has {free / 1e9:,.1f} GB free. Use fewer features, or set "
+            "HGNN_DIST_CACHE to a folder with room."
+        )

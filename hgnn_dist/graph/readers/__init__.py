@@ -10,9 +10,11 @@ from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.readers import (
     airport,
     collection,
+    communities,
     disease,
     native,
     planetoid,
+    taxonomy,
     triples,
     tu,
     tve,
@@ -34,6 +36,9 @@ FORMATS = (
     airport.FORMAT,
     disease.FORMAT,
     tu.FORMAT,
+    taxonomy.FORMAT,
+    communities.BY_COMMUNITY,
+    communities.BY_NODE,
 )
 
 
@@ -91,9 +96,10 @@ def _recognise_folder(path: Path) -> tuple[Format, Files]:
         raise InputError(f"{path}: holds both {kinds}. Give each its own folder.")
     if found:
         form, files = found[0]
+        alone = " For the edge list alone, give the path of the file." if "edges" in files else ""
         raise InputError(
             f"{path}: has {min(files.values()).name} but no {form.missing(files)[0]} file. "
-            f"Expected {form.expected}."
+            f"Expected {form.expected}.{alone}"
         )
     expected = "; or ".join(
         form.expected for form in (*FORMATS, triples.FORMAT, tve.FORMAT, collection.FORMAT)

@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.readers.files import read_text, reading
+from hgnn_dist.graph.readers.files import reading, text_blocks
 from hgnn_dist.graph.readers.table import Table, first, matches, quote, select_columns
 
 PUNCTUATION = "\t;|,"  # the comma is last because it also occurs inside numbers
@@ -48,13 +49,24 @@ class Lines:
         return InputError(f"{self.path}, line {self.numbers[at]}: {line} {fault}.")
 
 
-def read_lines(path: Path, *, allow_empty: bool = False) -> Lines:
-    """Return the lines that are neither empty nor plainly comments."""
-    text = pc.split_pattern(pa.array([read_text(path)], pa.large_string()), "\n").flatten()
-    lines = Lines(path, text, np.arange(1, len(text) + 1))[~matches(text, BLANK_OR_COMMENT)]
-    if not (len(lines.text) or allow_empty):
+def line_blocks(path: Path, *, allow_empty: bool = False) -> Iterator[Lines]:
+    """Yield the lines that are neither empty nor plainly comments, some megabytes at a time."""
+    found = allow_empty
+    for start, block in text_blocks(path):
+        text = pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
+        lines = Lines(path, text, start + np.arange(len(text)))[~matches(text, BLANK_OR_COMMENT)]
+        if len(lines.text):
+            found = True
+            yield lines
+    if not found:
         raise InputError(f"{path}: is empty: it has no rows.")
-    return lines
+
+
+def read_lines(path: Path, *, allow_empty: bool = False) -> Lines:
+    none = Lines(path, pa.array([], pa.large_string()), np.arange(0))
+    blocks = [none, *line_blocks(path, allow_empty=allow_empty)]
+    text = pa.concat_arrays([block.text for block in blocks])
+    return Lines(path, text, np.concatenate([block.numbers for block in blocks]))
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -78,34 +90,48 @@ def find_header(lines: Lines, required: Sequence[str]) -> tuple[int, str] | None
 
 
 def read_named(
-    lines: Lines, at: int, separator: str, required: Sequence[str], optional: Sequence[str] = ()
-) -> Table:
-    """Read the rows under the header that `find_header` found."""
+    lines: Lines,
+    at: int,
+    separator: str,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    more: Iterable[Lines] = (),
+) -> Iterator[Table]:
+    """Read the rows under the header that `find_header` found, and then those in `more`."""
     *titles, line = lines.head()[: at + 1]
     header = split_line(line, separator)
     for above, title in enumerate(titles):
         if _is_row(split_line(title, separator), len(header), separator):
             raise lines.error(above, "looks like a row, but is above the header. Move or delete it")
-    body = lines[at + 1 :]
-    body = body[pc.not_equal(body.text, line).to_numpy(zero_copy_only=False)]  # joined files
-    marked = body.marked()
-    if marked.any() and not marked.all() and matches(body[~marked].text, r'^[\s"]*-?\d').all():
-        body = body[~marked]  # among numbers, "#1,2" is a row that was commented out
-    # A separator may end each row, or the header, without the other.
     while not header[-1]:
         header.pop()
-    cells = split_line(body.head()[0], separator) if len(body.text) else header
-    padded = len(cells) > len(header) and not any(cells[len(header) :])
-    width = len(cells) if padded else len(header)
-    columns, numbers = parse(body, separator, width)
-    for extra in columns[len(header) :]:
-        if (row := first(pc.not_equal(extra, ""))) is not None:
-            place = f"{lines.path}, line {numbers[row]}"
-            raise InputError(f"{place}: {quote(extra[row].as_py())} is in a column with no name.")
     wanted, notes = select_columns(lines.path, header, required, optional)
     if titles:
         notes += (f"Lines above the header of {lines.path.name} skipped: {len(titles)}.",)
-    return Table(lines.path, {name: columns[i] for name, i in wanted.items()}, numbers, notes)
+    numbered = None  # whether all rows so far start with a number
+    for body in chain([lines[at + 1 :]], more):
+        body = body[pc.not_equal(body.text, line).to_numpy(zero_copy_only=False)]  # joined files
+        marked = body.marked()
+        if numbered is not False and not marked.all():
+            numbered = bool((marked | matches(body.text, r'^[\s"]*-?\d')).all())
+        if numbered and marked.any():
+            body = body[~marked]  # among numbers, "#1,2" is a row that was commented out
+        columns, numbers = _parse_under(header, body, separator)
+        yield Table(lines.path, {name: columns[i] for name, i in wanted.items()}, numbers, notes)
+
+
+def _parse_under(
+    header: list[str], body: Lines, separator: str
+) -> tuple[list[pa.Array], np.ndarray]:
+    """A separator may end each row, or the header, without the other."""
+    cells = split_line(body.text[0].as_py(), separator) if len(body.text) else header
+    padded = len(cells) > len(header) and not any(cells[len(header) :])
+    columns, numbers = parse(body, separator, len(cells) if padded else len(header))
+    for extra in columns[len(header) :]:
+        if (row := first(pc.not_equal(extra, ""))) is not None:
+            place = f"{body.path}, line {numbers[row]}"
+            raise InputError(f"{place}: {quote(extra[row].as_py())} is in a column with no name.")
+    return columns, numbers
 
 
 def read_unnamed(lines: Lines, names: Sequence[str] | None = None) -> Table:

@@ -9,16 +9,16 @@ import pyarrow as pa
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.readers.edge_list import read_edge_table
-from hgnn_dist.graph.readers.features import finite_features
 from hgnn_dist.graph.readers.files import reading
 from hgnn_dist.graph.readers.format import Files, Format
+from hgnn_dist.graph.readers.matrices import read_matrix
 from hgnn_dist.graph.readers.names import graph_of, graph_over, read_labels
 from hgnn_dist.graph.readers.table import Table
 
 
 def read_disease(files: Files) -> Graph:
     edges = read_edge_table(files["edges"])
-    features = _read_features(files["feats"]) if "feats" in files else None
+    features = read_matrix(files["feats"]) if "feats" in files else None
     column = _read_column(files["labels"]) if "labels" in files else None
     given = (("feats", features), ("labels", column))
     rows = {files[role].name: len(values) for role, values in given if values is not None}
@@ -35,16 +35,6 @@ def read_disease(files: Files) -> Graph:
         return replace(graph, features=features)
     labels, classes = read_labels(Table(files["labels"], {"label": column}))
     return replace(graph, features=features, labels=labels, classes=classes)
-
-
-def _read_features(path: Path) -> np.ndarray:
-    from scipy.sparse import load_npz  # a slow import that most formats do not need
-
-    with reading(path, "a SciPy sparse matrix"), path.open("rb") as stream:
-        matrix = load_npz(stream)  # never unpickles
-        if hasattr(matrix, "check_format"):  # toarray() trusts the indices
-            matrix.check_format(full_check=True)
-        return finite_features(matrix.toarray(), lambda row: f"{path}, row {row + 1}")
 
 
 def _read_column(path: Path) -> pa.Array:

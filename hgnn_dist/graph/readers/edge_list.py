@@ -14,6 +14,7 @@ from hgnn_dist.graph.readers.table import (
     NUMERAL,
     Table,
     first,
+    joined,
     matches,
     read_parquet,
     select_columns,
@@ -29,10 +30,10 @@ NAME_THE_ENDS = "Start the file with a header that names the two ends src and ds
 def read_edge_table(path: Path) -> Table:
     """Return a table with the columns `src` and `dst`, and `label` if a header names it."""
     if path.suffix.lower() in (".parquet", ".pq"):
-        return read_parquet(path, ENDS, ["label"])
+        return joined(read_parquet(path, ENDS, ["label"]))
     lines = delimited.read_lines(path)
     if header := delimited.find_header(lines, ENDS):
-        return delimited.read_named(lines, *header, ENDS, ["label"])
+        return joined(delimited.read_named(lines, *header, ENDS, ["label"]))
     return _read_by_position(lines)
 
 

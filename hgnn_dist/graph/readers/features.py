@@ -31,7 +31,7 @@ def finite_features(matrix: np.ndarray, where: Callable[[int], str]) -> np.ndarr
     return features
 
 
-def read_features(table: Table) -> np.ndarray:
+def read_features(table: Table, width: int | None) -> np.ndarray:
     """Read the `features` column, whose cells are lists or the text of lists."""
     cells = table.columns["features"]
     if is_text(cells):
@@ -42,7 +42,7 @@ def read_features(table: Table) -> np.ndarray:
         )
     lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
     table.refuse(lengths == 0, "features", "is empty. Give every node its features")
-    width = int(np.bincount(lengths).argmax())
+    width = width or int(np.bincount(lengths).argmax())
     if (row := first(lengths != width)) is not None:
         raise InputError(
             f"{table.where(row)}: 'features' has length {lengths[row]}, but {width} in other rows."

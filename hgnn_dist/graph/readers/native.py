@@ -1,5 +1,6 @@
 """The project's own format: a table of edges and, optionally, a table of nodes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,8 @@ from hgnn_dist.graph.readers.names import (
     refuse_repeats,
     typed,
 )
-from hgnn_dist.graph.readers.table import Table, read_parquet
+from hgnn_dist.graph.readers.table import Table, joined, read_parquet
+from hgnn_dist.graph.spool import Spool, collect
 
 OPTIONAL = ("features", "label", "split", "graph")
 ENDING = r"\.(parquet|[ct]sv(\.gz)?)"
@@ -32,13 +34,13 @@ def read_native(files: Files) -> Graph:
     edges = read_edge_table(files["edges"])
     if "nodes" not in files:
         return graph_of(edges)
-    nodes = _read_node_table(files["nodes"])
+    nodes, features = _take_features(_read_node_table(files["nodes"]))
     graph = graph_over(_read_ids(nodes), edges, nodes.path.name)
     has = nodes.columns
     labels, classes = read_labels(nodes)
     return replace(
         graph,
-        features=read_features(nodes) if "features" in has else None,
+        features=features,
         labels=labels,
         classes=classes,
         split=_read_split(nodes) if "split" in has else None,
@@ -47,12 +49,30 @@ def read_native(files: Files) -> Graph:
     )
 
 
-def _read_node_table(path: Path) -> Table:
+def _take_features(chunks: Iterator[Table]) -> tuple[Table, np.ndarray | Spool | None]:
+    """Spool the features of each chunk as it comes, and join the other columns."""
+    others: list[Table] = []
+
+    def matrices() -> Iterator[np.ndarray]:
+        width = None
+        for chunk in chunks:
+            rest = {name: cells for name, cells in chunk.columns.items() if name != "features"}
+            others.append(replace(chunk, columns=rest))
+            if "features" in chunk.columns and len(chunk):
+                yield (matrix := read_features(chunk, width))
+                width = matrix.shape[1]
+
+    features = collect(matrices())
+    return joined(others), features
+
+
+def _read_node_table(path: Path) -> Iterator[Table]:
     if path.suffix.lower() == ".parquet":
         return read_parquet(path, ["id"], OPTIONAL)
-    lines = delimited.read_lines(path)
+    blocks = delimited.line_blocks(path)
+    lines = next(blocks)
     if header := delimited.find_header(lines, ["id"]):
-        return delimited.read_named(lines, *header, ["id"], OPTIONAL)
+        return delimited.read_named(lines, *header, ["id"], OPTIONAL, blocks)
     raise lines.error(0, f"should be a header with 'id' and any of {', '.join(OPTIONAL)}")
 
 

@@ -52,7 +52,7 @@ def test_ways_to_save_the_same_nodes(write, name, content):
     graph = read_graph(write({"edges.csv": EDGES, name: content}))
     assert graph.ids.equals(pa.array([30, 10, 20]))
     assert graph.edges.tolist() == [[0, 1], [1, 2]]
-    assert (graph.features.tolist(), graph.features.dtype) == (FEATURES, np.float32)
+    assert (graph.features[:].tolist(), graph.features[:].dtype) == (FEATURES, np.float32)
     assert (graph.labels.tolist(), graph.classes) == ([1, MISSING, 0], ("NA", "dog"))
     assert (graph.split.tolist(), graph.split.dtype) == ([TRAIN, MISSING, TEST], np.int8)
     assert graph.graphs.to_pylist() == [4, 4, 4]
