@@ -1,7 +1,7 @@
-"""Processes joined by gloo. They are kept between tests, since starting one takes seconds."""
+"""Processes joined by gloo."""
 
 import datetime
-import multiprocessing
+import multiprocessing.connection
 import traceback
 
 import torch
@@ -10,6 +10,8 @@ import torch.distributed as dist
 from hgnn_dist.group import Group
 
 TIMEOUT = 240
+FORK = multiprocessing.get_context("forkserver")
+FORK.set_forkserver_preload(["tests.warm"])
 
 
 def serve(rank, size, rendezvous, pipe):
@@ -27,18 +29,20 @@ def serve(rank, size, rendezvous, pipe):
 
 class Ranks:
     def __init__(self, size, rendezvous):
-        context = multiprocessing.get_context("spawn")
         self.pipes, self.processes, self.healthy = [], [], True
         for rank in range(size):
-            near, far = context.Pipe()
-            process = context.Process(target=serve, args=(rank, size, rendezvous, far), daemon=True)
+            near, far = FORK.Pipe()
+            process = FORK.Process(target=serve, args=(rank, size, rendezvous, far), daemon=True)
             process.start()
             self.pipes.append(near)
             self.processes.append(process)
 
-    def run(self, function, *args):
+    def start(self, function, *args):
         for pipe in self.pipes:
             pipe.send((function, args))
+
+    def run(self, function, *args):
+        self.start(function, *args)
         results = {}
         try:
             while waiting := [pipe for pipe in self.pipes if pipe not in results]:
@@ -55,4 +59,5 @@ class Ranks:
         self.healthy = False
         for process in self.processes:
             process.kill()
+        for process in self.processes:
             process.join()

@@ -1,6 +1,7 @@
 """Small graphs as real files, and runs on them."""
 
 import json
+import time
 
 import networkx as nx
 import numpy as np
@@ -71,7 +72,8 @@ def train_on(ranks, size, folder, overrides=(), work=run_job):
     store = store_for(Source(config.data), size)
     with run.claim(config, store.summary(config.matching.directed)):
         news = ranks(size, _collect, work, Job(config, store.path, run, run.begin()))
-    return {**json.loads(run.metrics.read_bytes()), "warnings": news[0]}
+    metrics = json.loads(run.metrics.read_bytes()) if run.metrics.is_file() else {}
+    return {**metrics, "warnings": news[0]}
 
 
 def trainer_of(job, group, report):
@@ -117,3 +119,10 @@ def steps_logged(run):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def wait_for(condition, pause=0.01, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)

@@ -14,8 +14,9 @@ from typing import Any
 import ray
 import torch
 from ray.exceptions import RayError
+from ray.train import RunConfig, ScalingConfig
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
-from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.config import FailureConfig
 from ray.train.v2.api.exceptions import TrainingFailedError
 
 from hgnn_dist.channel import TIMEOUT
@@ -24,6 +25,7 @@ from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
 from hgnn_dist.group import Group, Listener, Work
 
 POLL_SECONDS = 0.2
+NO_RETRIES = FailureConfig(controller_failure_limit=0, max_preemption_failures=0)
 
 
 class Trainer(TorchTrainer):
@@ -47,12 +49,7 @@ def launch(plan: Plan, work: Work, listener: Listener, stop: threading.Event) ->
                 scaling_config=ScalingConfig(
                     num_workers=plan.workers, use_gpu=plan.on_gpu, resources_per_worker=plan.needs
                 ),
-                run_config=RunConfig(
-                    storage_path=unused,
-                    failure_config=FailureConfig(
-                        controller_failure_limit=0, max_preemption_failures=0
-                    ),
-                ),
+                run_config=RunConfig(storage_path=unused, failure_config=NO_RETRIES),
             ).fit()
     except (TrainingFailedError, RayError) as error:
         failure = _explain(error)

@@ -9,6 +9,8 @@ import sys
 import types
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -79,17 +81,31 @@ class NeighbourDraw:
 
     def __call__(self, rows: np.ndarray, fanout: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to `fanout` entries of each of these lists, in their order: (nodes, rows)."""
-        # DGL has a generator for each thread, so a second would make draws depend on their number.
-        # Its setting, unlike torch's, is for the calling thread alone.
-        threads = torch.get_num_threads()
-        self._dgl.utils.set_num_threads(1)
-        try:
-            self._dgl.seed(seed)
-            wanted = {"list": torch.from_numpy(rows)}
-            drawn = self._dgl.sampling.sample_neighbors(
-                self._graph, wanted, fanout, copy_ndata=False, copy_edata=False
-            )
-            src, dst = drawn.edges()
-        finally:
-            self._dgl.utils.set_num_threads(threads)
+        return _drawing_thread(os.getpid()).submit(self._draw, rows, fanout, seed).result()
+
+    def _draw(self, rows: np.ndarray, fanout: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        self._dgl.seed(seed)
+        drawn = self._dgl.sampling.sample_neighbors(
+            self._graph,
+            {"list": torch.from_numpy(rows)},
+            fanout,
+            copy_ndata=False,
+            copy_edata=False,
+        )
+        src, dst = drawn.edges()
         return src.numpy(), dst.numpy()
+
+
+@cache
+def _drawing_thread(pid: int) -> ThreadPoolExecutor:
+    """The one thread of this process that draws.
+
+    DGL mixes a thread's serial number into the seed, so draws repeat only on the same thread, and
+    only if that starts no others.
+    """
+
+    def keep_alone() -> None:
+        torch.get_num_threads()  # or torch's first call here would set the count again
+        import_dgl().utils.set_num_threads(1)  # unlike torch's, for this thread only
+
+    return ThreadPoolExecutor(1, "draws", keep_alone)

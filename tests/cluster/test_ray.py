@@ -16,7 +16,8 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
-from tests.samples import SMALL, curves, train
+from hgnn_dist.run_folder import RunFolder
+from tests.samples import SMALL, curves, saved, steps_logged, train, wait_for
 
 EXACT = {"sampler.fanouts": -1, "train.batch_size": 10**6}
 
@@ -86,25 +87,36 @@ def test_a_local_ray_trains_like_one_worker_stays_private_and_ends(tmp_path, dev
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
-HEAD = """
-import sys, ray
-context = ray.init(num_cpus=2, num_gpus=0, include_dashboard=False, object_store_memory=2**27)
-print(context.address_info["gcs_address"], flush=True)
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+cluster, node = Cluster(), {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 2**27}
+cluster.add_node(include_dashboard=False, **node)
+second = cluster.add_node(**node)
+print(cluster.address, second.all_processes["raylet"][0].process.pid, flush=True)
 sys.stdin.read()
+cluster.shutdown()
 """
 
 
 @pytest.fixture(scope="module")
-def head():
+def cluster():
+    """The environment that joins a cluster of two nodes, and the second one's raylet."""
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
     with subprocess.Popen(
-        [sys.executable, "-c", HEAD],
+        [sys.executable, "-c", TWO_NODES],
         env={**os.environ, **token},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
     ) as process:
-        yield {**token, "RAY_ADDRESS": process.stdout.readline().strip()}
+        address, raylet = process.stdout.readline().split()
+        yield {**token, "RAY_ADDRESS": address}, psutil.Process(int(raylet))
+
+
+@pytest.fixture
+def head(cluster):
+    return cluster[0]
 
 
 def test_a_cluster_that_is_too_small_is_refused_with_both_numbers(head, tmp_path):
@@ -114,20 +126,12 @@ def test_a_cluster_that_is_too_small_is_refused_with_both_numbers(head, tmp_path
     assert not (tmp_path / "run").exists()
 
 
-def test_a_joined_cluster_trains_links(head, tmp_path):
-    links = {"task": "link_prediction", "train.batch_size": 200}
-    status, _, err = finish(start(tmp_path, links, **head))
-    assert status == 0, err
-    assert "Starting Ray" not in err
-    losses = json.loads((tmp_path / "run/metrics.json").read_text())["train_loss"]
-    assert losses == pytest.approx(train(tmp_path / "one", EXACT | links)["train_loss"], abs=1e-4)
-
-
-def test_a_workers_error_reaches_the_user_as_one_message(head, tmp_path):
+def test_a_workers_error_is_one_message_and_is_not_retried(head, tmp_path):
     status, out, err = finish(start(tmp_path, {"train.lr": 1e30}, **head))
     assert (status, out) == (1, "")
     assert err.splitlines()[-1].endswith("Try a lower train.lr.")
     assert "Traceback" not in err
+    assert json.loads((tmp_path / "run/run.json").read_text())["starts"] == 1
 
 
 def test_workers_index_a_target_and_share_its_queries(head, tmp_path):
@@ -151,12 +155,34 @@ def test_workers_index_a_target_and_share_its_queries(head, tmp_path):
     assert pq.read_metadata(tmp_path / "m.parquet").num_rows == 240
 
 
-def test_ctrl_c_ends_a_run_on_ray_with_status_1(head, tmp_path):
-    process = start(tmp_path, {"train.epochs": 10**6, "train.patience": 0}, **head)
-    while process.poll() is None and not (tmp_path / "run/checkpoints/last.pt").exists():
-        time.sleep(0.5)
+def test_a_run_outlasts_a_lost_node_and_saves_on_ctrl_c(cluster, tmp_path):
+    """The cluster is a node short afterwards, so this test comes last."""
+    (head, raylet), run = cluster, tmp_path / "run"
+    given = {"task": "link_prediction", "model.inputs": "table", "train.batch_size": 50}
+    given |= {"train.patience": 0, "train.table_lr": 0.01, "train.lr": 0.001}
+    patient = {"cluster.sharded": True, "cluster.wait_seconds": 0, "train.epochs": 10**6}
+    process = start(tmp_path, given | patient, **head)
+    numbers = RunFolder.at(run).checkpoints.numbers
+    wait_for(lambda: numbers() or process.poll() is not None)
+    for member in [raylet, *raylet.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            member.kill()
+    wait_for(lambda: RunFolder.at(run).recorded("starts") == 2, seconds=60)
+    before = numbers()
+    wait_for(lambda: numbers() != before or process.poll() is not None)
     process.send_signal(signal.SIGINT)
     status, out, err = finish(process)
     assert (status, out) == (1, ""), err
+    assert "Starting Ray" not in err
+    assert "room for 1 of 2 workers" in err
+    assert f"Saved at step {saved(run)['history']['steps']}." in err
     assert "train.resume=true" in err
     assert err.endswith("hgnn-dist: interrupted.\n")
+
+    given |= EXACT | {"train.batch_size": 50}
+    given["train.epochs"] = len(saved(run)["history"]["train_loss"]) + 1
+    broken = train(run, given | {"train.resume": True, "cluster.workers": 1})
+    whole = train(tmp_path / "whole", given)
+    assert broken["train_loss"] == pytest.approx(whole["train_loss"], abs=1e-3)
+    assert broken["restarts"] == 2
+    assert steps_logged(run) == steps_logged(tmp_path / "whole")

@@ -12,6 +12,10 @@ from hgnn_dist.config import ClusterConfig
         ({"workers": 4, "device": "cpu"}, Supply(32, 2, True), "3", Plan(4, False, 3, 3)),
         ({"workers": 4}, Supply(2, 0, True), "", Plan(4, False, 1, 1)),
         ({"workers": 2}, Supply(64, 0, False), "", Plan(2, False, 1, 1)),
+        ({"workers": "all"}, Supply(32, 8, True), "", Plan(8, True, 4, 4)),
+        ({"workers": "all"}, Supply(2, 0, True), "", Plan(1, False, 2, 2)),
+        ({"workers": "all"}, Supply(640, 80, False, 16), "", Plan(16, True, 1, 1)),
+        ({"workers": 64}, Supply(640, 80, False, 0), "", Plan(64, True, 1, 1)),
         ({"workers": 2}, Supply(4, 2, False), "8", Plan(2, True, 8, 2)),
     ],
 )

@@ -11,16 +11,14 @@ import torch
 import hgnn_dist
 from hgnn_dist import InputError, checkpoint
 from hgnn_dist.graph.cache import store_for
-from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group
 from hgnn_dist.matching import index, inputs
 from hgnn_dist.matching.batch import Model
 from hgnn_dist.matching.curriculum import STAGES
 from hgnn_dist.matching.trained import Trained
-from hgnn_dist.tasks import TASKS
-from hgnn_dist.training.trainer import Trainer
+from hgnn_dist.place import Place
 from tests.matching.graphs import all_mappings, labelled, planted, random_graph
-from tests.samples import curves, task_of, train, train_on, write_graph
+from tests.samples import curves, saved, task_of, train, train_on, trainer_of, write_graph
 
 DATA = {
     "task": "subgraph_matching",
@@ -107,9 +105,10 @@ def test_an_index_is_reused_and_refused_once_target_or_model_changes(run, target
     with pytest.raises(InputError, match="built for another target"):
         hgnn_dist.match(changed, queries, model=run[0], index=folder)
     other = shutil.copytree(run[0], tmp_path / "other")
-    content = checkpoint.load(other / "checkpoints/best.pt")
-    content["model"]["gates"] *= 2
-    checkpoint.save(other / "checkpoints/best.pt", content)
+    newest = Place.of(max(other.glob("checkpoints/*")))
+    content = checkpoint.load(newest)
+    content["best_model"]["gates"] *= 2
+    checkpoint.save(newest, content)
     with pytest.raises(InputError, match="built for another model"):
         hgnn_dist.match(target, queries, model=other, index=folder)
     with pytest.raises(InputError, match="changed meanwhile"):
@@ -120,14 +119,14 @@ def test_an_index_is_reused_and_refused_once_target_or_model_changes(run, target
 
 
 def write_index(group, store, run, folder):
-    index.write_index(store, run, False, folder, folder, group, print)
+    index.write_index(store, run, False, folder, group, print)
 
 
 def test_workers_build_the_index_that_one_pass_gives(run, ranks, tmp_path):
     target = random_graph(0, 200, 210)  # sparse enough that no count of cycles is cut short
     nx.set_node_attributes(target, {node: node % 4 for node in target}, "label")
     store, trained = store_for(inputs.source_of(target), 2), Trained(run[0])
-    ranks(2, write_index, store.path, run[0], tmp_path)
+    ranks(2, write_index, store.path, trained.run, tmp_path)
     built = index.open_index(tmp_path, index.identity(store, trained, False))
     tolerance = 0 if trained.monotone else 1e-4
     np.testing.assert_allclose(built, trained.embed_query(labelled(target)), atol=tolerance)
@@ -140,11 +139,12 @@ def test_a_run_of_another_task_is_no_matching_model(tmp_path, target):
 
 
 def with_stages_compared(job, group, report):
-    task = TASKS[job.config.task](job.config, Store(job.store), group)
-    Trainer(task, job.run, report).fit()
+    trainer = trainer_of(job, group, report)
+    trainer.fit()
+    task = trainer.task
     assert group.gather(task.state()) == [task.state()] * group.size
     assert sum(group.gather(task.share)) == job.config.train.batch_size
-    owned = task.store.source_rows()[slice(*task.store.worker_bounds(2)[group.rank :][:2])]
+    owned = task.store.source_rows()[task.store.nodes_of(group.rank, 2)]
     assert set(task.own) <= set(owned) & set(task.anchors["train"])
 
 
@@ -155,7 +155,7 @@ def test_workers_share_the_curriculum_and_resume_it_exactly(ranks, tmp_path):
     parts = train_on(ranks, 2, tmp_path / "parts", {**given, "train.resume": True})
     assert (parts["train_loss"], parts["test"]) == (whole["train_loss"], whole["test"])
     assert whole["replica_max_diff"] == 0
-    assert checkpoint.load(tmp_path / "whole/checkpoints/last.pt")["task"]["stage"] > 1
+    assert saved(tmp_path / "whole")["task"]["stage"] > 1
 
 
 def held_out_pairs(group):
@@ -171,7 +171,7 @@ def test_held_out_pairs_come_from_unseen_graphs_and_do_not_depend_on_workers(ran
 
 
 def collapsed(job, group, report):
-    trainer = Trainer(TASKS[job.config.task](job.config, Store(job.store), group), job.run, report)
+    trainer = trainer_of(job, group, report)
     with torch.no_grad():
         for parameter in trainer.model.parameters():
             parameter.zero_()

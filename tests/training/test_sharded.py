@@ -77,7 +77,7 @@ def test_a_sharded_worker_runs_with_the_other_partitions_absent(ranks, tmp_path,
     assert (sharded["train_loss"], sharded["test"]) == (shared["train_loss"], shared["test"])
     if "data.reconstruct" not in given:  # whose fixed samples outweigh so small a graph
         assert max(sharded["graph_bytes"]) < 0.4 * min(shared["graph_bytes"])
-    with pytest.raises(hgnn_dist.InputError, match="part-0001/.* is missing"):
+    with pytest.raises(hgnn_dist.InputError, match=r"part-0001/.* is missing"):
         train(tmp_path / "one", given | {"data.path": tmp_path / "host0"})
 
 
