@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,15 @@ class Spool:
         weakref.finalize(self, self._file.close)
         self.shape = (0, 0)
         for chunk in chunks:
-            self._file.write(np.ascontiguousarray(chunk, np.float32).data)
+            try:
+                self._file.write(np.ascontiguousarray(chunk, np.float32).data)
+                self._file.flush()
+            except OSError as error:
+                raise InputError(
+                    f"{cache_folder('scratch')}: cannot hold the features: {error.strerror}. "
+                    "Set HGNN_DIST_CACHE to a folder with room."
+                ) from None
             self.shape = (self.shape[0] + len(chunk), chunk.shape[1])
-        self._file.flush()
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -47,10 +53,13 @@ def rows_per_chunk(width: int) -> int:
 
 
 def collect(chunks: Iterable[np.ndarray]) -> np.ndarray | Spool | None:
-    """Spool the chunks, unless there is only one: a small graph needs no scratch file."""
-    rest = iter(chunks)
-    head = list(islice(rest, 2))
-    return Spool(chain(head, rest)) if len(head) > 1 else next(iter(head), None)
+    """Spool the chunks, unless they are few: a small graph needs no scratch file."""
+    rest, held, size = iter(chunks), [], 0
+    for chunk in rest:
+        held.append(chunk)
+        if (size := size + chunk.size) > CHUNK_VALUES:
+            return Spool(chain(held, rest))
+    return np.concatenate(held) if held else None
 
 
 def check_room(place: object, rows: int, width: int) -> None:

@@ -1,10 +1,12 @@
-"""Read a graph from the user's files. The format is recognised from the file names."""
+"""Read a graph from the user's files, recognised by their names, or from a Python object."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+from hgnn_dist.config import ColumnsConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.readers import (
@@ -12,6 +14,7 @@ from hgnn_dist.graph.readers import (
     collection,
     communities,
     disease,
+    graphml,
     native,
     planetoid,
     taxonomy,
@@ -20,14 +23,15 @@ from hgnn_dist.graph.readers import (
     tve,
     wordnet,
 )
+from hgnn_dist.graph.readers.arrow_tables import from_tables
+from hgnn_dist.graph.readers.columns import USUAL
 from hgnn_dist.graph.readers.files import reading
 from hgnn_dist.graph.readers.format import Files, Format, named
 from hgnn_dist.graph.readers.networkx_graph import convert
+from hgnn_dist.graph.readers.parquet import is_parquet, parts_of
+from hgnn_dist.graph.readers.tensors import from_dgl, from_pyg, from_scipy
 
-if TYPE_CHECKING:
-    import networkx
-
-__all__ = ["from_networkx", "read_graph", "source_files"]
+__all__ = ["describe", "from_object", "read_graph", "source_files"]
 
 FORMATS = (
     native.FORMAT,
@@ -40,28 +44,69 @@ FORMATS = (
     communities.BY_COMMUNITY,
     communities.BY_NODE,
 )
+ONE_FILE = (tve.FORMAT, graphml.FORMAT)  # these may be queries, beside a graph in another format
+
+# By the package that defines an object's class, which thus need not be imported here.
+CONVERTERS: dict[str, tuple[str, Callable[[Any, ColumnsConfig], Graph]]] = {
+    "networkx": ("the networkx graph", convert),
+    "dgl": ("the DGL graph", from_dgl),
+    "torch_geometric": ("the PyG graph", from_pyg),
+    "scipy": ("the SciPy matrix", from_scipy),
+    "pyarrow": ("the Arrow table", from_tables),
+    "pandas": ("the pandas frame", from_tables),
+}
+STRAY = r".*nodes.*|.+\.np[yz]|(features|labels)\..+"
 
 
-def read_graph(path: Path, *, allow_no_edges: bool = False) -> Graph:
+def read_graph(
+    path: Path, *, allow_no_edges: bool = False, columns: ColumnsConfig = USUAL
+) -> Graph:
     """Read a file or folder. Any fault in it raises InputError."""
     form, files = _recognise(path)
+    if not form.has_columns and (keys := columns.model_dump(exclude_defaults=True)):
+        raise InputError(
+            f"{path}: is {form.name}, whose columns are fixed. Leave data.columns.{min(keys)} out."
+        )
     with reading(path, form.name):
-        graph = form.read(files)
-        strays = _stray_node_files(path, files)
+        graph = form.read(files, columns) if form.has_columns else form.read(files)
+        strays = _stray_notes(path, form, files)
     _check_size(graph, path, allow_no_edges)
-    return replace(graph, notes=(*graph.notes, *(f"File not read: {name}." for name in strays)))
+    return replace(graph, notes=(*graph.notes, *strays))
 
 
-def from_networkx(graph: "networkx.Graph", *, allow_no_edges: bool = False) -> Graph:
-    """Convert any kind of networkx graph, with its `label` and `graph` attributes."""
-    converted = convert(graph)
-    _check_size(converted, "networkx", allow_no_edges)
-    return converted
+def from_object(obj: Any, *, columns: ColumnsConfig = USUAL, allow_no_edges: bool = False) -> Graph:
+    """Convert a networkx, DGL or PyG graph, a SciPy sparse matrix, or Arrow or pandas tables."""
+    name, converter = _converter(obj)
+    with reading(name, "a graph"):
+        graph = converter(obj, columns)
+    _check_size(graph, name, allow_no_edges)
+    return graph
+
+
+def describe(obj: Any) -> str:
+    """What messages call an object that `from_object` takes, such as "the DGL graph"."""
+    return _converter(obj)[0]
 
 
 def source_files(path: Path) -> list[Path]:
     """Return the files that `read_graph` would read, without opening them."""
-    return sorted(_recognise(path)[1].values())
+    return _with_parts(_recognise(path)[1])
+
+
+def _with_parts(files: Files) -> list[Path]:
+    return sorted(part for file in files.values() for part in parts_of(file))
+
+
+def _converter(obj: Any) -> tuple[str, Callable[[Any, ColumnsConfig], Graph]]:
+    pair = isinstance(obj, tuple | list) and len(obj) == 2
+    for base in type(obj[0] if pair else obj).__mro__:
+        found = CONVERTERS.get(base.__module__.partition(".")[0])
+        if found and (not pair or found[1] is from_tables):
+            return found
+    raise InputError(
+        "expected a path, a networkx, DGL or PyG graph, a SciPy sparse matrix, an Arrow or pandas "
+        f"table of edges, or a pair of tables (edges, nodes), not {type(obj).__name__}."
+    )
 
 
 def _check_size(graph: Graph, source: Path | str, allow_no_edges: bool) -> None:
@@ -75,11 +120,18 @@ def _recognise(path: Path) -> tuple[Format, Files]:
     with reading(path, "a file or folder"):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder.")
-        form, files = _recognise_folder(path) if path.is_dir() else _recognise_file(path)
-        for file in files.values():
+        form, files = _recognise_folder(path) if _is_folder(path) else _recognise_file(path)
+        for file in _with_parts(files):
             if not (file.is_file() and os.access(file, os.R_OK)):
                 raise InputError(f"{file}: is not a regular file that you may read.")
     return form, files
+
+
+def _is_folder(path: Path) -> bool:
+    """A folder of Parquet parts stands for one file."""
+    if not path.is_dir():
+        return False
+    return not is_parquet(path) or bool(native.FORMAT.match(sorted(path.iterdir())))
 
 
 def _recognise_folder(path: Path) -> tuple[Format, Files]:
@@ -94,6 +146,13 @@ def _recognise_folder(path: Path) -> tuple[Format, Files]:
             f"{form.name} ({min(files.values()).name})" for form, files in complete
         )
         raise InputError(f"{path}: holds both {kinds}. Give each its own folder.")
+    tables = [entry.name for entry in named(entries, ".+" + native.ENDING)]
+    rename = (
+        f"Of {', '.join(tables[:6])}, rename the table of edges to edges and that of nodes to "
+        "nodes, with the same endings, as in edges.csv and nodes.csv."
+    )
+    if len(tables) > 1 and (not found or found[0][0] is native.FORMAT):
+        raise InputError(f"{path}: no graph recognised in this folder. {rename}")
     if found:
         form, files = found[0]
         alone = " For the edge list alone, give the path of the file." if "edges" in files else ""
@@ -102,7 +161,7 @@ def _recognise_folder(path: Path) -> tuple[Format, Files]:
             f"Expected {form.expected}.{alone}"
         )
     expected = "; or ".join(
-        form.expected for form in (*FORMATS, triples.FORMAT, tve.FORMAT, collection.FORMAT)
+        form.expected for form in (*FORMATS, triples.FORMAT, *ONE_FILE, collection.FORMAT)
     )
     raise InputError(
         f"{path}: no graph recognised in this folder. Expected {expected}. "
@@ -116,11 +175,11 @@ def _by_common_names(entries: list[Path]) -> list[tuple[Format, Files]]:
         return [(triples.FORMAT, files)]
     if len(members := named(entries, collection.MEMBER)) > 1:
         return [(collection.FORMAT, collection.by_stem(members, entries))]
-    return [(tve.FORMAT, files)] if (files := tve.FORMAT.match(entries)) else []
+    return [(form, files) for form in ONE_FILE if (files := form.match(entries))]
 
 
 def _recognise_file(path: Path) -> tuple[Format, Files]:
-    for form in (*FORMATS, tve.FORMAT):
+    for form in (*FORMATS, *ONE_FILE):
         files = form.match([path])
         if files and "edges" not in files:
             if form.missing(files):
@@ -129,9 +188,14 @@ def _recognise_file(path: Path) -> tuple[Format, Files]:
     return native.FORMAT, {"edges": path}
 
 
-def _stray_node_files(path: Path, files: Files) -> list[str]:
+def _stray_notes(path: Path, form: Format, files: Files) -> list[str]:
     """Name files such as nodes.xlsx, whose features and labels the user may expect to be used."""
-    if "nodes" in files or not path.is_dir():
+    if form not in (native.FORMAT, disease.FORMAT):
         return []
-    others = (entry.name for entry in path.iterdir() if entry not in files.values())
-    return sorted(name for name in others if "nodes" in name.lower())
+    if path in files.values():
+        beside = sorted(path.parent.iterdir()) if native.FORMAT.match([path]) else []
+        found = named(beside, "|".join(native.FORMAT.optional.values()))
+        return [f"File not read: {file.name}. To use it, give the folder." for file in found]
+    others = sorted(set(path.iterdir()) - set(files.values()))
+    found = [file for file in named(others, STRAY) if not file.name.startswith(".")]
+    return [f"File not read: {file.name}." for file in found]

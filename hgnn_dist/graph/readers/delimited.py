@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.readers.columns import Layout
 from hgnn_dist.graph.readers.files import reading, text_blocks
-from hgnn_dist.graph.readers.table import Table, first, matches, quote, select_columns
+from hgnn_dist.graph.readers.table import Table, first, matches, quote
 
 PUNCTUATION = "\t;|,"  # the comma is last because it also occurs inside numbers
 HEAD = 50  # how many lines are searched for the header and the separator
@@ -89,12 +90,21 @@ def find_header(lines: Lines, required: Sequence[str]) -> tuple[int, str] | None
     return None
 
 
+def guess_header(lines: Lines) -> tuple[int, str]:
+    """The likeliest header of a file that lacks a required name, so that its names can be shown."""
+    head = lines.head()
+    for separator in PUNCTUATION:
+        filled = [sum(map(bool, split_line(line, separator))) > 1 for line in head]
+        if 2 * sum(filled) > len(head):
+            return filled.index(True), separator
+    return 0, " "
+
+
 def read_named(
     lines: Lines,
     at: int,
     separator: str,
-    required: Sequence[str],
-    optional: Sequence[str] = (),
+    layout: Layout,
     more: Iterable[Lines] = (),
 ) -> Iterator[Table]:
     """Read the rows under the header that `find_header` found, and then those in `more`."""
@@ -103,9 +113,9 @@ def read_named(
     for above, title in enumerate(titles):
         if _is_row(split_line(title, separator), len(header), separator):
             raise lines.error(above, "looks like a row, but is above the header. Move or delete it")
-    while not header[-1]:
+    while len(header) > 1 and not header[-1]:
         header.pop()
-    wanted, notes = select_columns(lines.path, header, required, optional)
+    wanted, notes = layout.select(lines.path, header)
     if titles:
         notes += (f"Lines above the header of {lines.path.name} skipped: {len(titles)}.",)
     numbered = None  # whether all rows so far start with a number

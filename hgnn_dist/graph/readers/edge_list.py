@@ -8,36 +8,40 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hgnn_dist.config import ColumnsConfig
 from hgnn_dist.graph.readers import delimited
+from hgnn_dist.graph.readers.columns import GEPHI, USUAL, Layout
 from hgnn_dist.graph.readers.delimited import PUNCTUATION, Lines, split_line
-from hgnn_dist.graph.readers.table import (
-    NUMERAL,
-    Table,
-    first,
-    joined,
-    matches,
-    read_parquet,
-    select_columns,
-)
+from hgnn_dist.graph.readers.parquet import is_parquet, read_parquet
+from hgnn_dist.graph.readers.table import NUMERAL, Table, first, joined, matches
 
 ENDS = ("src", "dst")
 USUAL_HEADERS = ({"source", "target"}, {"from", "to"}, {"parent", "child"}, {"head", "tail"})
 ATTRIBUTES = r" \{('.*)?\}$"  # what networkx.write_edgelist puts after the ends
 TVE = r"(?i)^\s*(t\s+\S+|v\s+\d+)\s+\S"  # would pass for two ends and a weight
-NAME_THE_ENDS = "Start the file with a header that names the two ends src and dst"
+NAME_THE_ENDS = (
+    "Start the file with a header that names the two ends src and dst, or give its own names for "
+    "them as data.columns.src=NAME data.columns.dst=NAME"
+)
 
 
-def read_edge_table(path: Path) -> Table:
+def read_edge_table(path: Path, columns: ColumnsConfig = USUAL) -> Table:
     """Return a table with the columns `src` and `dst`, and `label` if a header names it."""
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return joined(read_parquet(path, ENDS, ["label"]))
+    layout = Layout.of_edges(columns)
+    if is_parquet(path):
+        return joined(read_parquet(path, layout))
     lines = delimited.read_lines(path)
-    if header := delimited.find_header(lines, ENDS):
-        return joined(delimited.read_named(lines, *header, ENDS, ["label"]))
-    return _read_by_position(lines)
+    header = delimited.find_header(lines, [layout.name(end) for end in ENDS])
+    if columns.src or columns.dst:
+        header = header or delimited.guess_header(lines)
+    elif not header and (found := delimited.find_header(lines, list(GEPHI.values()))):
+        header = None if found[1] == " " else found  # or a title could pass for it
+    if header:
+        return joined(delimited.read_named(lines, *header, layout))
+    return _read_by_position(lines, layout)
 
 
-def _read_by_position(source: Lines) -> Table:
+def _read_by_position(source: Lines, layout: Layout) -> Table:
     name, notes = source.path.name, []
     commented = source.marked()
     if commented.all():
@@ -45,6 +49,8 @@ def _read_by_position(source: Lines) -> Table:
     lines = source[~commented]
     if matches(lines.text[:2], TVE).all() and matches(lines.text[:2], r"^\s*[vV]\s+\d").any():
         raise lines.error(0, "is in the t/v/e format. Give the file a name that ends in .graph")
+    if matches(lines.text[:1], r"^\s*<(\?xml|graphml)").all():
+        raise lines.error(0, "is XML. If it is GraphML, give it a name that ends in .graphml")
     if matches(lines.text, ATTRIBUTES).all():
         lines = replace(lines, text=pc.replace_substring_regex(lines.text, ATTRIBUTES, ""))
         notes.append(f"Edge attributes in {name} ignored.")
@@ -68,10 +74,12 @@ def _read_by_position(source: Lines) -> Table:
         notes.append(f"Line {numbers[0]} of {name} read as a header: {', '.join(top)}.")
         columns, numbers = [column[1:] for column in columns], numbers[1:]
     named = dict(zip(ENDS, columns, strict=False))
-    if headed and "label" in (cell.lower() for cell in top[2 : len(columns)]):
+    if layout.given["label"] and not headed:
+        raise lines.error(0, f"is no header, which {layout.key('label')} needs. {NAME_THE_ENDS}")
+    if headed and (len(columns) > 2 or layout.given["label"]):
         header = [*ENDS, *top[2 : len(columns)]]
-        wanted, ignored = select_columns(lines.path, header, ENDS, ["label"])
-        named["label"] = columns[wanted["label"]]
+        wanted, ignored = layout.select(lines.path, header)
+        named = {role: columns[at] for role, at in wanted.items()}
         notes += ignored
     elif len(columns) > 2:
         notes.append(f"Columns of {name} after the second ignored: edges carry no weights.")

@@ -19,9 +19,10 @@ def named(entries: list[Path], pattern: str) -> list[Path]:
 class Format:
     name: str
     expected: str  # the file names, in words for an error message
-    read: Callable[[Files], Graph]
+    read: Callable[..., Graph]  # of the files, and of a ColumnsConfig if `has_columns`
     required: dict[str, str]  # role -> regular expression for the whole file name
     optional: dict[str, str] = field(default_factory=dict)
+    has_columns: bool = False  # whether they have names, for which the user may give others
 
     def match(self, entries: list[Path]) -> Files:
         """Give each role its file, where there is one."""

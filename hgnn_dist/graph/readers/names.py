@@ -43,7 +43,8 @@ def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
             f"{table.path}: column {column!r} holds {values.type}, not integers or strings."
         )
     if not blanks:
-        table.refuse(values.is_null(), column, "is blank")
+        advice = ". Delete the row: a root needs no edge" if column in ("src", "dst") else ""
+        table.refuse(values.is_null(), column, f"is blank{advice}")
     return values
 
 

@@ -1,4 +1,4 @@
-"""The project's own format: a table of edges and, optionally, a table of nodes."""
+"""The project's own format: a table of edges and, optionally, of nodes and a matrix of features."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,92 +6,76 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from hgnn_dist.config import ColumnsConfig
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import MISSING, SPLITS, Graph
+from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.readers import delimited
+from hgnn_dist.graph.readers.columns import USUAL, Layout
 from hgnn_dist.graph.readers.edge_list import read_edge_table
-from hgnn_dist.graph.readers.features import read_features
 from hgnn_dist.graph.readers.format import Files, Format
-from hgnn_dist.graph.readers.names import (
-    graph_of,
-    graph_over,
-    lookalike_notes,
-    read_labels,
-    read_names,
-    refuse_repeats,
-    typed,
-)
-from hgnn_dist.graph.readers.table import Table, joined, read_parquet
-from hgnn_dist.graph.spool import Spool, collect
+from hgnn_dist.graph.readers.matrices import read_matrix
+from hgnn_dist.graph.readers.names import graph_of, graph_over
+from hgnn_dist.graph.readers.nodes import graph_with_nodes, refuse_node_keys
+from hgnn_dist.graph.readers.parquet import is_parquet, parts_of, read_parquet
+from hgnn_dist.graph.readers.table import Table
 
-OPTIONAL = ("features", "label", "split", "graph")
 ENDING = r"\.(parquet|[ct]sv(\.gz)?)"
 
 
-def read_native(files: Files) -> Graph:
-    edges = read_edge_table(files["edges"])
-    if "nodes" not in files:
-        return graph_of(edges)
-    nodes, features = _take_features(_read_node_table(files["nodes"]))
-    graph = graph_over(_read_ids(nodes), edges, nodes.path.name)
-    has = nodes.columns
-    labels, classes = read_labels(nodes)
-    return replace(
-        graph,
-        features=features,
-        labels=labels,
-        classes=classes,
-        split=_read_split(nodes) if "split" in has else None,
-        graphs=typed(nodes, read_names(nodes, "graph")) if "graph" in has else None,
-        notes=(*nodes.notes, *graph.notes, *lookalike_notes(classes)),
-    )
+def read_native(files: Files, columns: ColumnsConfig = USUAL) -> Graph:
+    edges = read_edge_table(files["edges"], columns)
+    if "nodes" in files:
+        nodes = _read_node_table(files["nodes"], Layout.of_nodes(columns))
+        graph = graph_with_nodes(edges, nodes, columns)
+        return _beside_nodes(graph, files) if "features" in files else graph
+    advice = "Give a folder in which the tables are named edges and nodes, as in nodes.csv"
+    refuse_node_keys(edges.path, columns, advice)
+    return _numbered_by_row(edges, files["features"]) if "features" in files else graph_of(edges)
 
 
-def _take_features(chunks: Iterator[Table]) -> tuple[Table, np.ndarray | Spool | None]:
-    """Spool the features of each chunk as it comes, and join the other columns."""
-    others: list[Table] = []
-
-    def matrices() -> Iterator[np.ndarray]:
-        width = None
-        for chunk in chunks:
-            rest = {name: cells for name, cells in chunk.columns.items() if name != "features"}
-            others.append(replace(chunk, columns=rest))
-            if "features" in chunk.columns and len(chunk):
-                yield (matrix := read_features(chunk, width))
-                width = matrix.shape[1]
-
-    features = collect(matrices())
-    return joined(others), features
-
-
-def _read_node_table(path: Path) -> Iterator[Table]:
-    if path.suffix.lower() == ".parquet":
-        return read_parquet(path, ["id"], OPTIONAL)
+def _read_node_table(path: Path, layout: Layout) -> Iterator[Table]:
+    if is_parquet(path):
+        return read_parquet(path, layout)
     blocks = delimited.line_blocks(path)
     lines = next(blocks)
-    if header := delimited.find_header(lines, ["id"]):
-        return delimited.read_named(lines, *header, ["id"], OPTIONAL, blocks)
-    raise lines.error(0, f"should be a header with 'id' and any of {', '.join(OPTIONAL)}")
+    header = delimited.find_header(lines, [layout.name("id")])
+    return delimited.read_named(lines, *(header or delimited.guess_header(lines)), layout, blocks)
 
 
-def _read_ids(nodes: Table) -> pa.Array:
-    ids = read_names(nodes, "id")
-    if not len(ids):
-        raise InputError(f"{nodes.path}: has no rows, so the graph is empty.")
-    refuse_repeats(nodes, "id", ids)
-    return typed(nodes, ids)
+def _numbered_by_row(edges: Table, path: Path) -> Graph:
+    features = read_matrix(path)
+    owner = f"{path.name} (its rows are the nodes 0 to {len(features) - 1}, without a nodes file)"
+    graph = graph_over(pa.array(np.arange(len(features))), edges, owner)
+    note = f"Row i of {path.name}, from 0, read as the features of node i."
+    return replace(graph, features=features, notes=(*graph.notes, note))
 
 
-def _read_split(nodes: Table) -> np.ndarray | None:
-    names = read_names(nodes, "split", blanks=True).cast(pa.string())
-    codes = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(names)), pa.array(SPLITS))
-    unknown = pc.and_(codes.is_null(), names.is_valid())
-    nodes.refuse(unknown, "split", f"is unknown. Use {', '.join(SPLITS)} or a blank")
-    if codes.null_count == len(codes):
-        return None
-    return codes.fill_null(MISSING).to_numpy().astype(np.int8)
+def _beside_nodes(graph: Graph, files: Files) -> Graph:
+    path, nodes, count = files["features"], files["nodes"], graph.num_nodes
+    if graph.features is not None:
+        raise InputError(f"{path}: {nodes.name} has columns of features too. Keep one of the two.")
+    ids, rows = graph.ids.to_numpy(zero_copy_only=False), np.arange(count)
+    counted = ids.dtype.kind == "i" and ids.min() in (0, 1) and np.ptp(ids) == count - 1
+    if not (counted and (ids - ids.min() == rows).all()):
+        if counted:
+            raise InputError(
+                f"{path}: its rows may be in the order of the ids or in that of {nodes.name}, "
+                "which differ. Sort both by id, or make the features a column."
+            )
+        if len(parts_of(nodes)) > 1:
+            raise InputError(
+                f"{path}: its rows cannot follow {nodes.name}, whose parts have no certain order. "
+                "Save the nodes as one file, or make the features a column."
+            )
+    features = read_matrix(path)
+    if len(features) != count:
+        raise InputError(
+            f"{path}: has {len(features):,} rows, but {nodes.name} has {count:,}. "
+            "They must match row for row."
+        )
+    note = f"Rows of {path.name} read as features in the order of {nodes.name}."
+    return replace(graph, features=features, notes=(*graph.notes, note))
 
 
 FORMAT = Format(
@@ -99,5 +83,6 @@ FORMAT = Format(
     expected="edges.parquet, edges.csv or edges.tsv, with an optional nodes file named likewise",
     read=read_native,
     required={"edges": "edges" + ENDING},
-    optional={"nodes": "nodes" + ENDING},
+    optional={"nodes": "nodes" + ENDING, "features": r"features\.np[yz]"},
+    has_columns=True,
 )

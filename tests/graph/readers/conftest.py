@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from hgnn_dist.config import ColumnsConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.graph.readers import read_graph
@@ -15,6 +16,7 @@ def write(tmp_path):
 
     def write_files(files):
         for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, dict):
                 pq.write_table(pa.table(content), tmp_path / name, row_group_size=2)
                 continue
@@ -31,9 +33,9 @@ def write(tmp_path):
 def refusal():
     """Return the one-line message with which a path is refused."""
 
-    def message(path):
+    def message(path, **columns):
         with pytest.raises(InputError) as caught:
-            read_graph(path)
+            read_graph(path, columns=ColumnsConfig(**columns))
         assert "\n" not in str(caught.value)
         return str(caught.value)
 

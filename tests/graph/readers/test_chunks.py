@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hgnn_dist.graph import spool
-from hgnn_dist.graph.readers import files, read_graph
+from hgnn_dist.graph.readers import files, parquet, read_graph
 
 ROWS, WIDTH = 2000, 256
 MATRIX = np.arange(ROWS * WIDTH, dtype=np.float32).reshape(ROWS, WIDTH)
@@ -29,12 +29,14 @@ def save(folder, name, matrix):
         cells = (str(row.tolist()).replace(",", "\n", 1) for row in matrix)
         rows = "".join(f'{at},"{cell}"\n' for at, cell in enumerate(cells))
         (folder / name).write_text("id,features\n" + rows)
+    elif name == "features.npz":
+        np.savez_compressed(folder / name, matrix)
     else:
         np.save(folder / name, matrix)
     return folder
 
 
-@pytest.mark.parametrize("name", ["nodes.parquet", "nodes.csv"])
+@pytest.mark.parametrize("name", ["nodes.parquet", "nodes.csv", "features.npy"])
 def test_memory_stays_well_below_the_features(tmp_path, monkeypatch, name):
     folder, keep, in_arrow = save(tmp_path, name, MATRIX), spool.Spool.__init__, []
 
@@ -58,7 +60,8 @@ def test_memory_stays_well_below_the_features(tmp_path, monkeypatch, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "place"), [("nodes.parquet", "row 91"), ("nodes.csv", "line 182")]
+    ("name", "place"),
+    [("nodes.parquet", "row 91"), ("nodes.csv", "line 182"), ("features.npz", "row 91")],
 )
 def test_a_fault_in_a_later_chunk_is_placed(tmp_path, refusal, name, place):
     matrix = MATRIX[:100].copy()
@@ -66,7 +69,18 @@ def test_a_fault_in_a_later_chunk_is_placed(tmp_path, refusal, name, place):
     assert f"{name}, {place}: feature 3 is inf" in refusal(save(tmp_path, name, matrix))
 
 
+def test_many_columns_are_decoded_a_few_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "SMALL_GROUP", 0)
+    nodes = {"id": range(300)} | {f"f{at}": MATRIX[:300, at] for at in range(70)}
+    nodes["label"] = pa.array(["a", "b", "c"] * 100).dictionary_encode()
+    pq.write_table(pa.table(nodes), tmp_path / "nodes.parquet", row_group_size=200)
+    (tmp_path / "edges.csv").write_text("0,1\n")
+    graph = read_graph(tmp_path)
+    assert np.array_equal(graph.features[:], MATRIX[:300, :70])
+    assert graph.labels.tolist() == [0, 1, 2] * 100
+
+
 def test_the_width_is_the_same_in_every_chunk(write, refusal, monkeypatch):
     monkeypatch.setattr(files, "BLOCK", 1)
     folder = write({"edges.csv": "1,2\n", "nodes.csv": "id,features\n1,1 2\n2,1 2 3\n"})
-    assert "line 3: 'features' has length 3, but 2" in refusal(folder)
+    assert "line 3: features has length 3, but 2" in refusal(folder)

@@ -114,7 +114,7 @@ def test_ids_of_different_types_meet_as_text(write, pairs):
 def test_notes_name_ignored_columns_and_lookalike_labels(write):
     nodes = {"id": [10, 20, 30], "age": [1, 2, 3], "label": ["Cat", "cat", "dog"]}
     assert read_graph(write({"edges.csv": EDGES, "nodes.parquet": nodes})).notes == (
-        "Columns of nodes.parquet ignored: age.",
+        "Columns of nodes.parquet ignored: age. To use any, set data.columns.features=[NAME,...].",
         "Labels 'Cat' and 'cat' look alike but are separate classes.",
     )
 
@@ -128,16 +128,16 @@ def test_notes_name_ignored_columns_and_lookalike_labels(write):
         ({"id": [30, 10.5, 20]}, "row 2: id 10.5 is not a whole number"),
         ({"id": [30, 1e17, 20]}, "row 2: id 1e+17 is too large for a float"),
         ({"id": [30, 10, 21]}, "edges.csv, line 2: dst '20' is not a node of nodes.parquet"),
-        ({"label": [[1], [2], [3]]}, "column 'label' holds"),
+        ({"label": [b"1", b"2", b"3"]}, "column 'label' holds"),
         ({"label": [1, 2, np.inf]}, "row 3: label inf"),
         ({"split": ["train", "dev", None]}, "row 2: split 'dev' is unknown"),
         ({"graph": ["a", None, "a"]}, "row 2: graph is blank"),
-        ({"features": [1.0, 2.0, 3.0]}, "holds double, not lists"),
+        ({"features": [b"1", b"2", b"3"]}, "holds binary, not numbers"),
         ({"features": [[1.0], [np.nan], [3.0]]}, "row 2: feature 1 is nan"),
         ({"features": [[1.0], [2.0], [1e39]]}, "row 3: feature 1 is 1e+39"),
         ({"features": [[1, 2], [1, None], [1, 2]]}, "row 2: feature 2 is null"),
         ({"features": [[1.0], None, [3.0]]}, "row 2: features is empty"),
-        ({"features": [[1, 2], [1], [1]]}, "row 1: 'features' has length 2, but 1 in other rows"),
+        ({"features": [[1, 2], [1], [1]]}, "row 1: features has length 2, but 1 in other rows"),
         ({"features": [["1"], ["red"], ["1"]]}, "row 2: feature 1 is 'red', not a number"),
         ({"features": [[[1]], [[2]], [[3]]]}, "features must be a row of numbers"),
     ],
@@ -172,8 +172,8 @@ def test_faults_in_text_are_placed_on_their_line(write, refusal, row, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("nodes.csv", "node,label\n1,a\n", "line 1: 'node,label' should be a header with 'id'"),
-        ("nodes.parquet", {"node": [1]}, "has no column 'id'; its columns are ['node']"),
+        ("nodes.csv", "node,label\n1,a\n", "has no column 'id'; its columns are node, label"),
+        ("nodes.parquet", {"node": [1]}, "has no column 'id'; its columns are node. Say which"),
         ("nodes.parquet", {"id": []}, "nodes.parquet: has no rows"),
         ("nodes.parquet", b"PAR1 cut short", "nodes.parquet: cannot be read as Parquet"),
     ],

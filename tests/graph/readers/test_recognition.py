@@ -39,7 +39,7 @@ def test_unrecognised_paths(write, function, names, path, message):
 
 
 def test_folder_in_place_of_a_file(tmp_path):
-    (tmp_path / "edges.parquet").mkdir()
+    (tmp_path / "edges.csv").mkdir()
     with pytest.raises(InputError, match="is not a regular file"):
         source_files(tmp_path)
 
@@ -99,7 +99,7 @@ def test_no_nodes_is_never_a_graph(write, files):
 def test_import_loads_no_heavy_library():
     code = (
         "import sys, hgnn_dist.graph.readers\n"
-        "print({'torch', 'dgl', 'scipy', 'networkx'} & set(sys.modules))"
+        "print({'torch', 'dgl', 'scipy', 'networkx', 'pandas', 'pooch'} & set(sys.modules))"
     )
     root = Path(hgnn_dist.__file__).parents[1]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"
