@@ -1,9 +1,9 @@
-"""Targets and queries as the user gives them: paths, names or networkx graphs."""
+"""Targets and queries as the user gives them: paths, names or graphs in memory."""
 
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,15 +11,20 @@ import numpy as np
 
 from hgnn_dist.config import DataConfig
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph import source as sources
 from hgnn_dist.graph.graph import Graph
-from hgnn_dist.graph.readers import from_networkx, read_graph, source_files
-from hgnn_dist.graph.source import LoadedSource, Source, is_store, locate
+from hgnn_dist.graph.readers import from_object, read_graph, source_files
+from hgnn_dist.graph.source import Source, is_path, is_store, locate
 from hgnn_dist.matching.candidates import MAX_QUERY_NODES
 from hgnn_dist.matching.labelled import LabelledGraph
 
 log = logging.getLogger(__name__)
 
 MAX_QUERY_BYTES = 64 * 2**20  # so that a target given as the query is refused without reading it
+NO_SETTINGS = (
+    "`match` takes no data.columns keys: rename the columns, or give the keys to "
+    "`hgnn-dist partition` and match in its store."
+)
 
 
 class Query(NamedTuple):
@@ -28,22 +33,19 @@ class Query(NamedTuple):
     graph: LabelledGraph
 
 
-def is_path(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike)
-
-
 def source_of(target: Any) -> Source:
-    if is_path(target):
-        return Source(DataConfig(path=os.fspath(target) or "."))
-    return LoadedSource(_from_networkx(target, False), "the networkx graph")
+    with _without_settings():
+        return sources.source_of(target, DataConfig())
 
 
 def load(
     source: Source, queries: Sequence[Any], directed: bool | None
 ) -> tuple[LabelledGraph, list[Query]]:
     """Queries are read first, so that a bad one is refused without the wait for the target."""
-    read = [_read_query(query, position) for position, query in enumerate(queries)]
-    target, loaded = _load_target(source, directed), []
+    with _without_settings():
+        read = [_read_query(query, position) for position, query in enumerate(queries)]
+        labelled = [name for name, graph in read if graph.labels is not None]
+        target, loaded = _load_target(source, directed, labelled), []
     for position, (name, graph) in enumerate(read):
         if directed is None and not target.directed and graph.listed.directed:
             raise InputError(
@@ -54,22 +56,52 @@ def load(
     return target, loaded
 
 
-def _load_target(source: Source, directed: bool | None) -> LabelledGraph:
+@contextmanager
+def _without_settings() -> Iterator[None]:
+    """The readers' advice names keys that `match` does not take."""
+    try:
+        yield
+    except InputError as error:
+        if "data.columns." not in str(error):
+            raise
+        raise InputError(f"{error} {NO_SETTINGS}") from None
+
+
+def _report(graph: Graph) -> None:
+    for note in graph.notes:
+        log.warning(note)
+    if any("data.columns." in note for note in graph.notes):
+        log.warning(NO_SETTINGS)
+
+
+def _load_target(source: Source, directed: bool | None, labelled: list[str]) -> LabelledGraph:
     if source.path and is_store(source.path):
         from hgnn_dist.graph.store import Store
 
         return LabelledGraph.stored(Store(source.path), directed)
     graph = source.read()
-    for note in graph.notes:
-        log.warning(note)
+    _report(graph)
+    if graph.memberships is not None:
+        _without_labels(source.data.path, labelled)
     return LabelledGraph.of(graph, directed)
+
+
+def _without_labels(target: str, labelled_queries: list[str]) -> None:
+    """For a target whose nodes have several labels, which only its shape can be matched against."""
+    if labelled_queries:
+        raise InputError(
+            f"{target}: has nodes with several labels, which the labels of the query "
+            f"{labelled_queries[0]} cannot be matched with. Give each node one, or the query none."
+        )
+    log.warning("The target has nodes with several labels. Matching ignores its node labels.")
 
 
 def _read_query(given: Any, position: int) -> tuple[str, Graph]:
     """The query's name and graph, which is connected and within the size limit."""
     if not is_path(given):
-        graph = _from_networkx(given, True)
-        name = where = str(given.name or f"query_{position}")
+        graph = from_object(given, allow_no_edges=True)
+        own = getattr(given, "name", None)
+        name = where = own if isinstance(own, str) and own else f"query_{position}"
     else:
         where, path = os.fspath(given), locate(os.fspath(given))
         if path is None or is_store(path):
@@ -85,19 +117,11 @@ def _read_query(given: Any, position: int) -> tuple[str, Graph]:
             f"{where}: has {graph.num_nodes:,} nodes, but a query may have {MAX_QUERY_NODES}. "
             "The target comes first, then the queries."
         )
-    for note in graph.notes:
-        log.warning(note)
+    if graph.memberships is not None:
+        raise InputError(f"{where}: has a node with several labels, but a query's may have one.")
+    _report(graph)
     if (parts := len(np.unique(LabelledGraph.of(graph).components()))) > 1:
         raise InputError(
             f"{where}: the query is disconnected, in {parts} parts. Give each as its own query."
         )
     return name, graph
-
-
-def _from_networkx(given: Any, allow_no_edges: bool) -> Graph:
-    import networkx
-
-    if not isinstance(given, networkx.Graph):
-        raise InputError(f"expected a path or a networkx graph, not {type(given).__name__}.")
-    graph = from_networkx(given, allow_no_edges=allow_no_edges)
-    return replace(graph, arcs=graph.listed._replace(oriented=given.is_directed()))
