@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hgnn_dist.config import ColumnsConfig
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.readers.table import quote
+from hgnn_dist.graph.readers.table import in_number_order, quote
 
 USUAL = ColumnsConfig()
 GEPHI = {"src": "source", "dst": "target"}  # networkx and Cytoscape write these too
@@ -104,6 +104,7 @@ class Layout:
             chosen = [at] if at is not None else []
         else:
             chosen = [at for at, name in free.items() if re.fullmatch(NUMBERED, name, re.I)]
+            chosen.sort(key=lambda at: in_number_order(free[at].lower()))
         names = [free[at] for at in chosen]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"{path}: has two columns named {repeated[0]!r}. Keep one of them.")
@@ -111,7 +112,7 @@ class Layout:
             f"Columns of {path.name} read as features: {_listed(names)}. "
             "data.columns.features chooses others."
         )
-        keys = ["features"] if stated and len(names) == 1 else [f"feature {n!r}:" for n in names]
+        keys = ["features" if n.lower() == "features" else f"feature {n!r}:" for n in names]
         return dict(zip(keys, chosen, strict=True)), (note,) if chosen and not stated else ()
 
     def _matching(

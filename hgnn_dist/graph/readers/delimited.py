@@ -97,7 +97,7 @@ def guess_header(lines: Lines) -> tuple[int, str]:
         filled = [sum(map(bool, split_line(line, separator))) > 1 for line in head]
         if 2 * sum(filled) > len(head):
             return filled.index(True), separator
-    return 0, " "
+    return 0, " " if len({len(line.split()) for line in head}) == 1 else ","
 
 
 def read_named(

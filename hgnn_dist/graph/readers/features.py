@@ -12,6 +12,9 @@ from hgnn_dist.graph.readers.table import LISTS, Table, first, is_text, matches
 
 NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+ONE_NUMBER = r"^[-+]?([1-9]\d{0,2}([,. \x{a0}]\d{3})+|\d*)([.,]\d+)?$"  # in some country's way
+PLAIN = 0  # the width of a column of numbers, as opposed to lists
+BARE_LIST = r"^\s*[-+.\d]\S*[\s,;]+[-+.\d]"
 CHOOSE = "Correct it, or choose the columns with data.columns.features"
 
 
@@ -36,7 +39,9 @@ def finite_features(matrix: np.ndarray, where: Callable[[int], str]) -> np.ndarr
 def read_features(table: Table, widths: dict[str, int]) -> np.ndarray:
     """Join the columns of features, of numbers or of lists. `widths` is kept between chunks."""
     roles = [role for role in table.columns if is_feature(role)]
-    lists = {role for role in roles if _holds_lists(role, table.columns[role], widths)}
+    if not widths:
+        widths |= {role: PLAIN for role in roles if not _holds_lists(role, table.columns[role])}
+    lists = [role for role in roles if widths.get(role) != PLAIN]
     text = [role for role in roles if role not in lists and is_text(table.columns[role])]
     parts = dict(zip(text, _parse_numbers(table, text), strict=True))
     for role in lists:
@@ -50,11 +55,12 @@ def read_features(table: Table, widths: dict[str, int]) -> np.ndarray:
     return np.column_stack([parts[role] for role in roles])
 
 
-def _holds_lists(role: str, cells: pa.Array, widths: dict[str, int]) -> bool:
+def _holds_lists(role: str, cells: pa.Array) -> bool:
     if not is_text(cells):
         return isinstance(cells.type, LISTS)
-    bracketed = (cells[0].as_py() or "").lstrip().startswith(tuple("[({"))
-    return role == "features" or role in widths or bracketed
+    top = cells[:1]
+    bare = matches(top, BARE_LIST) & ~matches(top, ONE_NUMBER)
+    return role == "features" or (bare | matches(top, r"^\s*[\[({]")).item()
 
 
 def _read_numbers(table: Table, role: str) -> np.ndarray:
@@ -150,12 +156,12 @@ def _split_cells(table: Table, role: str, cells: pa.Array) -> pa.Array:
         doubtful = matches(cells, ";")
         if not matches(cells, r"\.").any():
             doubtful |= matches(cells, r"\s") | (~opened & matches(cells, "^[^,]*,[^,]*$"))
-        if not opened.any() and matches(cells.filter(commas), THOUSANDS).all():
-            table.refuse(commas, role, "may have a thousands mark. Write 1234.5, or [1, 234.5]")
+        if not opened.any() and matches(cells.filter(commas), ONE_NUMBER).all():
+            doubtful[:] = True
         table.refuse(
             commas & doubtful,
             role,
-            "may have decimal commas. Write decimal points, as in [0.5, 1.0]",
+            "may have decimal commas or thousands marks. Write decimal points, as in [0.5, 1.0]",
         )
     table.refuse(matches(cells, r"(^|[,;])\s*[,;]"), role, "has an empty item")
     cells = pc.replace_substring(pc.replace_substring(cells, ",", " "), ";", " ")

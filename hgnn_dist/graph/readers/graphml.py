@@ -10,6 +10,7 @@ from xml.parsers import expat
 from hgnn_dist.config import ColumnsConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
+from hgnn_dist.graph.readers.files import reading
 from hgnn_dist.graph.readers.format import Files, Format
 from hgnn_dist.graph.readers.names import as_integers
 from hgnn_dist.graph.readers.networkx_graph import convert
@@ -20,9 +21,9 @@ def read_graphml(files: Files, columns: ColumnsConfig) -> Graph:
     import networkx  # a slow import that most formats do not need
 
     path = files["graph"]
-    with _opened(path) as stream:
+    with reading(path, "GraphML"), _opened(path) as stream:
         declared = _check(path, stream)
-    with _opened(path) as stream, warnings.catch_warnings():
+    with reading(path, "GraphML"), _opened(path) as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about ports, and keys with no type
         try:
             graph = networkx.read_graphml(stream, force_multigraph=True)

@@ -43,7 +43,9 @@ def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
             f"{table.path}: column {column!r} holds {values.type}, not integers or strings."
         )
     if not blanks:
-        advice = ". Delete the row: a root needs no edge" if column in ("src", "dst") else ""
+        advice = (
+            ". Fill it in, or delete the row if it is a root's" if column in ("src", "dst") else ""
+        )
         table.refuse(values.is_null(), column, f"is blank{advice}")
     return values
 
@@ -138,7 +140,17 @@ def graph_of(edges: Table) -> Graph:
         line = edges.lines[(ends == odd).argmax() // 2]
         note = f"Ids are read as strings because of {quote(ids[odd].as_py())} on line {line}."
         return replace(graph, notes=(*graph.notes, note))
-    return graph
+    return replace(graph, notes=(*graph.notes, *_lookalike_ids(ids)))
+
+
+def _lookalike_ids(ids: pa.Array) -> tuple[str, ...]:
+    """With no list of nodes to check against, a slip in an id makes a new node."""
+    keys = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(ids, "NFKC")), ".")
+    codes = keys.dictionary_encode().indices.to_numpy()
+    if (at := first(codes != np.arange(len(ids)))) is None:
+        return ()
+    one, other = (quote(ids[row].as_py()) for row in (codes[at], at))
+    return (f"Ids {one} and {other} look alike but are separate nodes.",)
 
 
 def _joined(ids: pa.Array, ends: np.ndarray, edges: Table) -> Graph:

@@ -22,7 +22,7 @@ SEVERAL = list | set | frozenset  # a tuple is one label, as it is one key
 
 def convert(graph: Any, columns: ColumnsConfig, place: Path = Path("the networkx graph")) -> Graph:
     if not hasattr(graph, "is_multigraph"):
-        raise InputError(f"Expected a networkx graph, not {type(graph).__name__}.")
+        raise InputError(f"{place}: should be a graph, not {type(graph).__name__}.")
     if not len(graph):
         raise InputError(f"{place}: the graph is empty: it has no nodes.")
     position = {key: at for at, key in enumerate(graph)}

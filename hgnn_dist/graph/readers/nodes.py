@@ -15,7 +15,7 @@ from hgnn_dist.graph.readers.columns import is_feature
 from hgnn_dist.graph.readers.features import read_features
 from hgnn_dist.graph.readers.list_labels import with_node_labels
 from hgnn_dist.graph.readers.names import graph_over, read_names, refuse_repeats, typed
-from hgnn_dist.graph.readers.table import Table, joined
+from hgnn_dist.graph.readers.table import Table, joined, quote
 from hgnn_dist.graph.spool import Spool, collect
 
 SPLIT_NAMES = {"train": TRAIN, "val": VAL, "test": TEST}
@@ -26,7 +26,14 @@ NODE_KEYS = ("id", "label", "features", "split", "graph", "label_separator")
 def graph_with_nodes(edges: Table, chunks: Iterable[Table], columns: ColumnsConfig) -> Graph:
     nodes, features = take_features(chunks)
     graph = graph_over(read_ids(nodes), edges, nodes.path.name)
-    return described(replace(graph, features=features), nodes, columns)
+    graph = described(replace(graph, features=features), nodes, columns)
+    ends = graph.listed.ends.ravel()
+    isolated = np.flatnonzero(np.bincount(ends, minlength=graph.num_nodes) == 0)
+    if not (len(isolated) and len(ends)):
+        return graph
+    last = quote(graph.ids[isolated[-1]].as_py())  # which may be a spreadsheet's row of totals
+    note = f"Nodes of {nodes.path.name} kept without any edge: {len(isolated):,}, such as {last}."
+    return replace(graph, notes=(*graph.notes, note))
 
 
 def described(graph: Graph, nodes: Table, columns: ColumnsConfig) -> Graph:

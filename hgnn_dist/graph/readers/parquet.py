@@ -1,6 +1,5 @@
 """Read the wanted columns of a Parquet file, or of a folder of parts, in chunks of rows."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +13,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.readers.columns import Layout
 from hgnn_dist.graph.readers.files import reading
 from hgnn_dist.graph.readers.names import as_integers
-from hgnn_dist.graph.readers.table import Table, plain
+from hgnn_dist.graph.readers.table import Table, in_number_order, plain
 from hgnn_dist.graph.spool import rows_per_chunk
 from hgnn_dist.paths import cache_folder
 
@@ -40,7 +39,7 @@ def parts_of(path: Path) -> list[Path]:
     ]
     if not parts:
         raise InputError(f"{path}: is a folder with no Parquet parts.")
-    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(40), str(part)))
+    return sorted(parts, key=lambda part: in_number_order(str(part)))
 
 
 def read_parquet(path: Path, layout: Layout) -> Iterator[Table]:

@@ -1,5 +1,6 @@
 """Named columns that remember where each row came from, for error messages."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -71,6 +72,11 @@ def matches(strings: pa.Array, pattern: str) -> np.ndarray:
 
 def is_text(values: pa.Array) -> bool:
     return values.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def in_number_order(name: str) -> str:
+    """A key that sorts part2 before part10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(40), name)
 
 
 def quote(value: object) -> str:

@@ -68,6 +68,7 @@ def test_ids_and_labels_are_never_features_by_accident(write, features, row, not
     [
         ("nodes.csv", "id,a,b,c\n1,0.5,1,-2\n2,1e3,0,7\n"),
         ("nodes.csv", "id;a;b;c\n1;0,5;TRUE;\N{MINUS SIGN}2\n2;1000;false;7\n"),
+        ("nodes.csv", "id,a,c\n1,0.5 1,-2\n2,1000 0,7\n"),
         ("nodes.csv", 'id,a,c\n1,"[0.5, 1]",-2\n2,"[1000, 0]",7\n'),
         ("nodes.parquet", {"id": [1, 2], "a": [0.5, 1e3], "b": [True, False], "c": [-2, 7]}),
         ("nodes.parquet", {"id": [1, 2], "a": ["0.5", "1000"], "b": [[1, -2], [0, 7]]}),
@@ -86,7 +87,8 @@ def test_ways_to_save_columns_of_features(write, name, content):
         ("id,f1\n1,1\n2,nan\n", {}, "line 3: feature 'f1': 'nan' is not finite"),
         ("id;f1\n1;1\n2;1,234\n", {}, "'1,234' may have a decimal comma or a thousands mark"),
         ("id;f1;f2\n1;1.234;0,5\n2;1;1\n", {}, "'0,5' may have a decimal comma"),
-        ("id;a\n1;1,234.5\n2;2,000.0\n", {"features": "a"}, "may have a thousands mark"),
+        ("id;a\n1;1,234.5\n2;2,000.0\n", {"features": "a"}, "or a thousands mark"),
+        ("id;features\n1;0,5\n2;2.500,5\n", {}, "decimal commas or thousands marks"),
         ("id,f1,f1\n1,1,1\n2,1,1\n", {}, "two columns named 'f1'"),
         (
             "id,a\n1,1\n2,1\n",
@@ -106,6 +108,11 @@ def test_ways_to_save_columns_of_features(write, name, content):
 )
 def test_faults_are_named(write, refusal, nodes, columns, message):
     assert message in refusal(write({"edges.csv": EDGES, "nodes.csv": nodes}), **columns)
+
+
+def test_numbered_features_are_in_the_order_of_their_numbers(write):
+    graph = read(write({"edges.csv": EDGES, "nodes.csv": "f10,id,f9\n10,1,9\n10,2,9\n"}))
+    assert graph.features.tolist() == [[9, 10]] * 2
 
 
 def test_a_key_that_cannot_apply_is_refused(write, refusal):

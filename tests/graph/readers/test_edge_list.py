@@ -79,6 +79,7 @@ def test_ids_stay_the_users_own(write, pairs, text, expected):
         ("src,dst,label\n1,2,on\n2,3,On\n", "Labels 'On' and 'on' look alike"),
         ("1,2\n2,3\nTotal,5\n", "because of 'Total' on line 3."),
         ("1,2\n#N/A,3\n", "because of '#N/A' on line 2."),
+        ("src,dst\nann,bob\nbob,Ann\n", "Ids 'ann' and 'Ann' look alike"),
         ("1.0,2.0\n", "because of '1.0' on line 1."),
     ],
 )

@@ -48,7 +48,7 @@ def test_ids_from_an_attribute(write):
         ('id="5"', 'id="7"', "line 9: node id '7' is blank or a duplicate"),
         ('target="7"/>', 'target="007"/>', "line 11: the edge's end '007' is not a node"),
         ("</graph>", '</graph><graph><node id="1"/></graph>', "nested or several graphs"),
-        ("</graphml>", "", "cannot be read as GraphML (no element found: line 14"),
+        ("</graphml>", "", "g.graphml: cannot be read as GraphML (no element found: line 14"),
         ("[3, 4]", "[3]", "has length"),
         ('"int"', '"date"', "unknown type or boolean, 'date'"),
     ],

@@ -39,7 +39,7 @@ class Trap:
 def test_rows_follow_the_nodes(write, name, content, tables, ids):
     graph = read_graph(write({name: content} | tables))
     assert (graph.ids.to_pylist(), graph.features.tolist()) == (ids, MATRIX.tolist())
-    assert name in graph.notes[0]
+    assert name in graph.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,7 @@ def test_isolated_nodes_are_kept_and_empty_columns_are_absent(write, nodes):
     graph = read_graph(write({"edges.csv": EDGES, "nodes.csv": nodes}))
     assert graph.ids.to_pylist() == [10, 20, 30, 40]
     assert (graph.features, graph.labels, graph.split, graph.graphs) == (None,) * 4
+    assert graph.notes == ("Nodes of nodes.csv kept without any edge: 1, such as 40.",)
 
 
 def test_ids_of_different_types_meet_as_text(write, pairs):
