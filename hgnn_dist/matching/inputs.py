@@ -44,8 +44,7 @@ def load(
     """Queries are read first, so that a bad one is refused without the wait for the target."""
     with _without_settings():
         read = [_read_query(query, position) for position, query in enumerate(queries)]
-        labelled = [name for name, graph in read if graph.labels is not None]
-        target, loaded = _load_target(source, directed, labelled), []
+        target, loaded = _load_target(source, directed), []
     for position, (name, graph) in enumerate(read):
         if directed is None and not target.directed and graph.listed.directed:
             raise InputError(
@@ -67,33 +66,26 @@ def _without_settings() -> Iterator[None]:
         raise InputError(f"{error} {NO_SETTINGS}") from None
 
 
-def _report(graph: Graph) -> None:
+def _admit(graph: Graph, name: str) -> None:
+    if graph.memberships is not None:
+        raise InputError(
+            f"{name}: has nodes with several labels, but matching takes one a node. "
+            "Keep one label for each, or give the edges alone."
+        )
     for note in graph.notes:
         log.warning(note)
     if any("data.columns." in note for note in graph.notes):
         log.warning(NO_SETTINGS)
 
 
-def _load_target(source: Source, directed: bool | None, labelled: list[str]) -> LabelledGraph:
+def _load_target(source: Source, directed: bool | None) -> LabelledGraph:
     if source.path and is_store(source.path):
         from hgnn_dist.graph.store import Store
 
         return LabelledGraph.stored(Store(source.path), directed)
     graph = source.read()
-    _report(graph)
-    if graph.memberships is not None:
-        _without_labels(source.data.path, labelled)
+    _admit(graph, source.data.path)
     return LabelledGraph.of(graph, directed)
-
-
-def _without_labels(target: str, labelled_queries: list[str]) -> None:
-    """For a target whose nodes have several labels, which only its shape can be matched against."""
-    if labelled_queries:
-        raise InputError(
-            f"{target}: has nodes with several labels, which the labels of the query "
-            f"{labelled_queries[0]} cannot be matched with. Give each node one, or the query none."
-        )
-    log.warning("The target has nodes with several labels. Matching ignores its node labels.")
 
 
 def _read_query(given: Any, position: int) -> tuple[str, Graph]:
@@ -117,9 +109,7 @@ def _read_query(given: Any, position: int) -> tuple[str, Graph]:
             f"{where}: has {graph.num_nodes:,} nodes, but a query may have {MAX_QUERY_NODES}. "
             "The target comes first, then the queries."
         )
-    if graph.memberships is not None:
-        raise InputError(f"{where}: has a node with several labels, but a query's may have one.")
-    _report(graph)
+    _admit(graph, where)
     if (parts := len(np.unique(LabelledGraph.of(graph).components()))) > 1:
         raise InputError(
             f"{where}: the query is disconnected, in {parts} parts. Give each as its own query."

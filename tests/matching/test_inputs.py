@@ -1,4 +1,3 @@
-import networkx as nx
 import pyarrow as pa
 import pytest
 import scipy.sparse
@@ -15,15 +14,12 @@ def test_objects_are_targets_and_queries():
     assert [(a["query"], a["count"]) for a in answers] == [("query_0", 6), ("query_1", 6)]
 
 
-def test_several_labels_are_never_ignored_silently(caplog):
-    assert hgnn_dist.match(SEVERAL, [PATH])[0]["count"] == 2
-    assert "Matching ignores its node labels" in caplog.text
-    query = nx.empty_graph(1)
-    query.nodes[0]["label"] = "a"
-    with pytest.raises(hgnn_dist.InputError, match="labels of the query query_0 cannot"):
-        hgnn_dist.match(SEVERAL, [query])
-    with pytest.raises(hgnn_dist.InputError, match="query_0: has a node with several labels"):
-        hgnn_dist.match(PATH, [SEVERAL])
+@pytest.mark.parametrize(
+    ("target", "query", "name"), [(SEVERAL, PATH, "the Arrow table"), (PATH, SEVERAL, "query_0")]
+)
+def test_several_labels_are_refused(target, query, name):
+    with pytest.raises(hgnn_dist.InputError, match=f"{name}: has nodes with several labels"):
+        hgnn_dist.match(target, [query])
 
 
 def test_advice_on_column_names_says_where_the_keys_go():

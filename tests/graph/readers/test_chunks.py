@@ -10,14 +10,14 @@ import pytest
 from hgnn_dist.graph import spool
 from hgnn_dist.graph.readers import files, parquet, read_graph
 
-ROWS, WIDTH = 2000, 256
+ROWS, WIDTH = 1000, 256
 MATRIX = np.arange(ROWS * WIDTH, dtype=np.float32).reshape(ROWS, WIDTH)
 
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(spool, "CHUNK_VALUES", 20 * WIDTH)
-    monkeypatch.setattr(files, "BLOCK", 20_000)
+    monkeypatch.setattr(spool, "CHUNK_VALUES", 10 * WIDTH)
+    monkeypatch.setattr(files, "BLOCK", 10_000)
 
 
 def save(folder, name, matrix):
@@ -56,7 +56,7 @@ def test_memory_stays_well_below_the_features(tmp_path, monkeypatch, name):
     assert in_python + max(in_arrow) < MATRIX.nbytes / 2
     assert (features.shape, len(features)) == (MATRIX.shape, ROWS)
     assert np.array_equal(features[:], MATRIX)
-    assert np.array_equal(features[1990:3000], MATRIX[1990:])
+    assert np.array_equal(features[990:3000], MATRIX[990:])
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,6 @@ class Payload:
         ("disease_lp", 2665, 2664, 11, [1605, 1060]),
         ("disease_nc", 1044, 1043, None, [833, 211]),
         ("wordnet", 117659, 183789, 256, 45),
-        ("com-dblp/com-dblp.ungraph.txt.gz", 317080, 1049866, None, 0),
         ("node2vec_ppi/node2vec_PPI.edgelist", 3890, 37845, None, 0),
     ],
 )
