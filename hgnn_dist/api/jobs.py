@@ -1,0 +1,136 @@
+"""Running a command as a job on a Ray cluster."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from hgnn_dist import settings
+from hgnn_dist.errors import InputError
+from hgnn_dist.paths import PathLike, expand
+
+log = logging.getLogger(__name__)
+
+MOST_BYTES_SENT = 100 * 10**6  # Ray's head keeps uploads in memory
+OUTPUT_OPTIONS = ("--out", "--index")
+# These must agree with other keys, which a resumed run may have only in its folder.
+DEPENDENT_KEYS = ("model.name", "sampler.fanouts", "data.sir.trees")
+
+
+def submit(
+    command: Sequence[PathLike],
+    *,
+    address: str | None = None,
+    env: Mapping[str, str] | None = None,
+    install: bool = True,
+) -> str:
+    """Start a command on a Ray cluster, and return the job's id without waiting for it.
+
+    `command` is the words after `hgnn-dist`, as in ["train", "output.dir=/shared/run"]. `address`
+    is the dashboard's URL, and `env` holds variables for the job. This package goes along, and
+    `install=False` leaves out the installing of its requirements.
+    """
+    if isinstance(command, str) or not command:
+        raise InputError("give the command as a list of words, such as train and its settings.")
+    name, *words = map(str, command)
+    if name == "submit":
+        raise InputError("submit cannot be submitted. Give a command such as train or match.")
+    files: dict[str, Path] = {}
+    words = _for_training(words, files) if name == "train" else _for_other_commands(words, files)
+
+    from hgnn_dist.cluster.jobs import Jobs
+
+    jobs = Jobs(address)
+    job = jobs.start([name, *words], files, env or {}, install)
+    log.info("Submitted job %s to %s", job, jobs.address)
+    return job
+
+
+def follow(job: str, show: Callable[[str], None], *, address: str | None = None) -> None:
+    """Show a job's log until it ends. Raises InputError for its status 2, HgnnError for others."""
+    from hgnn_dist.cluster.jobs import Jobs
+
+    Jobs(address).follow(job, show)
+
+
+def stop(job: str, *, address: str | None = None) -> None:
+    """Send a job SIGTERM, and wait until it has ended."""
+    from hgnn_dist.cluster.jobs import Jobs
+
+    was_going = Jobs(address).stop(job)
+    log.info("Job %s %s", job, "has stopped" if was_going else "had ended already")
+
+
+def _for_training(words: list[str], files: dict[str, Path]) -> list[str]:
+    """Check the settings, and return the words as the job needs them."""
+    given, config = {}, []
+    if words and "=" not in words[0].partition("/")[0]:
+        file, *words = words
+        given, config = settings.read_file(Path(file)), [_send(file, files)]
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not equals:
+            raise InputError(f"{word!r} is not key=value. Write a list without spaces: [10,10].")
+        given |= settings.read_overrides({key: value})
+    checked = settings.build({key: given[key] for key in given if key not in DEPENDENT_KEYS})
+    if not checked.train.resume:
+        checked = settings.build(given)
+    _require_lasting("output.dir", checked.output.dir)
+    _refuse_local(checked.data.path)
+    return [*config, *words]
+
+
+def _for_other_commands(words: list[str], files: dict[str, Path]) -> list[str]:
+    """Check where results go, and return the words as the job needs them."""
+    sent = list(words)
+    for at, word in enumerate(words):
+        option, equals, value = word.partition("=")
+        # argparse accepts the start of an option's name.
+        if len(option) > 2 and any(name.startswith(option) for name in OUTPUT_OPTIONS):
+            _require_lasting(option, value if equals else "".join(words[at + 1 : at + 2]))
+        elif _is_relative(word) and os.path.isfile(word):  # noqa: PTH113, as Path's can raise
+            sent[at] = _send(word, files)
+        elif at == 0 or not words[at - 1].startswith("-"):  # `--device cuda` names no folder
+            _refuse_local(word)
+    return sent
+
+
+def _send(word: str, files: dict[str, Path]) -> str:
+    """Add a file to those sent, and return its name in the job's working directory."""
+    file = Path(word)
+    inside = not file.is_absolute() and ".." not in file.parts
+    name = file.as_posix() if inside else f"sent-{len(files)}/{file.name}"
+    files[name] = file
+    if not os.access(file, os.R_OK):
+        raise InputError(f"{word}: cannot be read.")
+    if sum(each.stat().st_size for each in files.values()) > MOST_BYTES_SENT:
+        raise InputError(
+            f"{word}: at most {MOST_BYTES_SENT // 10**6} MB of files go along with a job. Give "
+            "its absolute path on the cluster."
+        )
+    return word if inside else name
+
+
+def _is_relative(path: str) -> bool:
+    return "://" not in path and not expand(path).is_absolute()
+
+
+def _require_lasting(name: str, path: str) -> None:
+    if _is_relative(path):
+        raise InputError(
+            f"{f'{name}={path} is relative' if path else f'{name} is not set'}, and Ray deletes a "
+            "job's working directory. Give an absolute path on storage that the cluster's hosts "
+            "share."
+        )
+
+
+def _refuse_local(path: str) -> None:
+    """On the cluster, the name would mean nothing, or else a data set that only shares it."""
+    if _is_relative(path) and os.path.exists(path):  # noqa: PTH110, as Path's can raise
+        from hgnn_dist.graph.source import GENERATORS
+
+        if path not in GENERATORS:
+            raise InputError(
+                f"{path} is on this machine, and does not go along with a job. Give its absolute "
+                "path on the cluster."
+            )

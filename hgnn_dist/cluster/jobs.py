@@ -1,0 +1,169 @@
+"""Starting, following and stopping a command on a Ray cluster, through the Jobs API."""
+
+import asyncio
+import importlib.metadata
+import logging
+import os
+import shlex
+import shutil
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import quote
+
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
+
+from hgnn_dist.errors import HgnnError, InputError
+
+log = logging.getLogger(__name__)
+
+PACKAGE = Path(__file__).parents[1]
+ADDRESS_VARIABLES = ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS")  # in Ray's order of precedence
+DEFAULT_ADDRESS = "http://127.0.0.1:8265"
+JOB_ENVIRONMENT = {
+    "RAY_JOB_STOP_WAIT_TIME_S": "300",  # from SIGTERM to SIGKILL; Ray's 3 s fit no checkpoint
+    "TQDM_MININTERVAL": "10",  # in a log, every redrawing of the progress bar is a line
+}
+POLL_SECONDS = 0.5
+
+
+class Jobs:
+    """The jobs of the cluster whose dashboard is at `address`."""
+
+    def __init__(self, address: str | None) -> None:
+        given = filter(None, [address, *map(os.environ.get, ADDRESS_VARIABLES)])
+        self.address = next(given, DEFAULT_ADDRESS)
+        self._client = _connect(self.address)
+
+    def start(
+        self, words: Sequence[str], files: Mapping[str, Path], env: Mapping[str, str], install: bool
+    ) -> str:
+        """Run `hgnn-dist words...` in a folder that holds `files`, and return the job's id."""
+        runtime_env: dict[str, Any] = {"env_vars": {**JOB_ENVIRONMENT, **env}}
+        if install:
+            # Ray's own limit on a job's start still holds, and the cluster's owner can raise it.
+            runtime_env |= {"pip": _requirements(), "config": {"setup_timeout_seconds": -1}}
+        with TemporaryDirectory() as scratch, self._answering():
+            # Ray drops from a folder whatever an ignore file names, but takes an archive whole.
+            archive = Path(scratch, "files.zip")
+            with zipfile.ZipFile(archive, "w", strict_timestamps=False) as packed:
+                for name, file in files.items():
+                    packed.writestr(name, file.read_bytes())
+            # Sent apart from the files, the same code keeps its place and its compiled kernels.
+            code = Path(scratch, PACKAGE.name)
+            shutil.copytree(PACKAGE, code, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+            return self._client.submit_job(
+                entrypoint=shlex.join(["exec", "python", "-m", PACKAGE.name, *words]),
+                runtime_env={**runtime_env, "working_dir": str(archive), "py_modules": [str(code)]},
+            )
+
+    def follow(self, job: str, show: Callable[[str], None]) -> None:
+        """Show the job's log from its start to the job's end, and raise unless it succeeded."""
+        shown = 0
+
+        async def tail() -> None:
+            nonlocal shown
+            position = 0
+            async for text in self._client.tail_job_logs(job):
+                show(text[max(0, shown - position) :])
+                position += len(text)
+                shown = max(shown, position)
+
+        if self._details(job).status == JobStatus.PENDING:
+            log.info("Waiting for the cluster to set the job up")
+        while True:
+            with suppress(RuntimeError):  # a proxy may cut a quiet connection
+                asyncio.run(tail())
+            if (details := self._details(job)).status.is_terminal():
+                break
+            time.sleep(POLL_SECONDS)
+        if details.status == JobStatus.STOPPED:
+            raise HgnnError(f"job {job} was stopped.")
+        if details.status == JobStatus.FAILED:
+            if (status := details.driver_exit_code) is None:
+                raise HgnnError(f"Ray could not run job {job}. {details.message}")
+            raise (InputError if status == 2 else HgnnError)(
+                f"job {job} ended with status {status}."
+                if status > 0
+                else f"job {job} was killed by signal {-status}."
+            )
+
+    def stop(self, job: str) -> bool:
+        """Return once the job has ended, and tell whether it was still going."""
+        going = False
+        while not self._details(job).status.is_terminal():
+            going = True
+            with self._answering():
+                self._client.stop_job(job)  # repeated, as a job just submitted does not hear it
+            time.sleep(POLL_SECONDS)
+        return going
+
+    def _details(self, job: str) -> JobDetails:
+        with self._answering():
+            try:
+                details = self._client.get_job_info(quote(job, safe="")) if job else None
+            except RuntimeError as error:
+                if "status code 404" not in str(error):
+                    raise
+                details = None
+        if details is None or details.submission_id is None:
+            raise InputError(
+                f"the Ray cluster at {self.address} has no job {job!r}. `ray job list` shows them."
+            )
+        return details
+
+    @contextmanager
+    def _answering(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise HgnnError(f"lost contact with Ray at {self.address}: {error}") from None
+        except RuntimeError as error:
+            raise HgnnError(f"Ray at {self.address} refused a request. {error}") from None
+
+
+def _connect(address: str) -> JobSubmissionClient:
+    if not address.startswith(("http://", "https://")):
+        raise InputError(
+            f"{address} is not the URL of a Ray dashboard. Give --address http://HEAD:8265."
+        )
+    for module in ("dashboard_sdk", "job.sdk"):  # they report every upload and connection
+        logging.getLogger(f"ray.dashboard.modules.{module}").setLevel(logging.WARNING)
+    # Ray would prefer these variables to the address that it is given.
+    hidden = {name: os.environ.pop(name) for name in ADDRESS_VARIABLES if name in os.environ}
+    try:
+        return JobSubmissionClient(address)
+    except AuthenticationError as error:
+        if "Invalid authentication token" in error.message:
+            raise InputError(
+                f"the Ray cluster at {address} refused the token. Set RAY_AUTH_TOKEN to what "
+                "`ray get-auth-token` prints on its head."
+            ) from None
+        raise InputError(
+            f"no token for the Ray cluster at {address}. Set RAY_AUTH_TOKEN to what "
+            "`ray get-auth-token` prints on its head, or RAY_AUTH_MODE=disabled if it has none."
+        ) from None
+    except (OSError, RuntimeError, ValueError, KeyError):  # silence, or another kind of server
+        raise InputError(
+            f"no Ray dashboard answers at {address}. Check --address, and that the port (usually "
+            "8265) is open or forwarded to this machine."
+        ) from None
+    finally:
+        os.environ.update(hidden)
+
+
+def _requirements() -> list[str]:
+    """As ranges, so that a host keeps the builds of Ray and torch that it has."""
+    try:
+        declared = importlib.metadata.requires("hgnn-dist") or []
+    except importlib.metadata.PackageNotFoundError:
+        raise InputError(
+            "hgnn-dist is not installed here, so its requirements are unknown. Install it, or "
+            "give --no-install."
+        ) from None
+    return [requirement for requirement in declared if "extra ==" not in requirement]
