@@ -101,8 +101,8 @@ def _send(word: str, files: dict[str, Path]) -> str:
     inside = not file.is_absolute() and ".." not in file.parts
     name = file.as_posix() if inside else f"sent-{len(files)}/{file.name}"
     files[name] = file
-    if not os.access(file, os.R_OK):
-        raise InputError(f"{word}: cannot be read.")
+    if not (file.is_file() and os.access(file, os.R_OK)):  # a pipe would arrive empty
+        raise InputError(f"{word}: only a regular file that can be read goes along with a job.")
     if sum(each.stat().st_size for each in files.values()) > MOST_BYTES_SENT:
         raise InputError(
             f"{word}: at most {MOST_BYTES_SENT // 10**6} MB of files go along with a job. Give "

@@ -30,6 +30,11 @@ JOB_ENVIRONMENT = {
     "TQDM_MININTERVAL": "10",  # in a log, every redrawing of the progress bar is a line
 }
 POLL_SECONDS = 0.5
+CHATTY_LOGGERS = (  # they report every upload and connection
+    "ray._private.runtime_env.packaging",
+    "ray.dashboard.modules.dashboard_sdk",
+    "ray.dashboard.modules.job.sdk",
+)
 
 
 class Jobs:
@@ -132,8 +137,8 @@ def _connect(address: str) -> JobSubmissionClient:
         raise InputError(
             f"{address} is not the URL of a Ray dashboard. Give --address http://HEAD:8265."
         )
-    for module in ("dashboard_sdk", "job.sdk"):  # they report every upload and connection
-        logging.getLogger(f"ray.dashboard.modules.{module}").setLevel(logging.WARNING)
+    for name in CHATTY_LOGGERS:
+        logging.getLogger(name).setLevel(logging.WARNING)
     # Ray would prefer these variables to the address that it is given.
     hidden = {name: os.environ.pop(name) for name in ADDRESS_VARIABLES if name in os.environ}
     try:
