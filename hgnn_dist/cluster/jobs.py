@@ -4,6 +4,7 @@ import asyncio
 import importlib.metadata
 import logging
 import os
+import re
 import shlex
 import shutil
 import time
@@ -13,8 +14,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import quote
 
+import aiohttp
+import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
@@ -30,6 +32,7 @@ JOB_ENVIRONMENT = {
     "TQDM_MININTERVAL": "10",  # in a log, every redrawing of the progress bar is a line
 }
 POLL_SECONDS = 0.5
+JOB_ID = re.compile(r"\w[\w.:-]*")  # Ray puts it in a URL unquoted
 CHATTY_LOGGERS = (  # they report every upload and connection
     "ray._private.runtime_env.packaging",
     "ray.dashboard.modules.dashboard_sdk",
@@ -82,7 +85,7 @@ class Jobs:
         if self._details(job).status == JobStatus.PENDING:
             log.info("Waiting for the cluster to set the job up")
         while True:
-            with suppress(RuntimeError):  # a proxy may cut a quiet connection
+            with suppress(RuntimeError, aiohttp.ClientError):  # a proxy may cut a quiet connection
                 asyncio.run(tail())
             if (details := self._details(job)).status.is_terminal():
                 break
@@ -111,7 +114,7 @@ class Jobs:
     def _details(self, job: str) -> JobDetails:
         with self._answering():
             try:
-                details = self._client.get_job_info(quote(job, safe="")) if job else None
+                details = self._client.get_job_info(job) if JOB_ID.fullmatch(job) else None
             except RuntimeError as error:
                 if "status code 404" not in str(error):
                     raise
@@ -126,8 +129,11 @@ class Jobs:
     def _answering(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            raise HgnnError(f"lost contact with Ray at {self.address}: {error}") from None
+        except requests.RequestException:
+            raise HgnnError(
+                f"lost contact with Ray at {self.address}. If the cluster is still up, its jobs go "
+                "on, and --attach follows one again."
+            ) from None
         except RuntimeError as error:
             raise HgnnError(f"Ray at {self.address} refused a request. {error}") from None
 
@@ -151,7 +157,7 @@ def _connect(address: str) -> JobSubmissionClient:
             ) from None
         raise InputError(
             f"no token for the Ray cluster at {address}. Set RAY_AUTH_TOKEN to what "
-            "`ray get-auth-token` prints on its head, or RAY_AUTH_MODE=disabled if it has none."
+            "`ray get-auth-token` prints on its head. RAY_AUTH_MODE must be the same here as there."
         ) from None
     except (OSError, RuntimeError, ValueError, KeyError):  # silence, or another kind of server
         raise InputError(
