@@ -1,0 +1,78 @@
+"""The options of `hgnn-dist inspect`, and its findings as text."""
+
+import argparse
+import json
+from typing import Any
+
+import hgnn_dist
+
+CLASSES_SHOWN = 6
+
+
+def add_to(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Report a graph's counts, components, degrees, labels and hyperbolicity."
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a file, a folder, a data set's name or a generator")
+    add("words", nargs="*", metavar="key=value", help="a data.* setting")
+    add("--json", action="store_true", help="print one JSON object")
+    parser.set_defaults(command=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from hgnn_dist.cli.commands import _overrides, _print_table  # which imports this module
+
+    found = hgnn_dist.inspect(arguments.source, _overrides(arguments.words))
+    if arguments.json:
+        print(json.dumps(found))
+    else:
+        _print_table(_describe(found))
+
+
+def _describe(found: dict[str, Any]) -> dict[str, str]:
+    nodes, components, degrees = found["nodes"], found["components"], found["degrees"]
+    edges = [f"{found['edges']:,}"]
+    if found["edge_labels"]:
+        edges.append(f"with {found['edge_labels']:,} label(s)")
+    if found["directed"]:
+        edges.append("directed in the source, but taken as undirected here")
+    tasks = [f"{task} ({reason})" for task, reason in found["tasks"].items()]
+    return {
+        "nodes": f"{nodes:,} ({found['isolated_nodes']:,} isolated)",
+        "edges": ", ".join(edges),
+        "features": f"{found['features']:,}" if found["features"] else "none",
+        "graphs": f"{found['graphs']:,}" if found["graphs"] else "",
+        "splits": ", ".join(f"{name} {size:,}" for name, size in (found["splits"] or {}).items()),
+        "components": f"{components['count']:,}; the largest has {components['largest']:,} nodes "
+        f"({components['largest'] / nodes:.1%})",
+        "degrees": "min {min:,}, median {median:g}, mean {mean:.2f}, 99th percentile {p99:,.0f}, "
+        "max {max:,}".format(**degrees),
+        "labels": _labels(found["labels"]),
+        **_shape(found["hyperbolicity"]),
+        "hyperbolic space": found["advice"],
+        "suits": "\n".join(tasks) or "no training task; `match` can still search it",
+        "notes": "\n".join(found["notes"]),
+    }
+
+
+def _labels(labels: dict[str, Any] | None) -> str:
+    if not labels or not labels["classes"]:
+        return "none"
+    classes, total = labels["classes"], labels["labelled_nodes"]
+    shares = [f"{each['label']}: {100 * each['nodes'] / total:.3g}%" for each in classes]
+    if len(shares) > CLASSES_SHOWN + 1:
+        shares[CLASSES_SHOWN - 1 : -1] = ["..."]
+    several = ", some of which have several" if labels["multi_label"] else ""
+    return f"{len(classes):,} class(es) on {total:,} nodes{several}\n{', '.join(shares)}"
+
+
+def _shape(shape: dict[str, Any] | None) -> dict[str, str]:
+    if shape is None:
+        return {"delta": "undefined: no four nodes are connected"}
+    bound = "" if shape["exact"] else "at least "
+    return {
+        "distances": f"mean {shape['mean_distance']:.1f}, diameter {bound}{shape['diameter']:,}",
+        "delta": f"{bound}{shape['delta']:g}; relative to the diameter "
+        f"{shape['relative_delta']:.2f} (a tree has 0, a square grid 1)\n"
+        f"mean {shape['mean_delta']:.3f} over {shape['sampled_nodes']:,} nodes; "
+        f"{shape['rewired_mean_delta']:.3f} with the edges rewired at random",
+    }
