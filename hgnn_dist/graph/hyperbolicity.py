@@ -17,8 +17,11 @@ from hgnn_dist.jit import compiled
 
 MOST_LANDMARKS = 256  # of one component; every four of them are tried
 FEWEST_LANDMARKS = 64
+HUGE = 400_000  # nodes of a component, above which it gets half the landmarks
 COMPONENT_DRAWS = 64
 AT_ONCE = 64  # breadth-first searches, as the bits of one integer
+DEEP = 40  # median hops, beyond which searches seldom meet and are faster one by one
+SEEN, SLOT = 2, 3
 
 
 class Hyperbolicity(NamedTuple):
@@ -46,9 +49,11 @@ def hyperbolicity(edges: np.ndarray, num_nodes: int, seed: int = 0) -> Hyperboli
     usable = np.flatnonzero(np.bincount(component)[component] >= 4)
     if len(usable) == 0:
         return None
-    adjacency, parts, shares = Adjacency.of(edges, num_nodes), [], []
+    indptr, indices = Adjacency.of(edges, num_nodes)
+    adjacency, parts, shares = Adjacency(indptr, indices.astype(np.int32)), [], []
     for nodes, share in _draw_components(component, usable, rng):
-        count = min(len(nodes), max(FEWEST_LANDMARKS, round(MOST_LANDMARKS * share)))
+        most = MOST_LANDMARKS // 2 if len(nodes) > HUGE else MOST_LANDMARKS
+        count = min(len(nodes), max(FEWEST_LANDMARKS, round(most * share)))
         parts.append(_measure(adjacency, nodes, rng.choice(nodes, count, replace=False)))
         shares.append(share)
     each = dict(zip(Hyperbolicity._fields, np.array(parts).T, strict=True))
@@ -86,18 +91,15 @@ def _draw_components(
 
 def _measure(adjacency: Adjacency, nodes: np.ndarray, landmarks: np.ndarray) -> Hyperbolicity:
     """Of the component that is made of `nodes`."""
-    count, slots = len(landmarks), np.full(adjacency.num_nodes, -1, np.int32)
-    slots[landmarks] = np.arange(count)
-    rows, depths, farthest = zip(
-        *(
-            _search(*adjacency, landmarks[start : start + AT_ONCE], slots, count)
-            for start in range(0, count, AT_ONCE)
-        ),
-        strict=True,
-    )
+    count, first = len(landmarks), _search_from(*adjacency, landmarks[0])[nodes]
     # The node farthest from any other is one end of a tree's diameter, and nearly so elsewhere.
-    diameter = max(*depths, _search(*adjacency, np.array(farthest), slots, count)[1])
-    distances = np.concatenate(rows)
+    diameter = _search_from(*adjacency, nodes[first.argmax()]).max()
+    if np.median(first) > DEEP:
+        distances = np.array([_search_from(*adjacency, node)[landmarks] for node in landmarks])
+    else:
+        batches = np.split(landmarks, range(AT_ONCE, count, AT_ONCE))
+        distances = np.vstack([_search_together(*adjacency, part, landmarks) for part in batches])
+    diameter = max(diameter, distances.max())
     tree = (adjacency.indptr[nodes + 1] - adjacency.indptr[nodes]).sum() == 2 * (len(nodes) - 1)
     delta, mean = (0.0, 0.0) if tree else _four_points(distances)
     mean_distance = distances.sum() / (count * (count - 1))
@@ -106,42 +108,56 @@ def _measure(adjacency: Adjacency, nodes: np.ndarray, landmarks: np.ndarray) -> 
 
 
 @compiled
-def _search(
-    indptr: np.ndarray, indices: np.ndarray, sources: np.ndarray, slots: np.ndarray, count: int
-) -> tuple[np.ndarray, int, int]:
-    """The hops from each source to each node with a slot, the most to any node, and such a node."""
-    hops = np.zeros((len(sources), count), np.int32)
-    seen = np.zeros(len(slots), np.int64)
-    arrived, arriving = np.zeros(len(slots), np.int64), np.zeros(len(slots), np.int64)
-    frontier, following = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
-    size, depth = 0, 0
-    for bit in range(len(sources)):
-        node = sources[bit]
-        if not seen[node]:
-            frontier[size] = node
-            size += 1
-        arrived[node] = seen[node] = seen[node] | 1 << bit
-    while True:
-        reached = 0
-        for node in frontier[:size]:
-            bits, arrived[node] = arrived[node], 0
+def _search_from(indptr: np.ndarray, indices: np.ndarray, source: int) -> np.ndarray:
+    """The hops to every node, or -1."""
+    hops, queue = np.full(len(indptr) - 1, -1, np.int32), np.empty(len(indptr) - 1, np.int32)
+    hops[source], queue[0], head, tail = 0, source, 0, 1
+    while head < tail:
+        node = queue[head]
+        head += 1
+        for edge in range(indptr[node], indptr[node + 1]):
+            if hops[indices[edge]] < 0:
+                hops[indices[edge]], queue[tail] = hops[node] + 1, indices[edge]
+                tail += 1
+    return hops
+
+
+@compiled
+def _search_together(
+    indptr: np.ndarray, indices: np.ndarray, sources: np.ndarray, landmarks: np.ndarray
+) -> np.ndarray:
+    """The hops from each source to each landmark. Searches that meet at a node share its visit."""
+    hops, count = np.zeros((len(sources), len(landmarks)), np.int32), len(indptr) - 1
+    # The time goes on cache misses, so all that a visit reads of a node is in one row. Its first
+    # two columns take turns to hold the searches that arrive at this depth and at the next.
+    state = np.zeros((count, 4), np.int64)
+    for slot in range(len(landmarks)):
+        state[landmarks[slot], SLOT] = slot + 1
+    frontier, following = np.empty(count, np.int32), np.empty(count, np.int32)
+    size, depth = len(sources), 0
+    for bit in range(size):
+        frontier[bit] = sources[bit]
+        state[sources[bit], 0] = state[sources[bit], SEEN] = 1 << bit
+    while size:
+        reached, now, soon = 0, depth % 2, 1 - depth % 2
+        for at in range(size):
+            node = frontier[at]
+            bits, state[node, now] = state[node, now], 0
             for edge in range(indptr[node], indptr[node + 1]):
                 other = indices[edge]
-                new = bits & ~seen[other]
+                new = bits & ~state[other, SEEN]
                 if new:
-                    if not arriving[other]:
+                    if not state[other, soon]:
                         following[reached] = other
                         reached += 1
-                    arriving[other] |= new
-                    seen[other] |= new
-            if slots[node] >= 0:
+                    state[other, soon] |= new
+                    state[other, SEEN] |= new
+            if state[node, SLOT]:
                 for bit in range(len(sources)):
                     if bits >> bit & 1:
-                        hops[bit, slots[node]] = depth
-        if reached == 0:
-            return hops, depth, frontier[0]
-        frontier, following, arrived, arriving = following, frontier, arriving, arrived
-        size, depth = reached, depth + 1
+                        hops[bit, state[node, SLOT] - 1] = depth
+        frontier, following, size, depth = following, frontier, reached, depth + 1
+    return hops
 
 
 @compiled

@@ -96,8 +96,8 @@ def _advice(found: dict[str, Any]) -> str:
     if delta >= FLAT * distance:
         return "Unlikely to help: delta is large for the distances, as on a grid or a ring."
     return (
-        "Unclear: delta is small, but a random graph with these degrees is about as tree-like or "
-        "more. Compare with a Euclidean model."
+        "Unclear: delta is small, but so is that of a random graph with these degrees. "
+        "Compare with a Euclidean model."
     )
 
 

@@ -56,6 +56,7 @@ def test_a_small_graph_agrees_with_brute_force(graph):
 def test_known_values(graph, delta, relative):
     found = measure(graph)
     assert (found.delta, found.relative_delta) == (delta, pytest.approx(relative))
+    assert found.mean_distance == pytest.approx(nx.average_shortest_path_length(graph))
 
 
 def test_a_large_tree_is_exact():
