@@ -1,0 +1,66 @@
+"""How well each query node fits each target node around a model's best place."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.plots.palette import RED
+from hgnn_dist.plots.text import caption, entitle, literally, spell
+
+NEAREST = 60  # columns, besides those of the mapping
+CELL, WIDEST = 0.3, 15.0  # inches
+
+
+def alignment(answer: dict[str, Any]) -> Figure:
+    """Draw an answer of `match(..., alignment=True)`, and mark its first mapping."""
+    if "alignment" not in answer:
+        raise InputError(
+            f"no place in the target has the labels of the query {answer['query']}, so there is "
+            "no alignment to draw."
+        )
+    queries, targets = (answer["alignment"][side] for side in ("query_nodes", "target_nodes"))
+    images = answer["example"]["target_nodes"] if "example" in answer else []
+    # The mapping's columns come first and in the rows' order, so that it runs down the diagonal.
+    position = {name: at for at, name in enumerate(targets)}
+    marked = {row: position[name] for row, name in enumerate(images) if name in position}
+    columns = list(dict.fromkeys([*marked.values(), *range(min(NEAREST, len(targets)))]))
+    violations = np.array(answer["alignment"]["violations"], float)[:, columns]
+
+    cell = min(CELL, WIDEST / max(violations.shape))
+    size = max(8, cell * len(columns) + 2.5), max(3.5, cell * len(queries) + 2.4)
+    figure = Figure(size, dpi=150, layout="constrained")
+    axes = figure.add_subplot(xlabel="target node", ylabel="query node")
+    entitle(axes.title, f"Alignment of {answer['query']}")
+    colours = colormaps["YlGnBu_r"].with_extremes(bad="0.85")
+    largest = float(np.nan_to_num(violations).max()) or 1.0
+    image = axes.imshow(violations, colours, PowerNorm(0.5, 0, largest), aspect="auto")
+    figure.colorbar(image, label="violation E (0 fits)", fraction=0.04, pad=0.02)
+    axes.scatter(range(len(marked)), list(marked), (32 * cell) ** 2, "white", edgecolors=RED)
+    for axis, names, rotation in (
+        (axes.xaxis, [spell(targets[at], 18) for at in columns], 90),
+        (axes.yaxis, [spell(name, 18) for name in queries], 0),
+    ):
+        style = {"fontsize": min(8, 55 * cell), "rotation": rotation, **literally(names)}
+        axis.set_ticks(range(len(names)), names, **style)
+
+    place = answer["places"][0]
+    said = [
+        "Dark cells fit, and grey ones differ in label. Columns without a dot are the nodes "
+        f"nearest the model's best place, {spell(answer['query_anchor'])} → "
+        f"{spell(place['anchor'])}, which it {'accepts' if place['accepted'] else 'rejects'}."
+    ]
+    if not images:
+        said.append("The query does not occur." if answer["complete"] else "The search timed out.")
+    else:
+        there = images[queries.index(answer["query_anchor"])] == place["anchor"]
+        said.append(
+            f"Dots mark a mapping that exact search found {'there' if there else 'elsewhere'}."
+        )
+        if len(marked) < len(images):
+            said.append(f"{len(images) - len(marked)} of its nodes are not in this matrix.")
+    caption(figure, said)
+    return figure
