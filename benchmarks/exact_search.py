@@ -18,7 +18,7 @@ import numpy as np
 import rustworkx
 from planted import plant
 
-from hgnn_dist.graph.readers import from_networkx, read_graph
+from hgnn_dist.graph.readers import from_object, read_graph
 from hgnn_dist.graph.source import locate
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.matcher import Matcher, Options
@@ -120,7 +120,7 @@ def main() -> None:
     target, rng = LabelledGraph.of(read_graph(locate("DD"))), np.random.default_rng(0)
     everyone = np.arange(target.num_nodes)
     graphs: list[nx.Graph] = [plant(target, everyone, n, rng).graph for n in [8, 16, 24, 32] * 10]
-    compare("DD", target, [LabelledGraph.of(from_networkx(graph)) for graph in graphs], cap)
+    compare("DD", target, [LabelledGraph.of(from_object(graph)) for graph in graphs], cap)
 
 
 if __name__ == "__main__":

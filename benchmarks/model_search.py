@@ -15,7 +15,7 @@ import numpy as np
 from planted import Planted, plant
 
 import hgnn_dist
-from hgnn_dist.graph.readers import from_networkx
+from hgnn_dist.graph.readers import from_object
 from hgnn_dist.graph.source import Source
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.search import NO_HINTS, Hints, Searcher
@@ -28,7 +28,7 @@ PATIENCE = 0.5  # seconds for one search
 
 
 def as_query(graph: nx.Graph) -> LabelledGraph:
-    return LabelledGraph.of(from_networkx(graph))
+    return LabelledGraph.of(from_object(graph))
 
 
 def recall(

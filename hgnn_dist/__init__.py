@@ -8,10 +8,19 @@ from typing import TYPE_CHECKING, Any
 from hgnn_dist.errors import HgnnError, InputError, TrainingError
 
 if TYPE_CHECKING:
-    from hgnn_dist.api import match, partition, train
+    from hgnn_dist.api import inspect, match, partition, submit, train
 
 __version__ = "0.1.0"
-__all__ = ["HgnnError", "InputError", "TrainingError", "match", "partition", "train"]
+__all__ = [
+    "HgnnError",
+    "InputError",
+    "TrainingError",
+    "inspect",
+    "match",
+    "partition",
+    "submit",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

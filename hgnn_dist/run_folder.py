@@ -45,6 +45,10 @@ class RunFolder:
         return str(self.place)
 
     @property
+    def name(self) -> str:
+        return self.place.root.partition("?")[0].rstrip("/").rpartition("/")[2]
+
+    @property
     def record(self) -> Place:
         return self.place / "run.json"
 

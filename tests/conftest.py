@@ -28,6 +28,7 @@ def private_machine(tmp_path_factory):
         for name, value in {
             "HOME": str(home),
             "HGNN_DIST_CACHE": str(home / "cache"),
+            "HGNN_DIST_MIRROR": "off",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "disabled",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

@@ -10,6 +10,7 @@ LAYERS = [
     "api",
     "cluster",
     "training",
+    "plots",
     "tasks",
     "matching",
     "models",
@@ -40,7 +41,7 @@ def test_each_part_imports_only_from_those_below_it():
 def test_the_public_names():
     errors, functions = (
         ["HgnnError", "InputError", "TrainingError"],
-        ["match", "partition", "train"],
+        ["inspect", "match", "partition", "submit", "train"],
     )
     assert hgnn_dist.__all__ == errors + functions
     assert all(callable(getattr(hgnn_dist, name)) for name in hgnn_dist.__all__)

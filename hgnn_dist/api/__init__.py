@@ -3,7 +3,9 @@
 Each imports torch, Numba and Ray only when it needs them, so that mistakes are refused at once.
 """
 
+from hgnn_dist.api.inspection import inspect
+from hgnn_dist.api.jobs import submit
 from hgnn_dist.api.matching import match
 from hgnn_dist.api.training import partition, train
 
-__all__ = ["match", "partition", "train"]
+__all__ = ["inspect", "match", "partition", "submit", "train"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hgnn_dist.api import matching
 from hgnn_dist.config import DataConfig
 from hgnn_dist.errors import InputError
-from hgnn_dist.paths import PathLike, absolute
+from hgnn_dist.paths import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,10 +22,10 @@ def order_picture(run: PathLike, target: Any = None) -> "Figure":
     from hgnn_dist.matching.trained import Trained
     from hgnn_dist.plots.order import order
 
-    trained = Trained(absolute(run))
+    trained = Trained(run)
     source = Source(trained.config.data) if target is None else inputs.source_of(target)
     graph, _ = inputs.load(source, [], trained.vocabulary.directed)
-    return order(trained, graph, title=f"The order space of {trained.path.name}")
+    return order(trained, graph, title=f"The order space of {trained.run.name}")
 
 
 def match_picture(
@@ -54,7 +54,7 @@ def alignment_picture(
         matrix, images = answer["alignment"], answer["example"]["target_nodes"]
         if absent := [name for name in images if name not in matrix["target_nodes"]]:
             graph, (loaded,) = inputs.load(inputs.source_of(target), [query], directed)
-            trained = Trained(absolute(run))
+            trained = Trained(run)
             answer["alignment"] = with_columns(matrix, absent, trained, graph, loaded.graph)
     return alignment(answer)
 
@@ -76,7 +76,7 @@ def _trained_on(run: PathLike | None) -> str:
 
     if run is None:
         raise InputError("this picture needs a target. Give one with --target.")
-    data = Trained(absolute(run)).config.data
+    data = Trained(run).config.data
     plain = DataConfig(path=data.path)
     if any(getattr(data, key) != getattr(plain, key) for key in ("columns", "sir", "synthetic")):
         raise InputError(

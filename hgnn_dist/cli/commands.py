@@ -7,17 +7,23 @@ import sys
 from collections.abc import Sequence
 
 import hgnn_dist
-from hgnn_dist.cli import match_command
+from hgnn_dist.cli import inspect_command, match_command, submit_command
+from hgnn_dist.cli.words import overrides, print_table, score_lines
 from hgnn_dist.errors import HgnnError, InputError
 
 
-def run(argv: Sequence[str] | None = None) -> int:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     # argparse cannot take key=value words on both sides of an option, so they are what is left.
     arguments, rest = parser.parse_known_args(argv)
     if options := [word for word in rest if word.startswith("-")]:
         parser.error(f"unrecognized arguments: {' '.join(options)}")
     arguments.words += rest
+    return arguments
+
+
+def run(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(argv)
     log, handler = logging.getLogger("hgnn_dist"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -60,22 +66,17 @@ def _parser() -> argparse.ArgumentParser:
     partition.add_argument("--out", required=True, metavar="DIR", help="the folder to create")
     partition.add_argument("words", nargs="*", metavar="key=value", help="a data.* setting")
     partition.set_defaults(command=_partition)
+    inspect_command.add_to(commands.add_parser("inspect", help="describe a graph"))
     match_command.add_to(commands.add_parser("match", help="find subgraphs in a target"))
+    submit_command.add_to(commands.add_parser("submit", help="run a command on a Ray cluster"))
     return parser
-
-
-def _overrides(words: Sequence[str]) -> dict[str, str]:
-    for word in words:
-        if "=" not in word:
-            raise InputError(f"{word!r} is not key=value. Write a list without spaces: [10,10].")
-    return dict(word.split("=", 1) for word in words)
 
 
 def _train(arguments: argparse.Namespace) -> None:
     words, config = arguments.words, None
     if words and "=" not in words[0].partition("/")[0]:
         config, *words = words
-    result = hgnn_dist.train(config, _overrides(words))
+    result = hgnn_dist.train(config, overrides(words))
     lines = {
         "run": result["run_dir"],
         "epochs": f"{result['epochs']} (best: {result['best_epoch']}), "
@@ -84,23 +85,15 @@ def _train(arguments: argparse.Namespace) -> None:
         f"largest replica difference {result['replica_max_diff']:g}",
         "curvatures": ", ".join(f"{curvature:.4f}" for curvature in result["curvatures"]),
     }
-    for split in ("val", "test"):
-        scores = [f"{name} {score:.4f}" for name, score in result[split].items()]
-        rows = [", ".join(scores[at : at + 4]) for at in range(0, len(scores), 4)]
-        lines[split] = "\n".join(rows) or "no examples"
+    lines |= score_lines(result)
+    if result["restarts"]:
+        lines["restarts"] = str(result["restarts"])
     if result["skipped_steps"]:
         lines["skipped"] = f"{result['skipped_steps']} step(s) that were not finite"
-    _print_table(lines)
+    print_table(lines)
 
 
 def _partition(arguments: argparse.Namespace) -> None:
-    overrides = _overrides(arguments.words)
-    result = hgnn_dist.partition(arguments.source, arguments.parts, arguments.out, overrides)
-    _print_table(result)
-
-
-def _print_table(lines: dict[str, str]) -> None:
-    width = max(map(len, lines)) + 2
-    for name, text in lines.items():
-        if text != "":
-            print(f"{name:<{width}}{text}".replace("\n", "\n" + " " * width))
+    given = overrides(arguments.words)
+    result = hgnn_dist.partition(arguments.source, arguments.parts, arguments.out, given)
+    print_table(result)

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 import hgnn_dist
+from hgnn_dist.cli.words import overrides, print_table
 
 CLASSES_SHOWN = 6
 
@@ -19,13 +20,11 @@ def add_to(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from hgnn_dist.cli.commands import _overrides, _print_table  # which imports this module
-
-    found = hgnn_dist.inspect(arguments.source, _overrides(arguments.words))
+    found = hgnn_dist.inspect(arguments.source, overrides(arguments.words))
     if arguments.json:
         print(json.dumps(found))
     else:
-        _print_table(_describe(found))
+        print_table(_describe(found))
 
 
 def _describe(found: dict[str, Any]) -> dict[str, str]:

@@ -66,7 +66,11 @@ EDGES = "src,dst\na,b\nb,c\n"
         ({"g/edges.csv": "src,dst\n"}, [], "g: the graph is empty"),
         ({"run/thesis.tex": "precious"}, QUICK, "is neither empty nor a run"),
         ({"run": "precious"}, QUICK, "is neither empty nor a run"),
-        ({"file": ""}, [*QUICK, "data.path=sir", "output.dir=file/run"], "run cannot be used: Not a directory"),
+        (
+            {"file": ""},
+            [*QUICK, "data.path=sir", "output.dir=file/run"],
+            "run cannot be used: Not a directory",
+        ),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(

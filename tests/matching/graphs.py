@@ -5,12 +5,12 @@ import random
 import networkx as nx
 from networkx.algorithms import isomorphism
 
-from hgnn_dist.graph.readers import from_networkx
+from hgnn_dist.graph.readers import from_object
 from hgnn_dist.matching.labelled import LabelledGraph
 
 
 def labelled(graph):
-    return LabelledGraph.of(from_networkx(graph, allow_no_edges=True))
+    return LabelledGraph.of(from_object(graph, allow_no_edges=True))
 
 
 def random_graph(seed, nodes, edges, directed=False, labels=0, edge_labels=0, loops=0):

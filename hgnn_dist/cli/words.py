@@ -1,0 +1,31 @@
+"""What the commands share: key=value words in, and aligned lines out."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from hgnn_dist.errors import InputError
+
+
+def overrides(words: Sequence[str]) -> dict[str, str]:
+    for word in words:
+        if "=" not in word:
+            raise InputError(f"{word!r} is not key=value. Write a list without spaces: [10,10].")
+    return dict(word.split("=", 1) for word in words)
+
+
+def score_lines(result: Mapping) -> dict[str, str]:
+    lines = {}
+    for split in ("val", "test"):
+        scores = [f"{name} {score:.4f}" for name, score in result[split].items()]
+        rows = [", ".join(scores[at : at + 4]) for at in range(0, len(scores), 4)]
+        lines[split] = "\n".join(rows) or "no examples"
+    return lines
+
+
+def print_table(lines: Mapping[str, object]) -> None:
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0":
+        return  # every process has the result, and one is enough
+    width = max(map(len, lines)) + 2
+    for name, text in lines.items():
+        if text != "":
+            print(f"{name:<{width}}{text}".replace("\n", "\n" + " " * width))
