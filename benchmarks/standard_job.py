@@ -21,6 +21,7 @@ from peers import PEERS, Classifier, dgl
 import hgnn_dist
 from hgnn_dist import settings
 from hgnn_dist.block import SparseRows
+from hgnn_dist.graph.features import as_features
 from hgnn_dist.graph.store import Store
 from hgnn_dist.kernels import reference
 
@@ -42,8 +43,8 @@ def run_peer(name: str, path: Path) -> Epochs:
     job, store = settings.build(settings.read_file(JOB)), Store(path)
     torch.manual_seed(job.train.seed)
     dgl.seed(job.train.seed)
-    labels, width = torch.tensor(store.array("labels")), len(store.array("feature_rms"))
-    features = store.features(np.arange(len(labels)))
+    labels, width = torch.tensor(store.array("labels")), len(store.common.array("feature_rms"))
+    features = as_features(store.rows("features"))
     if isinstance(features, SparseRows):  # DGL's layers and geoopt's maps take dense rows
         features = reference.project(features, torch.eye(width))
     indptr, indices = map(torch.tensor, store.adjacency("all"))
@@ -55,7 +56,7 @@ def run_peer(name: str, path: Path) -> Epochs:
 
     def batches(split: str, fanouts: list[int]) -> Iterator[tuple[Any, Any]]:
         sampler = dgl.dataloading.NeighborSampler(fanouts)
-        nodes = torch.tensor(store.array(f"{split}_nodes"))
+        nodes = torch.tensor(store.array(f"{split}_nodes")[:, 0])
         for seeds in nodes[torch.randperm(len(nodes))].split(job.train.batch_size):
             inputs, _, blocks = sampler.sample_blocks(graph, seeds)
             yield model(features.index_select(0, inputs), blocks), labels[seeds]

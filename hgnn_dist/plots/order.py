@@ -36,7 +36,7 @@ class Embedded(NamedTuple):
 def order(trained: Trained, target: LabelledGraph, *, title: str = "", seed: int = 0) -> Figure:
     """Draw neighbourhoods of the target with queries that are their subgraphs, and that are not."""
     if trained.config.model.dim < 2:
-        raise InputError(f"{trained.path} has model.dim=1, and this picture needs two coordinates.")
+        raise InputError(f"{trained.run} has model.dim=1, and this picture needs two coordinates.")
     rng = np.random.default_rng(seed)
     pairs = _draw_pairs(trained, target, rng)
     targets, queries = _embed(trained, pairs.targets, pairs.queries)

@@ -92,7 +92,7 @@ def _chunks(file: Any, names: list[str]) -> Iterator[tuple[int, dict[str, pa.Arr
                 some = (names[to : to + OPEN_COLUMNS] for to in range(0, len(names), OPEN_COLUMNS))
                 streams = [_aside(file.iter_batches(step, [at], s, False), stack) for s in some]
             for batches in zip(*streams, strict=True):
-                columns = {}
+                columns: dict[str, pa.Array] = {}
                 for batch in batches:
                     batch.validate(full=True)
                     columns |= dict(zip(batch.schema.names, batch.columns, strict=True))

@@ -1,0 +1,10 @@
+# The NCBI taxonomy, 1,038,022 nodes with no features: a node table embeds the whole tree.
+task: link_prediction
+data:
+  path: ncbi_taxonomy
+  reconstruct: true
+model:
+  dim: 16
+train:
+  epochs: 5
+  batch_size: 8192
