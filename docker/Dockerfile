@@ -20,6 +20,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 RUN pip install --constraint /src/constraints.txt torch
 COPY pyproject.toml README.md /src/
+COPY configs /src/configs
 COPY hgnn_dist /src/hgnn_dist
 RUN pip install --constraint /src/constraints.txt /src
 USER 1000:1000
@@ -31,6 +32,7 @@ RUN pip install uv \
     && uv pip install --system --no-cache --torch-backend cpu --constraint /src/constraints.txt torch \
     && pip uninstall --yes uv
 COPY pyproject.toml README.md /src/
+COPY configs /src/configs
 COPY hgnn_dist /src/hgnn_dist
 RUN pip install --constraint /src/constraints.txt /src
 USER 1000:1000

@@ -3,30 +3,63 @@
 The names in `__all__` are the public interface. Submodules are internal and may change.
 """
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.errors import HgnnError, InputError, TrainingError
 
 if TYPE_CHECKING:
-    from hgnn_dist.api import inspect, match, partition, submit, train
+    from hgnn_dist.api import (
+        embed,
+        evaluate,
+        inspect,
+        match,
+        partition,
+        plot,
+        predict,
+        predict_to,
+        submit,
+        train,
+    )
+    from hgnn_dist.api.parts import (
+        HGCNConv,
+        Hyperboloid,
+        HyperboloidParameter,
+        PoincareBall,
+        RiemannianAdam,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
+    "HGCNConv",
     "HgnnError",
+    "Hyperboloid",
+    "HyperboloidParameter",
     "InputError",
+    "PoincareBall",
+    "RiemannianAdam",
     "TrainingError",
+    "embed",
+    "evaluate",
     "inspect",
     "match",
     "partition",
+    "plot",
+    "predict",
+    "predict_to",
     "submit",
     "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """Import the functions on first use, so that `--help` needs no third-party package."""
+    """Import on first use, so that `--help` needs no third-party package."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from hgnn_dist import api
+    return getattr(
+        importlib.import_module(".api" if name.islower() else ".api.parts", __name__), name
+    )
 
-    return getattr(api, name)
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -15,6 +15,17 @@ class Block(NamedTuple):
     indptr: Tensor
     indices: Tensor
 
+    @classmethod
+    def of(cls, edge_index: Tensor, rows: int) -> "Block":
+        """From [2, edges] sources and destinations, for a graph of so many rows."""
+        if edge_index.dim() != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
+            raise ValueError(f"edge_index must be [2, edges] integers, not {edge_index.shape}")
+        if ((edge_index < 0) | (edge_index >= rows)).any():
+            raise ValueError(f"edge_index refers to rows outside the {rows} given")
+        src, dst = edge_index.long()[:, edge_index[0] != edge_index[1]]
+        counts = torch.bincount(dst + 1, minlength=rows + 1)
+        return cls(counts.cumsum(0), src[dst.argsort(stable=True)])
+
     @property
     def num_dst(self) -> int:
         return len(self.indptr) - 1

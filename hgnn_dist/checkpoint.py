@@ -69,7 +69,7 @@ class Checkpoints:
     def numbers(self) -> list[int]:
         """Those that are committed, newest first."""
         files = self._files().items()
-        return sorted((n for name, n in files if name == self.main(n).names[-1]), reverse=True)
+        return sorted((n for name, n in files if name == self.main(n).name), reverse=True)
 
     def next_number(self) -> int:
         return max(self._files().values(), default=0) + 1

@@ -149,6 +149,7 @@ class ClusterConfig(Section):
 
 class OutputConfig(Section):
     dir: str = ""
+    pictures: bool = True
 
 
 # The models of subgraph matching, and the defaults that they replace.

@@ -53,6 +53,11 @@ class Place:
         return uri._replace(path="/".join([uri.path.rstrip("/"), *self.names])).geturl()
 
     @property
+    def name(self) -> str:
+        path = self.root if self.local else self.root.partition("?")[0]
+        return self.names[-1] if self.names else path.rstrip("/").rpartition("/")[2]
+
+    @property
     def local(self) -> Path | None:
         return Path(self.root, *self.names) if self.root.startswith("/") else None
 

@@ -46,7 +46,7 @@ class RunFolder:
 
     @property
     def name(self) -> str:
-        return self.place.root.partition("?")[0].rstrip("/").rpartition("/")[2]
+        return self.place.name
 
     @property
     def record(self) -> Place:
@@ -143,7 +143,7 @@ class RunFolder:
                 f"{config.data.path} is not the data that the run in {self} was trained on."
             )
         starts = self.recorded("starts") if self.exists() else 0
-        plain = config.model_dump(mode="json", exclude={"train": {"resume"}, "output": True})
+        plain = config.model_dump(mode="json", exclude={"train": {"resume"}, "output": {"dir"}})
         RUN.write_json(self.record, {"starts": starts, "data": data, "config": plain})
         text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
         (self.place / "config.yaml").write_bytes(text.encode())

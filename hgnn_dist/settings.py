@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import pydantic
 import yaml
 
-from hgnn_dist.config import Config
+from hgnn_dist.config import Config, DataConfig
 from hgnn_dist.errors import InputError
+from hgnn_dist.paths import PathLike, expand
 
 
 class Setting(NamedTuple):
@@ -34,6 +35,20 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 DEFAULTS = flatten(Config().model_dump())
 _SECTIONS = {key.rpartition(".")[0] for key in DEFAULTS}
+
+
+def find_file(given: PathLike) -> Path:
+    """A config file or, failing that, the built-in config of this name."""
+    path = expand(given)
+    if path.exists() or path.parent not in (Path(), Path("configs")):
+        return path
+    built_in = {file.stem: file for file in Path(__file__).with_name("configs").glob("*.yaml")}
+    if (name := path.name.removesuffix(".yaml")) not in built_in:
+        near = "".join(
+            f" Did you mean {it}?" for it in difflib.get_close_matches(name, built_in, 1)
+        )
+        raise InputError(f"{path}: cannot read the config file: no such file or built-in.{near}")
+    return built_in[name]
 
 
 def read_file(path: Path) -> dict[str, Setting]:
@@ -115,3 +130,12 @@ def build(settings: Mapping[str, Setting]) -> Config:
                 shown = f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
                 reason = f"{origin}{key}={shown}: {reason[0].lower()}{reason[1:]}"
         raise InputError(reason + ".") from None
+
+
+def data_only(overrides: Mapping[str, Any], purpose: str) -> DataConfig:
+    """For a command that is given its source apart, and takes only the other data.* keys."""
+    given = read_overrides(overrides)
+    for key in given:
+        if not key.startswith("data.") or key == "data.path":
+            raise InputError(f"{key} has no bearing on {purpose}.")
+    return build(given).data

@@ -18,10 +18,11 @@ from hgnn_dist.graph.source import Source
 from hgnn_dist.graph.store import Store
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks import TASKS
-from hgnn_dist.training.job import Job, run_job
+from hgnn_dist.training.job import Job, learned, run_job
 from hgnn_dist.training.trainer import Trainer
 
 SMALL = {"data.sir.nodes": 600, "model.dim": 8, "train.epochs": 3, "train.batch_size": 128}
+SMALL["output.pictures"] = False
 
 
 def name(node):
@@ -70,7 +71,7 @@ def train_on(ranks, size, folder, overrides=(), work=run_job):
     """What `hgnn_dist.train` does, on gloo ranks in place of Ray's workers."""
     config, run = config_of({**SMALL, **dict(overrides)}), RunFolder.at(folder)
     store = store_for(Source(config.data), size)
-    with run.claim(config, store.summary(config.matching.directed)):
+    with run.claim(config, learned(config, store)):
         news = ranks(size, _collect, work, Job(config, store.path, run, run.begin()))
     metrics = json.loads(run.metrics.read_bytes()) if run.metrics.is_file() else {}
     return {**metrics, "warnings": news[0]}

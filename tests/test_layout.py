@@ -9,6 +9,7 @@ LAYERS = [
     "cli",
     "api",
     "cluster",
+    "answers",
     "training",
     "plots",
     "tasks",

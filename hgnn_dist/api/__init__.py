@@ -3,9 +3,22 @@
 Each imports torch, Numba and Ray only when it needs them, so that mistakes are refused at once.
 """
 
+from hgnn_dist.api.answers import embed, evaluate, predict, predict_to
 from hgnn_dist.api.inspection import inspect
 from hgnn_dist.api.jobs import submit
 from hgnn_dist.api.matching import match
+from hgnn_dist.api.pictures import plot
 from hgnn_dist.api.training import partition, train
 
-__all__ = ["inspect", "match", "partition", "submit", "train"]
+__all__ = [
+    "embed",
+    "evaluate",
+    "inspect",
+    "match",
+    "partition",
+    "plot",
+    "predict",
+    "predict_to",
+    "submit",
+    "train",
+]

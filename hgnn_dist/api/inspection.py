@@ -1,26 +1,24 @@
 """Looking at a graph before training on it."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from hgnn_dist import settings
-from hgnn_dist.errors import InputError
-from hgnn_dist.paths import PathLike
 
 
-def inspect(source: PathLike, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Return a graph's counts, components, degrees, labels and hyperbolicity, with advice.
 
     `overrides` takes `data.*` keys, and `data.split_seed` also seeds the sample of nodes.
     """
-    given = settings.read_overrides(overrides or {})
-    for key in given:
-        if not key.startswith("data.") or key == "data.path":
-            raise InputError(f"{key} has no bearing on inspection.")
-    data = settings.build({**given, "data.path": settings.Setting(os.fspath(source))}).data
+    data = settings.data_only(overrides or {}, "inspection")
 
-    from hgnn_dist.graph.source import Source
+    from hgnn_dist.graph.source import is_store, source_of
     from hgnn_dist.graph.survey import survey
 
-    return survey(Source(data).read(), data.split_seed)
+    found = source_of(source, data)
+    if found.path and is_store(found.path):
+        from hgnn_dist.graph.stored_graph import graph_in
+
+        return survey(graph_in(found.path), data.split_seed)
+    return survey(found.read(), data.split_seed)

@@ -66,7 +66,9 @@ def _for_training(words: list[str], files: dict[str, Path]) -> list[str]:
     given, config = {}, []
     if words and "=" not in words[0].partition("/")[0]:
         file, *words = words
-        given, config = settings.read_file(Path(file)), [_send(file, files)]
+        found = settings.find_file(file)
+        given = settings.read_file(found)
+        config = [_send(file if found == Path(file) else str(found), files)]
     for word in words:
         key, equals, value = word.partition("=")
         if not equals:

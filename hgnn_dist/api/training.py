@@ -28,11 +28,13 @@ def train(
     config: PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
+    graph: Any = None,
     progress: bool = True,
 ) -> dict[str, Any]:
     """Train a model, and return the run's metrics with its folder under `run_dir`.
 
     `config` is a YAML file and `overrides` are applied over it, as in {"train.epochs": 5}.
+    `graph`, a path or a Python object, takes the place of `data.path`.
     Raises InputError, before anything is written to the run folder, if settings or data are wrong.
     """
     resolved, run = _resolve(config, overrides or {})
@@ -40,27 +42,33 @@ def train(
 
     from hgnn_dist import cluster
 
-    return cluster.drive(resolved.cluster, partial(_train, resolved, run, progress))
+    return cluster.drive(resolved.cluster, partial(_train, resolved, graph, run, progress))
 
 
-def _train(config: Config, run: RunFolder, progress: bool, workers: "Workers") -> dict[str, Any]:
+def _train(
+    config: Config, graph: Any, run: RunFolder, progress: bool, workers: "Workers"
+) -> dict[str, Any]:
     from hgnn_dist.cluster.restarts import keep_trying
     from hgnn_dist.graph.cache import store_for
-    from hgnn_dist.graph.source import Source
+    from hgnn_dist.graph.source import source_of
     from hgnn_dist.tasks import TASKS
-    from hgnn_dist.training.job import Job, run_job
+    from hgnn_dist.training.job import Job, learned, run_job
     from hgnn_dist.training.progress import ProgressBar
 
     if run.checkpoints.numbers():
         run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
-    store = store_for(Source(config.data), workers.count, config.cluster.sharded)
+    source = source_of(config.data.path if graph is None else graph, config.data)
+    config = config.model_copy(update={"data": source.data})
+    store = store_for(source, workers.count, config.cluster.sharded)
     TASKS[config.task].check(config, store)
 
     def attempt() -> None:
         with closing(ProgressBar(progress)) as bar:
             workers.run(partial(run_job, Job(config, store.path, run, run.begin())), bar, True)
 
-    with run.claim(config, store.summary(config.matching.directed)):
+    with run.claim(
+        config.model_copy(update={"data": source.from_anywhere}), learned(config, store)
+    ):
         _describe(store, config.data.path, config.task != "subgraph_matching")
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
         try:
@@ -79,25 +87,22 @@ def _train(config: Config, run: RunFolder, progress: bool, workers: "Workers") -
 
 
 def partition(
-    source: PathLike, parts: int, out: PathLike, overrides: Mapping[str, Any] | None = None
+    source: Any, parts: int, out: PathLike, overrides: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Split and partition `source` into a store in the folder `out`, and return its counts.
 
     `overrides` takes `data.*` keys. If `out` holds this very store already, it is left as it is.
     """
-    given = settings.read_overrides(overrides or {})
-    for key in given:
-        if not key.startswith("data.") or key == "data.path":
-            raise InputError(f"{key} has no bearing on partitioning.")
+    data = settings.data_only(overrides or {}, "partitioning")
     if parts < 1:
         raise InputError(f"the number of parts must be at least 1, not {parts}.")
-    data = settings.build({**given, "data.path": settings.Setting(os.fspath(source))}).data
 
     from hgnn_dist.graph.cache import store_at
-    from hgnn_dist.graph.source import Source
+    from hgnn_dist.graph.source import source_of
 
-    store = store_at(Source(data), parts, absolute(out))
-    _describe(store, data.path)
+    found = source_of(source, data)
+    store = store_at(found, parts, absolute(out))
+    _describe(store, found.data.path)
     counts = ("num_nodes", "num_edges", "parts", "partitioner", "cut_edges", "training_nodes")
     return {
         "store_dir": str(store.path),
@@ -106,7 +111,7 @@ def partition(
 
 
 def _resolve(file: PathLike | None, overrides: Mapping[str, Any]) -> tuple[Config, RunFolder]:
-    given = settings.read_file(Path(file)) if file else {}
+    given = settings.read_file(settings.find_file(file)) if file else {}
     given |= settings.read_overrides(overrides)
     # Checked alone first, since the other keys of a resumed run may need its saved ones to agree.
     first = settings.build(

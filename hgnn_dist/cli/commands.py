@@ -2,12 +2,13 @@
 
 import argparse
 import logging
+import os
 import statistics
 import sys
 from collections.abc import Sequence
 
 import hgnn_dist
-from hgnn_dist.cli import inspect_command, match_command, submit_command
+from hgnn_dist.cli import inspect_command, match_command, run_commands, submit_command
 from hgnn_dist.cli.words import overrides, print_table, score_lines
 from hgnn_dist.errors import HgnnError, InputError
 
@@ -29,6 +30,9 @@ def run(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         arguments.command(arguments)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (HgnnError, OSError) as error:
         print(f"hgnn-dist: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -67,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     partition.add_argument("words", nargs="*", metavar="key=value", help="a data.* setting")
     partition.set_defaults(command=_partition)
     inspect_command.add_to(commands.add_parser("inspect", help="describe a graph"))
+    run_commands.add_to(commands)
     match_command.add_to(commands.add_parser("match", help="find subgraphs in a target"))
     submit_command.add_to(commands.add_parser("submit", help="run a command on a Ray cluster"))
     return parser

@@ -5,6 +5,7 @@ Ray Train's own retries are off, since they cannot tell a user's error from a cr
 
 import os
 import tempfile
+import textwrap
 import threading
 import time
 import traceback
@@ -124,4 +125,4 @@ def _explain(error: Exception) -> HgnnError:
             return failure
     cause = next(iter(failures), getattr(error, "controller_failure", error))
     cause = getattr(cause, "health_check_failure", cause)
-    return WorkersLost(" ".join(str(cause).split())[:400])
+    return WorkersLost(textwrap.shorten(str(cause), 200))

@@ -1,8 +1,9 @@
 """What a driver can do with its workers, wherever they are."""
 
+import sys
 import threading
-from contextlib import ExitStack
-from typing import Protocol
+from contextlib import ExitStack, redirect_stdout
+from typing import Any, Protocol
 
 import torch
 
@@ -49,8 +50,15 @@ class OnRay:
             ray_train,
         )  # import Ray, now that its switches are set
 
-        with interrupts(None):
-            self._last = ray_room.wait_for_room(self._plan, self._last, self._patience)
+        results = sys.stdout
+
+        def hear(news: Any) -> None:
+            with redirect_stdout(results):
+                listener(news)
+
         stop = threading.Event()
-        with interrupts(stop if heeds_stop else None):
-            ray_train.launch(self._plan._replace(workers=self._last), work, listener, stop)
+        with redirect_stdout(sys.stderr):  # Ray prints its notices, as of a lost node, to stdout
+            with interrupts(None):
+                self._last = ray_room.wait_for_room(self._plan, self._last, self._patience)
+            with interrupts(stop if heeds_stop else None):
+                ray_train.launch(self._plan._replace(workers=self._last), work, hear, stop)

@@ -4,7 +4,7 @@ Tangent vectors are held in an orthonormal frame (on the hyperboloid, the origin
 to the point), so that their length is the Euclidean one however far out the point is.
 """
 
-from typing import Protocol
+from typing import Protocol, SupportsIndex
 
 import torch
 from torch import Tensor, nn
@@ -66,7 +66,18 @@ class Hyperboloid:
 
 
 class HyperboloidParameter(nn.Parameter):
-    """Trainable points, stored at K = 1 so that no change of curvature can displace them."""
+    """Trainable points, one a row, which RiemannianAdam moves along geodesics.
+
+    The tensor holds x1..xD at K = 1, so that neither rounding nor a change of curvature can push a
+    point off the manifold. Zeros are the origin.
+    """
+
+    def tangents(self) -> Tensor:
+        """log_o of the points, which is what HGCNConv and `exp_origin` take."""
+        return hyperboloid.log_origin(self)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple:
+        return type(self), (self.data, self.requires_grad)  # torch's gives a plain Parameter
 
 
 def manifold_of(parameter: Tensor) -> Manifold:

@@ -38,6 +38,16 @@ def store_for(source: Source, workers: int, sharded: bool = False) -> Store:
         return _build(source, workers, path)
 
 
+def reopened(path: Path, fingerprint: str, workers: int, sharded: bool) -> Store | None:
+    """The store that a run was trained on, if it is still there and serves so many workers."""
+    try:
+        store = Store(path) if sharded else _whole(path)
+    except InputError:
+        return None
+    fits = store.manifest.fingerprint == fingerprint and store.manifest.parts >= workers
+    return store if fits else None
+
+
 def store_at(source: Source, parts: int, path: Path) -> Store:
     if is_store(source.path):
         raise InputError(f"{source.data.path} is a partitioned store already. Give its source.")

@@ -16,7 +16,7 @@ from hgnn_dist.graph.rows import assemble, chunk_rows
 from hgnn_dist.graph.view import GraphView
 from hgnn_dist.group import Group
 
-INITIAL_RADIUS = 1.0  # far enough apart that a mixture of points shows which are in it
+INITIAL_RADIUS = 0.1
 
 
 class NodeTable:

@@ -17,7 +17,7 @@ from hgnn_dist.graph.dgl_backend import metis
 from hgnn_dist.graph.features import write_features
 from hgnn_dist.graph.graph import MISSING, SPLITS, TRAIN, Graph, member_codes
 from hgnn_dist.graph.negatives import Members
-from hgnn_dist.graph.probes import draw_probes
+from hgnn_dist.graph.probes import QUERIES, draw_probes
 from hgnn_dist.graph.rows import Ragged, by_owner
 from hgnn_dist.graph.source import MANIFEST, Source
 from hgnn_dist.graph.store import COMMON, NODES, Manifest, part_name
@@ -149,6 +149,8 @@ def _write_topology(
         writer.items(f"{split}_edges", renumbered[pairs], split == "train")
     for split, pairs in zip(SPLITS[1:], non_edges, strict=True):
         writer.items(f"{split}_non_edges", renumbered[pairs])
+    for split, pairs in zip(SPLITS[1:], edges[1:], strict=True):
+        np.save(writer.common / f"{split}_ranked", renumbered[pairs[:QUERIES]])
     for name, pairs in (("all", graph.edges), ("train", edges[TRAIN])):
         writer.lists(f"{name}_neighbours", *Adjacency.of(renumbered[pairs], graph.num_nodes))
 

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.graph import SPLITS
 
-QUERIES = 1000  # nodes whose neighbours are ranked among all nodes
+QUERIES = 1000  # nodes or edges of a split that are ranked against all nodes
 ORIGINS, PATHS_EACH = 16, 256
 
 

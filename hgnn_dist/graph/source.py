@@ -18,7 +18,7 @@ from hgnn_dist.graph.readers import describe, from_object, read_graph, source_fi
 from hgnn_dist.graph.sir import generate_sir
 from hgnn_dist.graph.spool import rows_per_chunk
 from hgnn_dist.graph.synthetic import generate_synthetic
-from hgnn_dist.paths import expand
+from hgnn_dist.paths import absolute, expand
 from hgnn_dist.settings import flatten
 
 GENERATORS: dict[str, Callable[..., Graph]] = {"sir": generate_sir, "synthetic": generate_synthetic}
@@ -68,6 +68,13 @@ class Source:
         """The keys, other than the path, that decide what is stored."""
         unused = {"path", "partitioner", *(GENERATORS.keys() - {self.data.path})}
         return flatten(self.data.model_dump(mode="json", exclude=unused), "data.")
+
+    @property
+    def from_anywhere(self) -> DataConfig:
+        """The same settings, with a path that does not depend on the working directory."""
+        if self.path != expand(self.data.path):  # a name, or not a file at all
+            return self.data
+        return self.data.model_copy(update={"path": str(absolute(self.data.path))})
 
     @cached_property
     def fingerprint(self) -> str:

@@ -128,9 +128,10 @@ class Store:
         return sum(array.nbytes for folder in folders for array in folder.mapped.values())
 
     def summary(self, directed: bool | str = "auto") -> dict[str, Any]:
-        """What a run records of its data."""
-        fields = "fingerprint num_features classes several_labels edge_classes directed"
+        """What a model depends on, and where this store is."""
+        fields = "fingerprint num_features reconstruct classes several_labels edge_classes directed"
         summary = {field: getattr(self.manifest, field) for field in fields.split()}
+        summary["store"] = str(self.path)
         return summary if directed == "auto" else summary | {"directed": directed}
 
     # The rest reads every partition, for matching and for other uses that hold the whole graph.

@@ -54,25 +54,28 @@ def write_index(
     store_path: Path, run: RunFolder, directed: bool, folder: Path, group: Group, report: Listener
 ) -> None:
     """Every worker embeds its own partitions' nodes, and the first joins them up in `folder`."""
-    store, trained, channel = Store(store_path), Trained(run), group.graph_channel
-    model, bounds = trained.model.to(group.device), store.worker_bounds(group.size)
-    # Layers are shared between workers by stored row. Balls are cut off in the source's order.
-    coded = trained.vocabulary.code(LabelledGraph.stored(store, directed, not trained.monotone))
-    source_rows, dim = store.source_rows(), trained.config.model.dim
-    own = store.nodes_of(group.rank, group.size)
-    if isinstance(model, MonotoneEncoder):
-        table = _one_pass(model, coded, dim, own, bounds, group)
-    else:
-        table = RowTable(trained.embed_balls(coded, source_rows[own]), dim, bounds, channel)
+    store, trained = Store(store_path), Trained(run)
+    table = embed_nodes(store, trained, directed, group)
     leads = group.rank == 0
     file = NpyFile(folder / EMBEDDINGS, np.float32, table.width) if leads else None
-    order = np.argsort(source_rows)
+    order = np.argsort(store.source_rows())
     for rows in np.array_split(order, 1 + len(order) // table.chunk_rows):
         taken = table.take(rows if leads else rows[:0])
         if file:
             file.append(taken.numpy())
     if leads:
         INDEX.write_json(folder / MANIFEST, identity(store, trained, directed))
+
+
+def embed_nodes(store: Store, trained: Trained, directed: bool, group: Group) -> RowTable:
+    model, bounds = trained.model.to(group.device), store.worker_bounds(group.size)
+    # Layers are shared between workers by stored row. Balls are cut off in the source's order.
+    coded = trained.vocabulary.code(LabelledGraph.stored(store, directed, not trained.monotone))
+    own, dim = store.nodes_of(group.rank, group.size), trained.config.model.dim
+    if isinstance(model, MonotoneEncoder):
+        return _one_pass(model, coded, dim, own, bounds, group)
+    balls = trained.embed_balls(coded, store.source_rows()[own])
+    return RowTable(balls, dim, bounds, group.graph_channel)
 
 
 def _one_pass(

@@ -40,8 +40,12 @@ class HGCNConv(nn.Module):
         """K, for a sectional curvature of -1/K."""
         return (LOG_CURVATURE_BOUND * (self.raw_curvature / LOG_CURVATURE_BOUND).tanh()).exp()
 
-    def forward(self, sources: Features, block: Block) -> Tensor:
-        return self.propagate(self.transform(sources), block)
+    def forward(self, x: Features, edge_index: Tensor | Block) -> Tensor:
+        """`edge_index` is [2, edges], from source to destination. Every node also hears itself."""
+        transformed = self.transform(x)
+        if isinstance(edge_index, Tensor):
+            edge_index = Block.of(edge_index, len(transformed))
+        return self.propagate(transformed, edge_index)
 
     def transform(self, sources: Features, column_scale: Tensor | float = 1.0) -> Tensor:
         """The half of the layer that needs no neighbours. Its result is in units of sqrt K."""

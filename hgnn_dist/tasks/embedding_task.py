@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 from hgnn_dist.block import Block
 from hgnn_dist.config import Config
 from hgnn_dist.errors import TrainingError
+from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.keyed import shuffle
 from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.graph.row_table import RowTable
@@ -24,6 +26,7 @@ from hgnn_dist.models.encoder import Encoder
 from hgnn_dist.tasks import inference
 from hgnn_dist.tasks.ahead import one_ahead
 from hgnn_dist.tasks.inputs import inputs_for
+from hgnn_dist.tasks.portrait import portrait
 from hgnn_dist.tasks.task import Evaluation, Scores, Task
 
 _ORDER, _SHARED, _PRIVATE = range(3)  # independent random streams
@@ -81,6 +84,10 @@ class EmbeddingTask(Task[Model, Batch]):
     @abstractmethod
     def score(self, outcomes: np.ndarray) -> Scores: ...
 
+    def adopt(self, learned: dict[str, Any], all_edges: bool) -> None:
+        if all_edges:
+            self.graph.messages = "all_neighbours"
+
     def build_encoder(self) -> Encoder:
         return Encoder(self.config.model, self.inputs.column_rms)
 
@@ -132,21 +139,23 @@ class EmbeddingTask(Task[Model, Batch]):
         return inference.embed(model.encoder, self.graph, self.inputs, self.group.device)
 
     @torch.no_grad()
-    def evaluate(self, model: Model, splits: Sequence[str]) -> Evaluation:
+    def evaluate(self, model: Model, splits: Sequence[str], thorough: bool = False) -> Evaluation:
         table = self.embed(model)
         radius = inference.radius(table, self.group)
         if not np.isfinite(radius["mean"]):
             raise TrainingError("the embeddings are no longer finite. Try a lower train.lr.")
-        scores = {split: self.score_split(model, table, split) for split in splits}
-        return Evaluation(scores, {"radius": radius})
+        scores = {split: self.score_split(model, table, split, thorough) for split in splits}
+        drawn = partial(portrait, table, self.curvatures(model)[-1], self.graph, self.group)
+        return Evaluation(scores, {"radius": radius}, portrait=drawn)
 
-    def score_split(self, model: Model, table: RowTable, split: str) -> Scores:
-        if self.store.manifest.sizes[f"{split}_{self.items}"] == 0:
+    def score_split(self, model: Model, table: RowTable, split: str, thorough: bool) -> Scores:
+        names = SPLITS if split == "all" else [split]
+        if not any(self.store.manifest.sizes[f"{name}_{self.items}"] for name in names):
             return {}
         device, channel = self.group.device, self.graph.channel
-        chunks = self.held_out(split, chunk_rows(model.values_per_example))
-        own = []
-        for nodes, targets in channel.together(chunks, next(self.held_out(split, 0))):
+        limit, own = chunk_rows(model.values_per_example), []
+        chunks = (chunk for name in names for chunk in self.held_out(name, limit))
+        for nodes, targets in channel.together(chunks, next(self.held_out(names[0], 0))):
             logits = model(table.take(nodes).to(device))
             own.append(self.outcomes(logits, torch.from_numpy(targets).to(device)).cpu().numpy())
         everyones = channel.to_first(np.concatenate(own))

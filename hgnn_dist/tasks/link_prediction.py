@@ -7,6 +7,7 @@ A reconstruction is the exception: it is trained and scored with every edge in s
 
 import logging
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,6 +25,7 @@ from hgnn_dist.group import Group
 from hgnn_dist.models.decoders import LinkPredictor, Model
 from hgnn_dist.tasks import reconstruction
 from hgnn_dist.tasks.embedding_task import Dealt, EmbeddingTask, Examples, in_chunks
+from hgnn_dist.tasks.ranking import link_ranks
 from hgnn_dist.tasks.task import Scores
 
 log = logging.getLogger(__name__)
@@ -40,13 +42,18 @@ class LinkPrediction(EmbeddingTask):
     messages = "train"
 
     @classmethod
-    def check(cls, config: Config, store: Store) -> None:
+    def check_scoring(cls, config: Config, store: Store, learned: dict[str, Any]) -> None:
         name, manifest = config.data.path, store.manifest
         if any(manifest.sizes[f"{split}_edges"] == 0 for split in SPLITS):
             edges = manifest.num_edges
             raise InputError(f"{name} has {edges} edge(s); link prediction needs at least 3.")
         if any(manifest.sizes[f"{split}_non_edges"] == 0 for split in SPLITS[1:]):
             raise InputError(f"{name} has too few unlinked pairs of nodes for link prediction.")
+
+    @classmethod
+    def check(cls, config: Config, store: Store) -> None:
+        cls.check_scoring(config, store, {})
+        name, manifest = config.data.path, store.manifest
         if manifest.reconstruct:
             return
         if config.train.batch_size >= (training := manifest.sizes["train_edges"]):
@@ -97,8 +104,10 @@ class LinkPrediction(EmbeddingTask):
             "ap": float(average_precision_score(targets, logits)),
         }
 
-    def score_split(self, model: Model, table: RowTable, split: str) -> Scores:
-        scores = super().score_split(model, table, split)
+    def score_split(self, model: Model, table: RowTable, split: str, thorough: bool) -> Scores:
+        scores = super().score_split(model, table, split, thorough)
+        if thorough:
+            scores |= link_ranks(model.encoder, table, self.graph, self.group, split)
         if self.store.manifest.reconstruct:
             scores |= reconstruction.scores(model.encoder, table, self.graph, self.group, split)
         return scores

@@ -1,6 +1,7 @@
 """Predicting each node's class, or its classes if nodes have several."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
+from hgnn_dist.group import Group
 from hgnn_dist.models.decoders import Model, NodeClassifier
 from hgnn_dist.tasks.embedding_task import Dealt, EmbeddingTask, Examples, in_chunks
 from hgnn_dist.tasks.task import Scores
@@ -44,16 +47,38 @@ class NodeClassification(EmbeddingTask):
             if store.manifest.sizes[f"{split}_nodes"] == 0:
                 raise InputError(f"{name} has no labelled node in its {split} split.")
 
+    @classmethod
+    def check_scoring(cls, config: Config, store: Store, learned: dict[str, Any]) -> None:
+        name, manifest = config.data.path, store.manifest
+        if not manifest.classes:
+            raise InputError(f"{name} has no node labels to score against. Use `predict`.")
+        if manifest.several_labels and not learned["several_labels"]:
+            raise InputError(f"{name} has nodes with several labels, but the model predicts one.")
+        known = set(map(str, learned["classes"]))
+        if unknown := [label for label in manifest.classes if str(label) not in known]:
+            raise InputError(f"{name} has the label {unknown[0]!r}, which the model never saw.")
+
+    def __init__(self, config: Config, store: Store, group: Group) -> None:
+        super().__init__(config, store, group)
+        self.adopt(store.summary(), False)
+
+    def adopt(self, learned: dict[str, Any], all_edges: bool) -> None:
+        self.classes, self.several = learned["classes"], learned["several_labels"]
+        codes = {str(label): code for code, label in enumerate(self.classes)}
+        stored = self.store.manifest.classes
+        self._codes = np.array([codes.get(str(label), MISSING) for label in stored], np.int64)
+
     def build_model(self) -> Model:
-        manifest = self.store.manifest
-        return NodeClassifier(self.build_encoder(), len(manifest.classes), manifest.several_labels)
+        return NodeClassifier(self.build_encoder(), len(self.classes), self.several)
 
     def _examples(self, nodes: np.ndarray) -> Examples:
         labels = self.graph.take_own("labels", nodes[:, 0])
         if not isinstance(labels, Ragged):
-            return Examples(nodes, labels)
-        has = np.zeros((len(nodes), len(self.store.manifest.classes)), bool)
-        has[labels.owners(), labels.values] = True
+            if not self.several:
+                return Examples(nodes, self._codes[labels])
+            labels = Ragged(np.arange(len(nodes) + 1), labels)
+        has = np.zeros((len(nodes), len(self.classes)), bool)
+        has[labels.owners(), self._codes[labels.values]] = True
         return Examples(nodes, has)
 
     def deal(self, items: np.ndarray, count: int, rng: np.random.Generator) -> Dealt:
@@ -63,13 +88,13 @@ class NodeClassification(EmbeddingTask):
         return map(self._examples, in_chunks(self.graph.own(f"{split}_nodes"), limit))
 
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        if self.store.manifest.several_labels:
+        if self.several:
             return binary_cross_entropy_with_logits(logits, targets.float(), reduction="sum")
         return cross_entropy(logits, targets, reduction="sum")
 
     def outcomes(self, logits: Tensor, targets: Tensor) -> Tensor:
         """For each node: its labels found, those predicted and those it has, and if all agree."""
-        several = self.store.manifest.several_labels
+        several = self.several
         chosen = NodeClassifier.choose(logits, several)
         if not several:
             targets = torch.zeros_like(chosen).scatter_(1, targets[:, None], True)

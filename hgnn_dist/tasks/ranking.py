@@ -9,12 +9,14 @@ from torch import Tensor
 from hgnn_dist.graph.adjacency import find
 from hgnn_dist.graph.row_table import RowTable
 from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.graph.view import GraphView
 from hgnn_dist.group import Group
 from hgnn_dist.jit import compiled
 from hgnn_dist.models.encoder import Encoder
 
 # Separations that differ by less are ties: one pair's may be rounded in two ways.
 TIE = 1e-9
+HITS = (1, 10, 100)
 
 
 def separations(encoder: Encoder, queries: Tensor, table: RowTable) -> Iterator[tuple[int, Tensor]]:
@@ -68,3 +70,38 @@ def _count(
                 continue
             if find(exempt.values, exempt.indptr[query], exempt.indptr[query + 1], node) < 0:
                 counts[start + np.searchsorted(reach[start:stop], value)] += 1
+
+
+def link_ranks(
+    encoder: Encoder, table: RowTable, graph: GraphView, group: Group, split: str
+) -> dict[str, float]:
+    """For sampled edges: the second end's rank among all nodes that the first has no edge to."""
+    edges = graph.store.common.array(f"{split}_ranked")
+    queries, ends = np.array(edges.T)
+    linked = Ragged(*graph.take("all_neighbours", queries))
+    ranks = 1 + rivals(encoder, table, group, queries, Ragged.of(np.ones_like(ends), ends), linked)
+    hits = {f"hits@{k}": float((ranks <= k).mean()) for k in HITS}
+    return {"mrr": float((1 / ranks).mean()), **hits}
+
+
+def nearest(
+    encoder: Encoder, table: RowTable, group: Group, queries: np.ndarray, exempt: Ragged, top: int
+) -> np.ndarray:
+    """Pairs of each query with its `top` nearest nodes, other than itself and its `exempt` ones."""
+    barred = np.c_[np.r_[exempt.owners(), np.arange(len(queries))], np.r_[exempt.values, queries]]
+    barred = barred[np.argsort(barred[:, 1])]
+    best = [torch.empty(len(queries), 0, dtype=kind) for kind in (torch.float64, torch.int64)]
+    for first, apart in separations(encoder, table.take(queries).to(group.device), table):
+        here = barred[slice(*np.searchsorted(barred[:, 1], [first, first + apart.shape[1]]))]
+        apart[here[:, 0], here[:, 1] - first] = torch.inf
+        values, columns = apart.topk(min(top, apart.shape[1]), largest=False)
+        best = _least([best, [values.cpu(), columns.cpu() + first]], top)
+    values, nodes = _least(group.gather(best), top)
+    real = values.isfinite().numpy()
+    return np.c_[queries[real.nonzero()[0]], nodes.numpy()[real]]
+
+
+def _least(candidates: list[list[Tensor]], top: int) -> list[Tensor]:
+    values, nodes = (torch.cat(parts, dim=1) for parts in zip(*candidates, strict=True))
+    values, columns = values.topk(min(top, values.shape[1]), largest=False)
+    return [values, nodes.gather(1, columns)]

@@ -14,7 +14,7 @@ from hgnn_dist.tasks.task import Scores
 def scores(encoder: Encoder, table: RowTable, graph: GraphView, group: Group, split: str) -> Scores:
     queries, paths = (graph.store.common.array(f"{split}_{name}") for name in ("queries", "paths"))
     neighbours = Ragged(*graph.take(graph.messages, queries))
-    ahead = rivals(encoder, table, group, queries, neighbours, neighbours)
+    ahead = rivals(encoder, table, group, np.array(queries), neighbours, neighbours)
     ends = table.take(paths[:, :2]).to(group.device)
     distances = encoder.squared_distance(ends[:, 0], ends[:, 1]).sqrt().cpu().numpy()
     return {

@@ -84,9 +84,7 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
     def __init__(self, config: Config, store: Store, group: Group) -> None:
         super().__init__(config, store, group)
         self.steps_per_epoch = config.matching.steps_per_epoch
-        self.vocabulary = Vocabulary.of(store.summary(config.matching.directed))
-        self.graph = LabelledGraph.stored(store, self.vocabulary.directed)
-        self.source = Neighbourhoods(self.vocabulary.code(self.graph), config.matching.max_nodes)
+        self._read(Vocabulary.of(store.summary(config.matching.directed)))
         self.encoder = ORDER_ENCODERS[config.model.name]
         self.curriculum = Curriculum(0 if config.matching.curriculum else len(STAGES) - 1)
         self.anchors, member, self.by_graph = split_anchors(self.graph, config)
@@ -103,6 +101,15 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         self.share = int(
             np.diff(weights * config.train.batch_size // max(weights[-1], 1))[group.rank]
         )
+
+    def _read(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary, width = vocabulary, self.config.matching.max_nodes
+        self.graph = LabelledGraph.stored(self.store, vocabulary.directed)
+        self.source = Neighbourhoods(vocabulary.code(self.graph), width)
+
+    def adopt(self, learned: dict[str, Any], all_edges: bool) -> None:
+        if learned["fingerprint"] != self.store.manifest.fingerprint:
+            self._read(Vocabulary.of(learned))
 
     def build_model(self) -> OrderEncoder:
         return self.encoder(self.config.model, self.vocabulary.labels, self.vocabulary.relations)
@@ -153,7 +160,9 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         return self._held_out[split]
 
     @torch.no_grad()
-    def evaluate(self, model: OrderEncoder, splits: Sequence[str]) -> Evaluation:
+    def evaluate(
+        self, model: OrderEncoder, splits: Sequence[str], thorough: bool = False
+    ) -> Evaluation:
         model.eval()
         scores = {}
         for split in splits:

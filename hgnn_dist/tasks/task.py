@@ -1,7 +1,7 @@
 """What the trainer asks of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from hgnn_dist.config import Config
 from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group
+from hgnn_dist.tasks.portrait import Portrait
 
 Scores = dict[str, float]
 
@@ -30,6 +31,7 @@ class Evaluation(NamedTuple):
     splits: dict[str, Scores]
     curves: dict[str, Scores]  # more to show in TensorBoard
     warning: str | None = None
+    portrait: Callable[[int], Portrait] | None = None  # of at most so many nodes; a collective
 
 
 ModelType = TypeVar("ModelType", bound=nn.Module)
@@ -50,6 +52,15 @@ class Task(ABC, Generic[ModelType, BatchType]):
     def check(cls, config: Config, store: Store) -> None:
         """Raise InputError if the task cannot be trained on this store."""
 
+    @classmethod
+    def check_scoring(cls, config: Config, store: Store, learned: dict[str, Any]) -> None:
+        """Raise InputError if a model that has `learned` other data cannot be scored on this."""
+        cls.check(config, store)
+
+    @abstractmethod
+    def adopt(self, learned: dict[str, Any], all_edges: bool) -> None:
+        """Before `build_model`: take the labels of a trained run, as its folder records them."""
+
     @abstractmethod
     def build_model(self) -> ModelType: ...
 
@@ -62,8 +73,10 @@ class Task(ABC, Generic[ModelType, BatchType]):
         """This worker's part of the mean over the global batch."""
 
     @abstractmethod
-    def evaluate(self, model: ModelType, splits: Sequence[str]) -> Evaluation:
-        """Score each split. Every worker calls this, and gets the same."""
+    def evaluate(
+        self, model: ModelType, splits: Sequence[str], thorough: bool = False
+    ) -> Evaluation:
+        """Score each split, if `thorough` by costly measures too. All workers get the same."""
 
     def curvatures(self, model: ModelType) -> list[float]:
         return []

@@ -53,6 +53,10 @@ class Curves:
         ]
         self._event(step=step, summary=Summary(value=values))
 
+    def add_image(self, step: int, tag: str, png: bytes, width: int, height: int) -> None:
+        image = Summary.Image(encoded_image_string=png, width=width, height=height)
+        self._event(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
+
     def show(self) -> None:
         """Pass on what is new, where that costs no more than an append."""
         if self._folder and self._folder.local:

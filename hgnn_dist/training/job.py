@@ -1,7 +1,7 @@
 """What a worker is told, and how it sets about it."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -11,6 +11,7 @@ from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks import TASKS
+from hgnn_dist.tasks.inputs import uses_table
 from hgnn_dist.training.allocator import keep_freed_memory
 from hgnn_dist.training.progress import Report
 from hgnn_dist.training.trainer import Trainer
@@ -23,6 +24,12 @@ class Job(NamedTuple):
     store: Path
     run: RunFolder
     start: int  # from `RunFolder.begin`
+
+
+def learned(config: Config, store: Store) -> dict[str, Any]:
+    """What a run records of its data."""
+    table = config.task != "subgraph_matching" and uses_table(config, store.manifest.num_features)
+    return store.summary(config.matching.directed) | {"table": table}
 
 
 def open_store(path: Path, run: RunFolder, group: Group) -> Store:

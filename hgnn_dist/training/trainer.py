@@ -13,6 +13,7 @@ from hgnn_dist.errors import Stopped, TrainingError
 from hgnn_dist.formats import METRICS
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks.task import Step, Task
+from hgnn_dist.training import pictures
 from hgnn_dist.training.curves import Curves
 from hgnn_dist.training.history import Epoch, History
 from hgnn_dist.training.keeper import Keeper
@@ -151,7 +152,7 @@ class Trainer:
 
     def _validate(self) -> None:
         history = self.history
-        scores, curves, warning = self.task.evaluate(self.model, ["val"])
+        scores, curves, warning, _ = self.task.evaluate(self.model, ["val"])
         if warning:
             self.report(warning)
         history.val_history.append(scores["val"][self.task.metric])
@@ -201,7 +202,7 @@ class Trainer:
         self.model.load_state_dict(self.best)
         if task.table:
             task.table.points = task.table.best
-        scores = task.evaluate(self.model, ["val", "test"]).splits
+        scores, _, _, portrait = task.evaluate(self.model, ["val", "test"], thorough=True)
         self.curves.add(history.steps, {"test": scores["test"]})
         metrics = {
             "task": task.config.task,
@@ -221,3 +222,7 @@ class Trainer:
             self.run.check_turn(self.start)
             self.curves.flush()
             METRICS.write_json(self.run.metrics, metrics)
+        if portrait and task.config.output.pictures:
+            sample = portrait(pictures.NODES_SHOWN)
+            if self.leads:
+                pictures.post(sample, self.run, self.curves, history.steps)

@@ -134,14 +134,11 @@ def test_a_workers_error_is_one_message_and_is_not_retried(head, tmp_path):
     assert json.loads((tmp_path / "run/run.json").read_text())["starts"] == 1
 
 
-def test_workers_index_a_target_and_share_its_queries(head, tmp_path):
-    data = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthetic.graphs": 20}
-    brief = {"matching.steps_per_epoch": 2, "matching.eval_pairs": 60, "model.name": "monotone"}
-    train(tmp_path / "run", data | brief)
+def test_workers_share_a_targets_queries(head, tmp_path):
     graphs = {"target": nx.petersen_graph()} | {f"c{n}": nx.cycle_graph(n) for n in (5, 6, 7)}
     for name, graph in graphs.items():
         nx.write_edgelist(graph, tmp_path / name, data=False)
-    options = ["--workers", "2", "--model", "run", "--out", "m.parquet", "--json"]
+    options = ["--workers", "2", "--out", "m.parquet", "--json"]
     done = subprocess.run(
         [sys.executable, "-m", "hgnn_dist", "match", *graphs, *options],
         cwd=tmp_path,

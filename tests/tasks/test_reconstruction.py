@@ -17,7 +17,7 @@ def scored(group, given, tangents):
     own = tangents[task.store.source_rows()[task.graph.nodes]]
     table = RowTable([own], 4, task.graph.bounds, task.graph.channel)
     with torch.no_grad():
-        scores = task.score_split(task.build_model(), table, "test")
+        scores = task.score_split(task.build_model(), table, "test", False)
     source, stored = task.store.source_rows(), task.store.common
     paths = stored.array("test_paths")
     return scores, source[stored.array("test_queries")], source[paths[:, :2]], paths[:, 2].tolist()

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from hgnn_dist.config import ColumnsConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
@@ -25,13 +27,15 @@ from hgnn_dist.graph.readers import (
 )
 from hgnn_dist.graph.readers.arrow_tables import from_tables
 from hgnn_dist.graph.readers.columns import USUAL
+from hgnn_dist.graph.readers.edge_list import read_edge_table
 from hgnn_dist.graph.readers.files import reading
 from hgnn_dist.graph.readers.format import Files, Format, named
+from hgnn_dist.graph.readers.names import read_names
 from hgnn_dist.graph.readers.networkx_graph import convert
 from hgnn_dist.graph.readers.parquet import is_parquet, parts_of
 from hgnn_dist.graph.readers.tensors import from_dgl, from_pyg, from_scipy
 
-__all__ = ["describe", "from_object", "read_graph", "source_files"]
+__all__ = ["describe", "from_object", "read_graph", "read_pairs", "source_files"]
 
 FORMATS = (
     native.FORMAT,
@@ -81,6 +85,18 @@ def from_object(obj: Any, *, columns: ColumnsConfig = USUAL, allow_no_edges: boo
         graph = converter(obj, columns)
     _check_size(graph, name, allow_no_edges)
     return graph
+
+
+def read_pairs(path: Path, columns: ColumnsConfig = USUAL) -> tuple[pa.Array, pa.Array]:
+    """The two ends of each row of an edge list, under the user's column names or the usual ones."""
+    with reading(path, "a list of pairs"):
+        try:
+            table = read_edge_table(path, ColumnsConfig(src=columns.src, dst=columns.dst))
+        except InputError:
+            table = read_edge_table(path)
+        if len(table) == 0:
+            raise InputError(f"{path}: has no pairs.")
+        return read_names(table, "src"), read_names(table, "dst")
 
 
 def describe(obj: Any) -> str:

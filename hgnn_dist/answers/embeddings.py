@@ -1,0 +1,65 @@
+"""Every node's embedding, under the user's ids."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from torch import Tensor
+
+from hgnn_dist.answers import output
+from hgnn_dist.answers.model import Opened
+from hgnn_dist.formats import EMBEDDINGS
+from hgnn_dist.geometry import ball
+from hgnn_dist.geometry.spaces import Hyperboloid, PoincareBall
+from hgnn_dist.graph.view import view_of
+from hgnn_dist.matching.index import embed_nodes
+from hgnn_dist.matching.trained import Trained
+from hgnn_dist.place import Place
+from hgnn_dist.tasks.embedding_task import EmbeddingTask
+from hgnn_dist.tasks.names import Names
+from hgnn_dist.tasks.portrait import Portrait, portrait
+
+SPACES = {"hyperboloid": Hyperboloid, "poincare": PoincareBall}
+NODES_DRAWN = 200_000
+
+
+def write_embeddings(space: str, out: Place, opened: Opened) -> dict[str, Any]:
+    task, model, group = opened.task, opened.model, opened.task.group
+    about: dict[str, Any]
+    if isinstance(task, EmbeddingTask):
+        graph, table = task.graph, task.embed(model)
+        about = {"space": space, "curvature": task.curvatures(model)[-1]}
+    else:
+        graph, trained = view_of(task.store, "", group, task.config.cluster), Trained(opened.run)
+        table = embed_nodes(task.store, trained, trained.vocabulary.directed, group)
+        about = {"space": "order", "curvature": None}
+    names, metadata = Names(graph, group), {"hgnn-dist": json.dumps(EMBEDDINGS.stamp(about))}
+
+    def chunks() -> Iterator[pa.Table]:
+        for nodes in output.every_node(graph, table.chunk_rows // 2 + 1):
+            ids, rows = names.of(nodes), table.take(nodes if group.rank == 0 else nodes[:0])
+            values = _coordinates(rows, **about)
+            offsets = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
+            lists = pa.ListArray.from_arrays(offsets, values.ravel())
+            yield pa.table({"id": ids[: len(lists)], "embedding": lists}, metadata=metadata)
+
+    return {"file": str(out), "rows": output.write(chunks(), out, group), **about}
+
+
+def _coordinates(rows: Tensor, space: str, curvature: float | None) -> np.ndarray:
+    """Points are float64, since float32 cannot keep a far one on its manifold."""
+    if curvature is None:
+        return rows.numpy()
+    tangents = ball.shorten(rows.double() / curvature**0.5) * curvature**0.5
+    if space == "tangent":
+        return tangents.float().numpy()
+    return SPACES[space](curvature).exp_origin(tangents).numpy()
+
+
+def sample(opened: Opened) -> Portrait:
+    task, model = opened.task, opened.model
+    assert isinstance(task, EmbeddingTask)
+    curvature, table = task.curvatures(model)[-1], task.embed(model)
+    return portrait(table, curvature, task.graph, task.group, NODES_DRAWN)

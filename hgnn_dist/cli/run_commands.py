@@ -1,0 +1,99 @@
+"""The commands that use a trained run: evaluate, embed, predict and plot."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import hgnn_dist
+from hgnn_dist.cli.words import overrides, print_table, score_lines, speaks
+from hgnn_dist.errors import InputError
+
+PICTURES = ("disk", "curves", "order", "match", "alignment")
+PICTURE_FORMATS = ("png", "svg", "pdf")
+
+
+def add_to(commands: Any) -> None:
+    def command(name: str, run: Callable[[argparse.Namespace], None], summary: str) -> Any:
+        parser = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        parser.add_argument("run", metavar="RUN", help="a run folder")
+        parser.add_argument(
+            "words",
+            nargs="*",
+            metavar="[PICTURE] key=value" if name == "plot" else "key=value",
+            help=f"{', '.join(PICTURES)}; then " * (name == "plot")
+            + "a data.* or cluster.* setting, such as data.path=OTHER_GRAPH",
+        )
+        parser.set_defaults(command=run)
+        return parser.add_argument
+
+    add = command("evaluate", _evaluate, "score a run, on its own graph or another")
+    add("--json", action="store_true", help="print one JSON object")
+
+    add = command("embed", _embed, "write every node's embedding")
+    add("--out", required=True, metavar="FILE.parquet", help="with the columns id and embedding")
+    add("--space", choices=["hyperboloid", "poincare", "tangent"], help="default: hyperboloid")
+
+    add = command("predict", _predict, "predict classes or links")
+    add("--node", action="append", metavar="ID", help="for this node only; may be repeated")
+    add("--top", type=int, metavar="K", help="labels or new links a node (default: 1, or 10 links)")
+    add("--pairs", metavar="FILE", help="score these pairs of nodes, given as an edge list")
+    add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
+
+    add = command("plot", _plot, "draw a run's embeddings, curves or matches")
+    add("--out", metavar="FILE", help=".png, .svg or .pdf (default: RUN/plots/PICTURE.png)")
+    add("--target", metavar="GRAPH", help="in place of the graph that the run was trained on")
+    add("--query", metavar="GRAPH", help="for the match and alignment pictures")
+    add("--directed", action=argparse.BooleanOptionalAction, help="as for `match`")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    scores = hgnn_dist.evaluate(arguments.run, overrides(arguments.words))
+    if not arguments.json:
+        print_table(score_lines(scores))
+    elif speaks():
+        print(json.dumps(scores))
+
+
+def _embed(arguments: argparse.Namespace) -> None:
+    given = overrides(arguments.words)
+    written = hgnn_dist.embed(arguments.run, arguments.out, given, space=arguments.space)
+    curvature = written.pop("curvature")
+    print_table(written | {"curvature": f"-1/K with K = {curvature:.6g}" if curvature else ""})
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    given = overrides(arguments.words)
+    wanted = {"nodes": arguments.node, "pairs": arguments.pairs, "top": arguments.top}
+    if arguments.out:
+        print_table(hgnn_dist.predict_to(arguments.run, arguments.out, given, **wanted))
+        return
+    import pyarrow.csv
+
+    table = hgnn_dist.predict(arguments.run, given, **wanted)
+    if speaks():
+        pyarrow.csv.write_csv(table, sys.stdout.buffer)
+
+
+def _plot(arguments: argparse.Namespace) -> None:
+    from hgnn_dist.api.pictures import usual_picture
+    from hgnn_dist.place import Place
+
+    words = arguments.words
+    if words and "=" not in words[0]:
+        picture, *words = words
+    else:
+        picture = usual_picture(arguments.run, arguments.query)
+    usual = Place.of(arguments.run) / "plots" / f"{picture}.png"
+    file = Place.of(arguments.out) if arguments.out else usual
+    if (kind := file.name.lower().rpartition(".")[2]) not in PICTURE_FORMATS:
+        raise InputError(f"{file}: the name must end in .{', .'.join(PICTURE_FORMATS)}.")
+    given = {"graph": arguments.target, "query": arguments.query, "directed": arguments.directed}
+    figure = hgnn_dist.plot(arguments.run, picture, overrides(words), **given)
+
+    from hgnn_dist.plots.portraits import encoded
+
+    if speaks():
+        file.write_bytes(encoded(figure, kind))
+        print(file)

@@ -1,0 +1,48 @@
+"""A sample of a run's embeddings, as a picture and as the files of TensorBoard's projector."""
+
+import io
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+
+from hgnn_dist.geometry import ball
+from hgnn_dist.graph.graph import MISSING
+from hgnn_dist.plots.disk import disk
+from hgnn_dist.tasks.portrait import Portrait
+
+PROJECTOR_CONFIG = """embeddings {
+  tensor_name: "tangent vectors"
+  tensor_path: "embeddings.tsv"
+  metadata_path: "nodes.tsv"
+}
+"""
+
+
+def disk_of(portrait: Portrait, title: str) -> Figure:
+    if len(portrait.ids) < portrait.of_nodes:
+        title += f": a sample of {portrait.of_nodes:,} nodes"
+    tangents = ball.shorten(torch.from_numpy(portrait.tangents)).numpy()
+    return disk(
+        tangents, portrait.edges, portrait.labels, portrait.classes, portrait.ids, title=title
+    )
+
+
+def encoded(figure: Figure, kind: str = "png") -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind)
+    return buffer.getvalue()
+
+
+def projector_files(portrait: Portrait) -> dict[str, bytes]:
+    """By name. The config comes last, since TensorBoard opens what it names at once."""
+    vectors = io.BytesIO()
+    np.savetxt(vectors, portrait.tangents, "%.5g", "\t")
+    labels = ("(none)" if code == MISSING else portrait.classes[code] for code in portrait.labels)
+    rows = [("id", "label"), *zip(portrait.ids, labels, strict=True)]
+    lines = ("\t".join(" ".join(str(cell).split()) for cell in row) + "\n" for row in rows)
+    return {
+        "embeddings.tsv": vectors.getvalue(),
+        "nodes.tsv": "".join(lines).encode(),
+        "projector_config.pbtxt": PROJECTOR_CONFIG.encode(),
+    }

@@ -1,0 +1,51 @@
+"""A bounded sample of an embedded graph, for pictures."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hgnn_dist.graph.graph import MISSING
+from hgnn_dist.graph.row_table import RowTable
+from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.graph.view import GraphView
+from hgnn_dist.group import Group
+from hgnn_dist.tasks.names import Names
+
+MOST_VALUES = 1 << 24
+EDGES_EACH = 8
+
+
+class Portrait(NamedTuple):
+    tangents: np.ndarray  # at K = 1
+    edges: np.ndarray
+    labels: np.ndarray  # a node's first, if it has several
+    classes: list[int | str]
+    ids: list[int | str]
+    of_nodes: int  # in the whole graph
+
+
+def portrait(
+    table: RowTable, curvature: float, graph: GraphView, group: Group, most: int
+) -> Portrait:
+    """Every worker calls this. The first gets the sample, and the others an empty one."""
+    rng, manifest = np.random.default_rng(0), graph.store.manifest
+    most, count = min(most, MOST_VALUES // table.width), graph.num_nodes
+    leads = group.rank == 0
+    # Beyond the limit, each chosen node brings a neighbour, or there would be few edges to draw.
+    keys = np.arange(count) if count <= most else rng.choice(count, most // 2, replace=False)
+    nodes = np.asarray(graph.take("by_key", keys[: len(keys) * leads]))
+    nodes = np.union1d(nodes, graph.neighbours(nodes, 1, rng).values)
+    drawn = graph.neighbours(nodes, EDGES_EACH, rng)
+    other = np.searchsorted(nodes, drawn.values).clip(max=len(nodes) - 1)
+    ends = np.sort(np.c_[drawn.owners(), other][nodes[other] == drawn.values], axis=1)
+    labels = np.full(len(nodes), MISSING)
+    if manifest.classes:
+        stored = graph.take("labels", nodes)
+        if isinstance(stored, Ragged):
+            has = np.diff(stored.indptr) > 0
+            labels[has] = stored.values[stored.indptr[:-1][has]]
+        else:
+            labels = stored
+    ids = Names(graph, group).of(group.from_first(nodes)).to_pylist() * leads
+    tangents = table.take(nodes).numpy() / np.float32(curvature**0.5)
+    return Portrait(tangents, np.unique(ends, axis=0), labels, manifest.classes, ids, count)
