@@ -40,7 +40,7 @@ _SECTIONS = {key.rpartition(".")[0] for key in DEFAULTS}
 def find_file(given: PathLike) -> Path:
     """A config file or, failing that, the built-in config of this name."""
     path = expand(given)
-    if path.exists() or path.parent not in (Path(), Path("configs")):
+    if (path.exists() and not path.is_dir()) or path.parent not in (Path(), Path("configs")):
         return path
     built_in = {file.stem: file for file in Path(__file__).with_name("configs").glob("*.yaml")}
     if (name := path.name.removesuffix(".yaml")) not in built_in:

@@ -40,9 +40,8 @@ def test_each_part_imports_only_from_those_below_it():
 
 
 def test_the_public_names():
-    errors, functions = (
-        ["HgnnError", "InputError", "TrainingError"],
-        ["inspect", "match", "partition", "submit", "train"],
-    )
-    assert hgnn_dist.__all__ == errors + functions
+    errors = "HgnnError InputError TrainingError"
+    parts = "HGCNConv Hyperboloid HyperboloidParameter PoincareBall RiemannianAdam"
+    functions = "embed evaluate inspect match partition plot predict predict_to submit train"
+    assert hgnn_dist.__all__ == sorted(f"{errors} {parts} {functions}".split())
     assert all(callable(getattr(hgnn_dist, name)) for name in hgnn_dist.__all__)

@@ -70,3 +70,13 @@ def test_the_settings_page_gives_every_key_with_its_default():
     rows = dict(re.findall(r"^\| `([a-z_.]+)` \| `?([^`|]*?)`? \|", page, re.MULTILINE))
     assert rows.keys() == settings.DEFAULTS.keys()
     assert config_of(rows) == config_of({})
+
+
+def test_built_in_configs_are_found_by_name_unless_a_file_has_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("sir_nc", "sir_nc.yaml", "configs/sir_nc.yaml"):
+        assert settings.find_file(name).samefile(ROOT / "configs/sir_nc.yaml")
+    with pytest.raises(InputError, match="Did you mean cora_lp"):
+        settings.find_file("kora_lp")
+    Path("sir_nc.yaml").touch()
+    assert settings.find_file("sir_nc.yaml") == Path("sir_nc.yaml")

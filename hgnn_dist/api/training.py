@@ -58,9 +58,11 @@ def _train(
     if run.checkpoints.numbers():
         run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
     source = source_of(config.data.path if graph is None else graph, config.data)
-    config = config.model_copy(update={"data": source.data})
-    store = store_for(source, workers.count, config.cluster.sharded)
-    TASKS[config.task].check(config, store)
+    store, task = store_for(source, workers.count, config.cluster.sharded), TASKS[config.task]
+    config = config.model_copy(
+        update={"data": source.data, "train": task.suited(config.train, store)}
+    )
+    task.check(config, store)
 
     def attempt() -> None:
         with closing(ProgressBar(progress)) as bar:

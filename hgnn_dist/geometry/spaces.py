@@ -37,7 +37,7 @@ class Space(ABC):
     def distance(self, a: Tensor, b: Tensor) -> Tensor:
         """The length of the geodesic. Where the points coincide its gradient is 0."""
         square = ball.squared_distance(*(self._inner(end / self._unit) for end in (a, b)))
-        apart = square > 0
+        apart = square != 0
         return torch.where(apart, square, 1).sqrt() * apart * self._unit
 
     def exp(self, point: Tensor, vector: Tensor) -> Tensor:

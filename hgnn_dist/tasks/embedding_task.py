@@ -1,5 +1,6 @@
 """What the tasks on node embeddings share: dealing out batches, and evaluation."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.block import Block
-from hgnn_dist.config import Config
+from hgnn_dist.config import Config, TrainConfig
 from hgnn_dist.errors import TrainingError
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.keyed import shuffle
@@ -30,6 +31,7 @@ from hgnn_dist.tasks.portrait import portrait
 from hgnn_dist.tasks.task import Evaluation, Scores, Task
 
 _ORDER, _SHARED, _PRIVATE = range(3)  # independent random streams
+FEWEST_BATCHES, FEWEST_STEPS = 4, 400  # by default; it matters on small graphs
 
 
 class Examples(NamedTuple):
@@ -57,6 +59,16 @@ class Batch(NamedTuple):
 class EmbeddingTask(Task[Model, Batch]):
     items: ClassVar[str]  # the stored arrays `train_<items>` and so on
     messages: ClassVar[str]  # the stored neighbour lists that carry messages
+
+    @classmethod
+    def suited(cls, train: TrainConfig, store: Store) -> TrainConfig:
+        items, given = max(store.manifest.sizes[f"train_{cls.items}"], 1), train.model_fields_set
+        batch, epochs = train.batch_size, train.epochs
+        if "batch_size" not in given:
+            batch = min(batch, math.ceil(items / FEWEST_BATCHES))
+        if "epochs" not in given:
+            epochs = max(epochs, math.ceil(FEWEST_STEPS / math.ceil(items / batch)))
+        return train.model_copy(update={"batch_size": batch, "epochs": epochs})
 
     def __init__(self, config: Config, store: Store, group: Group) -> None:
         super().__init__(config, store, group)

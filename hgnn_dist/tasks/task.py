@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from torch import Tensor, nn
 
-from hgnn_dist.config import Config
+from hgnn_dist.config import Config, TrainConfig
 from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group
@@ -51,6 +51,11 @@ class Task(ABC, Generic[ModelType, BatchType]):
     @abstractmethod
     def check(cls, config: Config, store: Store) -> None:
         """Raise InputError if the task cannot be trained on this store."""
+
+    @classmethod
+    def suited(cls, train: TrainConfig, store: Store) -> TrainConfig:
+        """`train` with the defaults that the user has left fitted to this graph."""
+        return train
 
     @classmethod
     def check_scoring(cls, config: Config, store: Store, learned: dict[str, Any]) -> None:

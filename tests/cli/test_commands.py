@@ -11,7 +11,7 @@ from hgnn_dist.cli.commands import run
 from tests.samples import snapshot
 
 ROOT = Path(__file__).parents[2]
-QUICK = ["data.sir.nodes=300", "train.epochs=2", "model.dim=4"]
+QUICK = ["data.sir.nodes=300", "train.epochs=2", "model.dim=4", "output.pictures=false"]
 
 
 def test_help_imports_no_heavy_package():

@@ -1,10 +1,12 @@
+import json
+
 import networkx as nx
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import hgnn_dist
 from hgnn_dist import InputError
-from hgnn_dist.api.match_pictures import alignment_picture, match_picture, order_picture
 from hgnn_dist.matching.trained import Trained
 from hgnn_dist.plots.columns import with_columns
 from tests.matching.graphs import labelled, planted, random_graph
@@ -34,7 +36,7 @@ def target():
 
 
 def test_the_accepted_region_holds_what_the_model_accepts(run, render):
-    figure, trained = order_picture(run), Trained(run)
+    figure, trained = hgnn_dist.plot(run), Trained(run)
     one, many, spread = figure.axes
     threshold = float(trained.model.threshold)
     others, subgraphs = (np.array(dots.get_offsets()) for dots in many.collections)
@@ -52,7 +54,7 @@ def test_the_accepted_region_holds_what_the_model_accepts(run, render):
 
 def test_the_alignment_shows_the_answers_numbers_and_marks_a_true_mapping(run, target, render):
     query = planted(target, 6, 0)
-    figure = alignment_picture(run, target, query)
+    figure = hgnn_dist.plot(run, "alignment", graph=target, query=query)
     render(figure)
     axes = figure.axes[0]
     rows, columns = ([t.get_text() for t in a.get_ticklabels()] for a in (axes.yaxis, axes.xaxis))
@@ -70,14 +72,14 @@ def test_the_alignment_shows_the_answers_numbers_and_marks_a_true_mapping(run, t
     np.testing.assert_allclose(np.array(again["violations"], float), shown, atol=1e-4)
 
 
-def test_a_match_at_a_hub_of_a_directed_graph(render):
+def test_a_match_at_a_hub_of_a_directed_graph(run, render):
     target = nx.DiGraph(("$x^$", leaf) for leaf in range(3000))
     target.add_edges_from(
         [("_a", "中"), ("中", "$x^$"), ("$x^$", "_a"), ("_a", "_a")], label="$x_$"
     )
     nx.set_node_attributes(target, "_hidden", "label")
     query = nx.DiGraph([("p", "p"), ("p", "q"), ("q", "r"), ("r", "p")])
-    figure = match_picture(None, target, query)
+    figure = hgnn_dist.plot(run, graph=target, query=query)
     texts = render(figure)
     assert {"p → _a\n(_hidden)", "r → $x^$\n+2,994 more\n(_hidden)", "$x_$", "_hidden"} <= {*texts}
 
@@ -91,22 +93,33 @@ def test_a_match_at_a_hub_of_a_directed_graph(render):
     assert arrows == {(0, 1), (1, 2), (2, 0), *((2, leaf) for leaf in range(3, 9))}
 
 
-def test_a_query_of_one_node_may_match_an_isolated_one(render):
+def test_a_query_of_one_node_may_match_an_isolated_one(run, render):
     target, query = nx.path_graph(3), nx.Graph()
     target.add_node(7, label="x")
     query.add_node("q", label="x")
-    assert "q → 7" in render(match_picture(None, target, query))
+    assert "q → 7" in render(hgnn_dist.plot(run, graph=target, query=query))
 
 
 def test_what_cannot_be_drawn_is_refused(run, target):
     alien = nx.path_graph(2)
     nx.set_node_attributes(alien, "absent", "label")
-    for picture, arguments, message in [
-        (match_picture, (target, nx.complete_graph(6)), "does not occur"),
-        (match_picture, (target, None), "needs a query"),
-        (match_picture, (None, alien), "Give a target"),
-        (alignment_picture, (target, alien), "no place in the target"),
-        (order_picture, (nx.path_graph(4),), "yields no pairs"),
+    for picture, graph, query, message in [
+        ("match", target, nx.complete_graph(6), "does not occur"),
+        ("match", target, None, "needs a query"),
+        ("alignment", target, alien, "no place in the target"),
+        ("order", nx.path_graph(4), None, "yields no pairs"),
+        ("disk", None, None, "has no disk picture"),
     ]:
         with pytest.raises(InputError, match=message):
-            picture(run, *arguments)
+            hgnn_dist.plot(run, picture, graph=graph, query=query)
+
+
+def test_a_matching_run_is_scored_again_and_embeds_another_target(run, target, tmp_path):
+    metrics = json.loads((run / "metrics.json").read_text())
+    assert hgnn_dist.evaluate(run)["test"] == metrics["test"]
+    assert 0.5 < hgnn_dist.evaluate(run, graph=target)["test"]["auroc"] != metrics["test"]["auroc"]
+    assert hgnn_dist.embed(run, tmp_path / "e.parquet", graph=target)["space"] == "order"
+    rows = pq.read_table(tmp_path / "e.parquet").to_pydict()
+    assert rows["id"] == list(target)
+    want = Trained(run).embed_query(labelled(target))
+    np.testing.assert_allclose(rows["embedding"], want, atol=1e-4)

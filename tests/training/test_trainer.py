@@ -154,3 +154,11 @@ def test_sparse_features_train_as_dense_ones_do(tmp_path, monkeypatch, kernels):
         metrics = train(tmp_path / f"run{share}", {"data.path": store, "model.kernels": kernels})
         losses.append(metrics["train_loss"] + metrics["val_history"])
     assert losses[0] == pytest.approx(losses[1], abs=1e-5)
+
+
+def test_a_small_graph_gets_enough_steps_unless_told_otherwise(tmp_path):
+    given = {"data.sir.nodes": 60, "model.dim": 2, "output.pictures": False, "train.patience": 1}
+    for name, more, want in [("a", {}, (9, 100)), ("b", {"train.batch_size": 2}, (2, 23))]:
+        hgnn_dist.train(None, given | more | {"output.dir": tmp_path / name}, progress=False)
+        used = json.loads((tmp_path / name / "run.json").read_text())["config"]["train"]
+        assert (used["batch_size"], used["epochs"]) == want
