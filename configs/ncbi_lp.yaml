@@ -6,5 +6,5 @@ data:
 model:
   dim: 16
 train:
-  epochs: 5
+  epochs: 4
   batch_size: 8192

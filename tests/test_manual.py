@@ -51,7 +51,8 @@ def test_a_messy_taxonomy_goes_through_the_readme(tmp_path, monkeypatch, capsys)
     (names, kingdoms), printed = write_messy_taxonomy(), {}
     for line in "".join(blocks("README.md", "sh")).splitlines():
         if line.startswith("hgnn-dist ") and "cluster.workers" not in line:
-            assert run(words := shlex.split(line, comments=True)[1:]) == 0, line
+            words = shlex.split(line, comments=True)[1:]
+            assert run(words) == 0, line
             printed[words[0]] = printed.get(words[0], "") + capsys.readouterr().out
     assert printed.keys() >= {"inspect", "train", "embed", "predict", "plot", "match"}
     assert "122 (1 isolated)" in printed["inspect"]

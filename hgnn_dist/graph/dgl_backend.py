@@ -85,15 +85,18 @@ class NeighbourDraw:
 
     def _draw(self, rows: np.ndarray, fanout: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         self._dgl.seed(seed)
-        drawn = self._dgl.sampling.sample_neighbors(
-            self._graph,
-            {"list": torch.from_numpy(rows)},
-            fanout,
-            copy_ndata=False,
-            copy_edata=False,
+        # What dgl.sampling.sample_neighbors calls. Its own checks cost four times a small draw.
+        sample, convert = self._dgl.sampling.neighbor._CAPI_DGLSampleNeighbors, self._convert
+        none, wanted = convert(rows[:0]), convert(rows)
+        seeds = [wanted if kind == "list" else none for kind in self._graph.ntypes]
+        drawn = sample(
+            self._graph._graph, seeds, convert(np.array([fanout])), "in", [none], [], False
         )
-        src, dst = drawn.edges()
+        src, dst, _ = drawn.graph.edges(0)
         return src.numpy(), dst.numpy()
+
+    def _convert(self, array: np.ndarray) -> Any:
+        return self._dgl.backend.to_dgl_nd(torch.from_numpy(array))
 
 
 @cache

@@ -87,12 +87,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
 
     training = np.zeros(graph.num_nodes, bool)
     training[node_splits[TRAIN]] = True
-    method: str = data.partitioner
-    if method == "auto":
-        method = "metis" if graph.num_nodes + len(graph.edges) <= METIS_UP_TO else "stream"
-    part = np.zeros(graph.num_nodes, np.int32)
-    if parts > 1:  # METIS would end the process
-        part = PARTITIONERS[method](adjacency, parts, training)
+    cut, method, part = _assign(graph, adjacency, parts, training, data.partitioner)
 
     with atomic.new_folder(path) as draft:
         writer = Writer(draft, part, parts)
@@ -111,7 +106,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             num_edges=len(graph.edges),
             num_features=0 if graph.features is None else graph.features.shape[1],
             bounds=writer.bounds.tolist(),
-            cut_edges=int((part[graph.edges[:, 0]] != part[graph.edges[:, 1]]).sum()),
+            cut_edges=cut,
             training_nodes=np.bincount(part[training], minlength=parts).tolist(),
             sizes=writer.sizes,
             classes=list(graph.classes),
@@ -124,6 +119,24 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             file_sizes=writer.file_sizes(),
         )
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))
+
+
+def _assign(
+    graph: Graph, adjacency: Adjacency, parts: int, training: np.ndarray, asked: str
+) -> tuple[int, str, np.ndarray]:
+    """The edges cut, the method, and each node's partition."""
+    methods = [asked]
+    if asked == "auto":  # METIS wins on most graphs, but streaming wins on trees, and costs little
+        methods = ["metis"] * (graph.num_nodes + len(graph.edges) <= METIS_UP_TO) + ["stream"]
+    if parts == 1:  # METIS would end the process
+        return 0, methods[0], np.zeros(graph.num_nodes, np.int32)
+    found = []
+    for method in methods:
+        part = PARTITIONERS[method](adjacency, parts, training)
+        found.append(
+            (int((part[graph.edges[:, 0]] != part[graph.edges[:, 1]]).sum()), method, part)
+        )
+    return min(found)
 
 
 def _write_labels(writer: Writer, graph: Graph, node_splits: list[np.ndarray]) -> None:

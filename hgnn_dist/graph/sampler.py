@@ -26,6 +26,7 @@ def sample(
     fanouts: Sequence[int],
     rng: np.random.Generator,
     hidden: np.ndarray = NO_EDGES,
+    own_seeds: bool = False,
 ) -> tuple[np.ndarray, list[Block]]:
     """The input nodes and blocks, input layer first, that lead to the distinct `seeds`.
 
@@ -34,7 +35,8 @@ def sample(
     keys = both_ways(hidden, graph.num_nodes)
     nodes, blocks = seeds, []
     for fanout in reversed(fanouts):
-        nodes, block = _block(nodes, graph.neighbours(nodes, fanout, rng), keys, graph.num_nodes)
+        drawn = graph.neighbours(nodes, fanout, rng, own_seeds and not blocks)
+        nodes, block = _block(nodes, drawn, keys, graph.num_nodes)
         blocks.append(block)
     return nodes, blocks[::-1]
 

@@ -65,14 +65,19 @@ class GraphView:
     def owns(self, nodes: np.ndarray) -> np.ndarray:
         return (nodes >= self.nodes.start) & (nodes < self.nodes.stop)
 
-    def neighbours(self, nodes: np.ndarray, fanout: int, rng: np.random.Generator) -> Ragged:
-        """Up to `fanout` distinct neighbours of each node, drawn uniformly. -1 takes them all."""
+    def neighbours(
+        self, nodes: np.ndarray, fanout: int, rng: np.random.Generator, own: bool = False
+    ) -> Ragged:
+        """Up to `fanout` distinct neighbours of each node, drawn uniformly. -1 takes them all.
+
+        `own` promises that every worker asks for its own nodes only, which saves an exchange.
+        """
 
         def draw(nodes: np.ndarray, where: np.ndarray) -> list[Piece]:
             pieces = self._local(self.messages)(nodes, where)
             return [drawn for piece in pieces for drawn in self._draw(piece, fanout, rng)]
 
-        return Ragged(*take(self._anywhere(draw), nodes))
+        return Ragged(*take(draw if own else self._anywhere(draw), nodes))
 
     def _draw(self, piece: Piece, fanout: int, rng: np.random.Generator) -> list[Piece]:
         where, lists, rows = piece

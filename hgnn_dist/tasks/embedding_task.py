@@ -129,7 +129,8 @@ class EmbeddingTask(Task[Model, Batch]):
     def _batch(self, dealt: Dealt, rng: np.random.Generator) -> Batch:
         (nodes, targets), device = dealt.examples, self.group.device
         seeds, ends = np.unique(nodes, return_inverse=True)
-        inputs, blocks = sample(self.graph, seeds, self.config.fanouts, rng, dealt.hidden)
+        own = nodes.shape[1] == 1  # a pair's second node may be anywhere
+        inputs, blocks = sample(self.graph, seeds, self.config.fanouts, rng, dealt.hidden, own)
         self.graph.counts.update(rows=len(inputs), remote=int((~self.graph.owns(inputs)).sum()))
         return Batch(
             self.inputs.prepare(inputs),

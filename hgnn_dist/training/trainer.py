@@ -34,6 +34,9 @@ class Trainer:
         self.report = report if self.leads else lambda news: None
         torch.manual_seed(self.settings.seed)
         self.model = task.build_model().to(self.group.device)
+        self._generator, device = torch.default_generator, self.group.device
+        if device.type == "cuda":
+            self._generator = torch.cuda.default_generators[device.index]
         self.optimizer = optimizer_for(self.model, self.settings)
         self.replica = Replica(self.model, self.optimizer, self.group, task.table)
         self.history, self.epoch = History(), Epoch()
@@ -80,7 +83,7 @@ class Trainer:
         return steps % self.task.steps_at_once == 0 or steps == self.task.steps_per_epoch
 
     def _step(self, batch: Step, meter: Meter) -> Verdict:
-        torch.manual_seed(batch.seed)
+        self._generator.manual_seed(batch.seed)  # torch.manual_seed takes milliseconds
         self.replica.backward(self.task.loss(self.model, batch))
         meter.lap("compute")
         due = time.monotonic() - self._saved >= self.settings.checkpoint_seconds
