@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 TORCHRUN = ["-m", "torch.distributed.run", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-SEEDS_TIMED = 600_000  # at least, so that small graphs run for several epochs
+SEEDS_TIMED = 300_000  # at least, so that small graphs run for several epochs
 
 
 def command(*words: object, workers: int = 1) -> tuple[float, float]:

@@ -33,7 +33,7 @@ def sample(
     `hidden` edges are struck from the draws, in both directions.
     """
     keys = both_ways(hidden, graph.num_nodes)
-    nodes, blocks = seeds, []
+    nodes, blocks = seeds, list[Block]()
     for fanout in reversed(fanouts):
         drawn = graph.neighbours(nodes, fanout, rng, own_seeds and not blocks)
         nodes, block = _block(nodes, drawn, keys, graph.num_nodes)
