@@ -5,5 +5,5 @@ data:
 model:
   dim: 16
 train:
-  epochs: 3
+  epochs: 2
   batch_size: 8192

@@ -6,5 +6,5 @@ data:
 model:
   dim: 16
 train:
-  epochs: 4
+  epochs: 3
   batch_size: 8192

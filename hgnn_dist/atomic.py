@@ -11,7 +11,7 @@ from pathlib import Path
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
     """Yield a file to write, which then takes the name `path`."""
-    draft = path.with_name(f".{path.name}.partial")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield draft
         _sync(draft)

@@ -21,6 +21,8 @@ TIMEOUT = timedelta(minutes=10)
 def collective() -> Iterator[None]:
     try:
         yield
+    except torch.OutOfMemoryError:
+        raise
     except RuntimeError as error:
         raise WorkersLost(f"contact with another worker was lost: {error}") from error
 

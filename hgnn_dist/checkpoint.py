@@ -31,18 +31,22 @@ def save(place: Place, content: dict[str, Any]) -> None:
         file.write(buffer.getbuffer())
 
 
-def load(place: Place) -> dict[str, Any]:
+def load(place: Place, shard: bool = False) -> dict[str, Any]:
+    """A `shard` is mapped where it can be, since it is large and is only copied from."""
     import torch
 
-    if not place.is_file():
-        raise Damaged(f"{place} is missing.")
-    stored = io.BytesIO(place.read_bytes())  # a failure to read is not damage
+    try:  # any other failure to read is not damage
+        stored = place.local.open("rb") if place.local else io.BytesIO(place.read_bytes())
+    except FileNotFoundError:
+        raise Damaged(f"{place} is missing.") from None
     try:
-        with zipfile.ZipFile(stored) as archive:  # torch writes checksums but does not verify them
+        # torch writes checksums but does not verify them.
+        with stored, zipfile.ZipFile(stored) as archive:
             if archive.testzip():
                 raise zipfile.BadZipFile
-        stored.seek(0)
-        content = torch.load(stored, map_location="cpu", weights_only=True)
+            stored.seek(0)
+            mapped = place.local if shard else None
+            content = torch.load(mapped or stored, "cpu", weights_only=True, mmap=bool(mapped))
     except MemoryError:
         raise
     except Exception:  # a damaged archive or pickle can raise nearly anything
@@ -62,7 +66,7 @@ class Checkpoints:
 
     def _files(self) -> dict[str, int]:
         """Each file's checkpoint, those that were never finished included."""
-        pattern = r"\.?(\d+)(\.table-\d+)?\.pt(\.partial)?"
+        pattern = r"\.?(\d+)(\.table-\d+)?\.pt(\.\w+\.partial)?"
         found = (re.fullmatch(pattern, name) for name in self.folder.entries())
         return {match[0]: int(match[1]) for match in found if match}
 
@@ -82,21 +86,26 @@ class Checkpoints:
 
     def newest(self, warn: Callable[[str], None]) -> tuple[int, dict[str, Any]]:
         """The newest checkpoint whose main file is whole."""
-        return first_whole(self.numbers(), lambda n: (n, load(self.main(n))), warn)
+        return first_whole(self.numbers, lambda n: (n, load(self.main(n))), warn)
 
 
 def first_whole(
-    numbers: list[int], open_one: Callable[[int], Opened], warn: Callable[[str], None]
+    listed: Callable[[], list[int]], open_one: Callable[[int], Opened], warn: Callable[[str], None]
 ) -> Opened:
-    for number in numbers[:-1]:
+    """Open the newest of the `listed` checkpoints that is whole. There must be some."""
+    numbers, faults = listed(), list[Damaged]()
+    for number in numbers:
         try:
-            return open_one(number)
+            opened = open_one(number)
         except Damaged as error:
-            warn(f"{error} Using the checkpoint before it.")
-    try:
-        return open_one(numbers[-1])
-    except Damaged as error:
-        raise InputError(f"{error} No whole checkpoint is left.") from None
+            faults.append(error)
+        else:
+            for fault in faults:
+                warn(f"{fault} Using the checkpoint before it.")
+            return opened
+    if listed() != numbers:  # a run that is still going has replaced them meanwhile
+        return first_whole(listed, open_one, warn)
+    raise InputError(f"{faults[-1]} No whole checkpoint is left.")
 
 
 def best_weights(run: object, content: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ def _open(root: str) -> tuple[Any, str]:
 
 
 def _public(uri: str) -> str:
-    return re.sub(r"(?<=://)[^/]*:[^/]*@", "", uri)  # without a password
+    return re.sub(r"(?<=://)[^/]*:[^?]*@", "", uri)  # without a password
 
 
 @dataclass(frozen=True)
@@ -90,15 +91,18 @@ class Place:
 
     @contextmanager
     def writing(self) -> Iterator[IO[bytes]]:
-        """A file that appears when it is complete, as an object does of its own accord."""
+        """A file that appears only if it is completed."""
         if self.local:
             self.local.parent.mkdir(parents=True, exist_ok=True)
             with atomic.new_file(self.local) as draft, draft.open("wb") as file:
                 yield file
         else:
             system, path = self._remote()
-            with system.open_output_stream(path, compression=None) as stream:
-                yield stream
+            with tempfile.TemporaryFile() as file:  # pyarrow commits a stream however it ends
+                yield file
+                file.seek(0)
+                with system.open_output_stream(path, compression=None) as stream:
+                    stream.upload(file)
 
     def write_bytes(self, content: bytes) -> None:
         with self.writing() as file:

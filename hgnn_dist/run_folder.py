@@ -91,8 +91,9 @@ class RunFolder:
         """Refuse, before any work is done, a folder that this run must not write to."""
         if not self.exists():
             with self._reachable():
-                ours = {LOCK, ".run.json.partial"}  # of a run that was killed as it began
-                if self.place.is_file() or set(self.place.entries()) - ours:
+                ours = LOCK, ".run.json."  # of a run that was killed as it began
+                others = [name for name in self.place.entries() if not name.startswith(ours)]
+                if others or self.place.is_file():
                     raise InputError(
                         f"{self} exists and is neither empty nor a run. Choose another output.dir."
                     )

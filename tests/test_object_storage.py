@@ -1,12 +1,15 @@
 """Run folders on an S3 server on loopback."""
 
+import contextlib
 import logging
 import uuid
 
+import pyarrow.parquet as pq
 import pytest
 from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
+import hgnn_dist
 from hgnn_dist import InputError, lock
 from hgnn_dist.place import Place
 from tests.samples import assert_same_weights, steps_logged, train, train_on
@@ -48,6 +51,9 @@ def test_a_run_on_s3_resumes_past_a_damaged_checkpoint(ranks, uri, tmp_path):
     with pytest.raises(InputError, match="holds a run already"):
         train(uri)
 
+    out = uri.replace("runs/first", "embeddings.parquet")
+    assert hgnn_dist.embed(uri, out)["rows"] == pq.read_metadata(out).num_rows == 600
+
     (tmp_path / "copy").mkdir()
     system, path = fs.FileSystem.from_uri(uri)
     for file in system.get_file_info(fs.FileSelector(path, recursive=True)):
@@ -71,7 +77,14 @@ def test_a_lease_keeps_others_out_and_lapses_when_its_holder_dies(uri):
 
 def test_a_folder_that_cannot_be_reached_is_bad_input(server):
     with pytest.raises(InputError, match=r"nfs://host/run cannot be opened"):
-        train("nfs://name:secret@host/run")
+        train("nfs://name:sec/ret@host/run")
     with pytest.raises(InputError, match=r"s3://absent/run.* cannot be used") as error:
         train(uri_at(server, "absent/run"))
     assert "secret" not in str(error.value)
+
+
+def test_an_interrupted_write_leaves_no_object(uri):
+    with contextlib.suppress(KeyboardInterrupt), (Place.of(uri) / "half").writing() as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert Place.of(uri).entries() == []

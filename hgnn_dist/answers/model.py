@@ -44,12 +44,12 @@ def serve(request: Request, group: Group, tell: Listener) -> None:
     task.adopt(run.recorded("data"), request.all_edges)
     with torch.random.fork_rng([]):
         model = task.build_model()
+    if task.table:
+        task.table.keep_best()
     saved = Keeper(run, group, task.table).restore(tell)
     assert saved is not None
     model.load_state_dict(best_weights(run, saved))
     task.restore(saved["task"])
-    if task.table:
-        task.table.points = task.table.best
     with torch.no_grad():
         tell(Reply(request.question(Opened(task, model.to(group.device).eval(), run))))
     group.barrier()

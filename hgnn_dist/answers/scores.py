@@ -10,5 +10,5 @@ def scores(opened: Opened) -> dict[str, Any]:
     task, splits = opened.task, ["val", "test"]
     unseen = task.store.manifest.fingerprint != opened.run.recorded("data")["fingerprint"]
     if unseen and isinstance(task, NodeClassification):
-        splits.append("all")  # no label of it was trained on
+        splits.append("all")
     return task.evaluate(opened.model, splits, thorough=True).splits

@@ -58,7 +58,7 @@ def embed(
 
     from hgnn_dist.answers.embeddings import write_embeddings
 
-    return dict(asked.answer(partial(write_embeddings, space or "hyperboloid", file)))
+    return dict(asked.answer(partial(write_embeddings, space or "hyperboloid", file), out=file))
 
 
 def predict(
@@ -134,7 +134,7 @@ def _predict(
             )
 
     question = partial(predictions.write_predictions, wanted, file)
-    return asked.answer(question, check=check, then=then)
+    return asked.answer(question, check=check, out=file, then=then)
 
 
 def _ids(given: Sequence[int | str]) -> "pa.Array":

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from hgnn_dist import settings
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.paths import PathLike
+from hgnn_dist.place import Place
 from hgnn_dist.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class Asked:
         question: Callable[["Opened"], Any],
         scoring: bool = False,
         check: Callable[["Store"], None] = lambda store: None,
+        out: Place | None = None,
         then: Callable[[Any], Any] = lambda answer: answer,
     ) -> Any:
         """Unless `scoring`, the graph needs no labels, and all its edges carry messages.
@@ -59,6 +62,11 @@ class Asked:
             self._check_fit(config, store)
             if scoring:
                 TASKS[config.task].check_scoring(config, store, self._learned)
+                if store.manifest.fingerprint != self._learned["fingerprint"]:
+                    log.warning(
+                        "The data or its split is not the run's own. If it shares nodes or edges "
+                        "with that, they may have been trained on."
+                    )
             check(store)
 
             def hear(news: Reply | str) -> None:
@@ -66,6 +74,8 @@ class Asked:
 
             request = Request(config, store.path, self.run, question, not scoring)
             workers.run(partial(serve, request), hear)
+            if out and not out.is_file():
+                raise InputError(f"{out} was written on another host. Give --out a shared folder.")
             return then(replies[0])
 
         return cluster.drive(self.config.cluster, drive)
@@ -76,8 +86,11 @@ class Asked:
     def _without_labels(self) -> Config:
         """Another graph need not have the columns and splits that only training and scores use."""
         unused = ["data.columns.split", "data.split_by", "data.reconstruct"]
-        patterns = "*" in "".join(self.config.data.columns.features)  # which would take it in
-        if self.config.task != "subgraph_matching" and not patterns:
+        columns = self.config.data.columns
+        would_be_feature = any(
+            fnmatch(columns.label.lower(), it.lower()) for it in columns.features
+        )
+        if self.config.task != "subgraph_matching" and not would_be_feature:
             unused += ["data.columns.label"]
         if self._learned["table"]:  # only the very same data will do
             unused = []
@@ -102,8 +115,8 @@ class Asked:
             if not self._own_data:
                 raise
             raise InputError(
-                f"the graph of {self.run} is gone from where it was: {error} Say where it is with "
-                "data.path=..."
+                f"{self.run} has no store left for {workers} worker(s), and its source cannot be "
+                f"read: {error} Say where the graph is with data.path=..."
             ) from None
         store = store_for(source, workers, sharded)
         if self._own_data and store.manifest.fingerprint != learned["fingerprint"]:

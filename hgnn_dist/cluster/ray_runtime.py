@@ -18,6 +18,8 @@ from hgnn_dist.errors import InputError
 
 log = logging.getLogger(__name__)
 
+Environment = Mapping[str, str | None]
+
 LOCAL_SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",  # or Ray reports that reporting is off
@@ -68,8 +70,10 @@ def autoscaler_limits() -> dict[str, float]:
 
 
 @contextmanager
-def local(plan: Plan) -> Iterator[None]:
+def local(plan: Plan) -> Iterator[Environment]:
+    """Yields what workers must set again, to find the user's credentials for object storage."""
     log.info("Starting Ray on this machine")
+    users = {name: os.environ.get(name) for name in ("HOME", "AWS_EC2_METADATA_DISABLED")}
     with tempfile.TemporaryDirectory() as home, _environment(LOCAL_SWITCHES):
         import ray
         from ray._private import ray_constants
@@ -99,7 +103,7 @@ def local(plan: Plan) -> Iterator[None]:
                         logging_level=logging.ERROR,
                         log_to_driver=False,
                     )
-                yield
+                yield users
         finally:
             ray.shutdown()
             ray_constants.ENABLE_RAY_CLUSTER = multi_host
@@ -112,8 +116,12 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        set_environment(before)
+
+
+def set_environment(values: Environment) -> None:
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

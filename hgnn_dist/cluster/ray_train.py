@@ -4,8 +4,8 @@ Ray Train's own retries are off, since they cannot tell a user's error from a cr
 """
 
 import os
+import re
 import tempfile
-import textwrap
 import threading
 import time
 import traceback
@@ -21,6 +21,7 @@ from ray.train.v2.api.config import FailureConfig
 from ray.train.v2.api.exceptions import TrainingFailedError
 
 from hgnn_dist.channel import TIMEOUT
+from hgnn_dist.cluster.ray_runtime import Environment, set_environment
 from hgnn_dist.cluster.resources import Plan
 from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
 from hgnn_dist.group import Group, Listener, Work
@@ -34,8 +35,11 @@ class Trainer(TorchTrainer):
         """Ray Train would answer Ctrl-C by killing the workers, and then exit with status 0."""
 
 
-def launch(plan: Plan, work: Work, listener: Listener, stop: threading.Event) -> None:
+def launch(
+    plan: Plan, environment: Environment, work: Work, listener: Listener, stop: threading.Event
+) -> None:
     mailbox = _open_mailbox()
+    given = {"work": work, "threads": plan.threads, "environment": environment, "mailbox": mailbox}
     done = threading.Event()
     relay = threading.Thread(target=_relay, args=(mailbox, listener, stop, done), daemon=True)
     relay.start()
@@ -43,7 +47,7 @@ def launch(plan: Plan, work: Work, listener: Listener, stop: threading.Event) ->
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unused:
             Trainer(
                 _work,
-                train_loop_config={"work": work, "threads": plan.threads, "mailbox": mailbox},
+                train_loop_config=given,
                 torch_config=TorchConfig(
                     backend="nccl" if plan.on_gpu else "gloo", timeout_s=TIMEOUT.seconds
                 ),
@@ -97,6 +101,7 @@ def _relay(mailbox: Any, listener: Listener, stop: threading.Event, done: thread
 def _work(given: dict) -> None:
     mailbox, group = given["mailbox"], Group.joined(get_device())
     threading.Thread(target=_watch, args=(mailbox, group.stop), daemon=True).start()
+    set_environment(given["environment"])
     torch.set_num_threads(given["threads"])
     try:
         given["work"](group, lambda item: ray.get(mailbox.post.remote(item)))
@@ -125,4 +130,6 @@ def _explain(error: Exception) -> HgnnError:
             return failure
     cause = next(iter(failures), getattr(error, "controller_failure", error))
     cause = getattr(cause, "health_check_failure", cause)
-    return WorkersLost(textwrap.shorten(str(cause), 200))
+    if re.search("ModuleNotFoundError|ImportError", str(cause)):  # which Ray passes on as text
+        return TrainingError(f"a host lacks hgnn-dist or one of its requirements.\n{cause}")
+    return WorkersLost(str(cause))

@@ -1,6 +1,7 @@
 """Starting the workers again when one of them is lost."""
 
 import logging
+import textwrap
 from collections.abc import Callable
 
 from hgnn_dist.errors import TrainingError, WorkersLost
@@ -20,4 +21,5 @@ def keep_trying(attempt: Callable[[], None], progress: Callable[[], object], mos
             if restarts > most:
                 limit = f", after {most} restart(s) that saved nothing" if most else ""
                 raise TrainingError(f"a worker was lost{limit}: {error}") from None
-            log.warning("A worker was lost, so all restart from the last checkpoint: %s", error)
+            cause = textwrap.shorten(str(error), 200)
+            log.warning("A worker was lost, so all restart from the last checkpoint: %s", cause)

@@ -2,6 +2,8 @@
 
 import os
 import threading
+import time
+import uuid
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -79,10 +81,28 @@ def drive(cluster: ClusterConfig, driver: Callable[[Workers], Result]) -> Result
 
 def _join(device: torch.device) -> None:
     store, rank, size = next(dist.rendezvous("env://", timeout=TIMEOUT))
-    # torchrun keeps its store over a restart, with the dead processes' addresses in it.
-    attempt = dist.PrefixStore(f"attempt-{os.environ['TORCHELASTIC_RESTART_COUNT']}", store)
+    attempt = dist.PrefixStore(_fresh_name(store, rank, size), store)
     backend = "nccl" if device.type == "cuda" else "gloo"
     dist.init_process_group(backend, None, TIMEOUT, size, rank, attempt)
+
+
+def _fresh_name(store: dist.Store, rank: int, size: int) -> str:
+    """A name that the living processes agree on, and that no earlier ones have used.
+
+    torchrun keeps its store over a restart, with the dead processes' addresses in it, and its hosts
+    count restarts differently. So each process calls by a new name, and the first answers by that.
+    """
+    own = uuid.uuid4().hex
+    if rank > 0:
+        store.set(f"caller/{rank}", own)
+        name = store.get(f"answer/{own}").decode()
+        store.add(f"heard/{name}", 1)
+        return name
+    while store.add(f"heard/{own}", 0) < size - 1:
+        for other in range(1, size):
+            store.set(f"answer/{store.get(f'caller/{other}').decode()}", own)
+        time.sleep(0.05)
+    return own
 
 
 def _device(cluster: ClusterConfig) -> torch.device:

@@ -41,10 +41,11 @@ class OnRay:
         self.count, self._plan, self._stack = plan.workers, plan, stack
         self._patience = cluster.wait_seconds
         self._last = plan.workers
+        self._environment: ray_runtime.Environment = {}
 
     def run(self, work: Work, listener: Listener, heeds_stop: bool = False) -> None:
         if not ray_runtime.cluster_is_given():
-            self._stack.enter_context(ray_runtime.local(self._plan))
+            self._environment = self._stack.enter_context(ray_runtime.local(self._plan))
         from hgnn_dist.cluster import (
             ray_room,
             ray_train,
@@ -61,4 +62,5 @@ class OnRay:
             with interrupts(None):
                 self._last = ray_room.wait_for_room(self._plan, self._last, self._patience)
             with interrupts(stop if heeds_stop else None):
-                ray_train.launch(self._plan._replace(workers=self._last), work, hear, stop)
+                plan = self._plan._replace(workers=self._last)
+                ray_train.launch(plan, self._environment, work, hear, stop)

@@ -33,12 +33,16 @@ class NodeTable:
         self.points = torch.from_numpy(uniform_rows(self.keys, dim, seed))
         for chunk in self.points.split(chunk_rows(dim)):
             chunk.copy_(hyperboloid.exp_origin(chunk * INITIAL_RADIUS * (3 / dim) ** 0.5))
-        self.best = self.points.clone()
-        self.exp_avg, self.exp_avg_sq = torch.zeros(len(self.keys), dim), self._column()
-        self.steps = self._column()
+        # NumPy's zeros take no memory until they are written, which `keep_best` never does.
+        self.best, self.exp_avg, self.exp_avg_sq, self.steps = (
+            torch.from_numpy(np.zeros((len(self.keys), width), np.float32))
+            for width in (dim, dim, 1, 1)
+        )
+        self._saved = ["points", "best", "exp_avg", "exp_avg_sq", "steps"]
 
-    def _column(self) -> Tensor:
-        return torch.zeros(len(self.keys), 1)
+    def keep_best(self) -> None:
+        """From now on give the best epoch's points, and take up nothing else."""
+        self.points, self._saved = self.best, ["best"]
 
     def prepare(self, nodes: np.ndarray) -> np.ndarray:
         return nodes
@@ -75,8 +79,7 @@ class NodeTable:
             array.index_copy_(0, self._touched, rows)
 
     def _fields(self) -> dict[str, Tensor]:
-        names = "points", "best", "exp_avg", "exp_avg_sq", "steps"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in self._saved}
 
     def shard(self) -> dict[str, Tensor]:
         return {"keys": torch.tensor(self.keys), **self._fields()}

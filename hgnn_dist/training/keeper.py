@@ -21,15 +21,13 @@ class Keeper:
 
     def save(self, content: dict[str, Any], start: int) -> None:
         """`content` is needed on the first worker only. Nothing is removed before the commit."""
-        number = 0
-        if self._leads:
-            self._run.check_turn(start)
-            number = self._files.next_number()
+        number = self._files.next_number() if self._leads else 0
         if self._table:
             number = self._group.from_first(number)
             checkpoint.save(self._files.shard(number, self._group.rank), self._table.shard())
             self._group.barrier()
         if self._leads:
+            self._run.check_turn(start)  # again, as the shards may have taken long
             shards = self._group.size if self._table else 0
             checkpoint.save(self._files.main(number), {**content, "table_shards": shards})
             self._files.keep_only({number, self._whole or number})
@@ -37,8 +35,10 @@ class Keeper:
 
     def restore(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
         """The newest whole checkpoint's content, if the run has any. Its table is taken up."""
-        numbers = self._group.from_first(self._files.numbers() if self._leads else [])
-        return checkpoint.first_whole(numbers, self._open, warn) if numbers else None
+        return checkpoint.first_whole(self._numbers, self._open, warn) if self._numbers() else None
+
+    def _numbers(self) -> list[int]:
+        return self._group.from_first(self._files.numbers() if self._leads else [])
 
     def _open(self, number: int) -> dict[str, Any]:
         rank, size = self._group.rank, self._group.size
@@ -48,17 +48,17 @@ class Keeper:
         assert content is not None
         for first in range(0, content["table_shards"], size) if self._table else ():
             has_one = first + rank < content["table_shards"]
-            shard = self._read(self._files.shard(number, first + rank) if has_one else None)
+            shard = self._read(self._files.shard(number, first + rank) if has_one else None, True)
             assert self._table
             self._table.take_up(shard)
         self._whole = number
         return content
 
-    def _read(self, place: Place | None) -> dict[str, Any] | None:
+    def _read(self, place: Place | None, shard: bool = False) -> dict[str, Any] | None:
         """Load this worker's file, if it has one. All raise if any worker's is damaged."""
         content, fault = None, ""
         try:
-            content = checkpoint.load(place) if place else None
+            content = checkpoint.load(place, shard) if place else None
         except Damaged as error:
             fault = str(error)
         if fault := max(self._group.gather(fault)):

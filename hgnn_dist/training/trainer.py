@@ -46,6 +46,7 @@ class Trainer:
             self._restore(saved)
             mark = saved["curves"]
         self.replica.copy_from_first()
+        self._check_turn()
         self.curves = Curves(run.tensorboard if self.leads else None, mark, self.history.steps + 1)
         self._reported, self._saved = 0.0, time.monotonic()
 
@@ -177,7 +178,12 @@ class Trainer:
         self.report(Progress(history.steps, steps, epoch, figures))
         self.curves.show()
 
+    def _check_turn(self) -> None:
+        if self.leads:
+            self.run.check_turn(self.start)
+
     def _save(self) -> None:
+        self._check_turn()
         content = {
             "model": self.model.state_dict(),
             "moments": self.optimizer.state_dict()["state"],
@@ -204,7 +210,7 @@ class Trainer:
         graph_bytes = task.graph_bytes()
         self.model.load_state_dict(self.best)
         if task.table:
-            task.table.points = task.table.best
+            task.table.keep_best()
         scores, _, _, portrait = task.evaluate(self.model, ["val", "test"], thorough=True)
         self.curves.add(history.steps, {"test": scores["test"]})
         metrics = {
@@ -221,8 +227,8 @@ class Trainer:
             "peak_memory_mb": self.group.gather(peak_memory_mb()),
             **dataclasses.asdict(history),
         }
+        self._check_turn()
         if self.leads:
-            self.run.check_turn(self.start)
             self.curves.flush()
             METRICS.write_json(self.run.metrics, metrics)
         if portrait and task.config.output.pictures:

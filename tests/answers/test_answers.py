@@ -158,7 +158,7 @@ def test_a_run_finds_its_graph_in_the_cache_or_at_its_source(tmp_path, monkeypat
     shutil.rmtree(tmp_path / "g")
     assert hgnn_dist.evaluate(tmp_path / "run")["test"] == test
     shutil.rmtree(tmp_path / "cache")
-    with pytest.raises(InputError, match=r"is gone from where it was.*data\.path="):
+    with pytest.raises(InputError, match=r"has no store left.*data\.path="):
         hgnn_dist.evaluate(tmp_path / "run")
 
 

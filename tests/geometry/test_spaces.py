@@ -60,8 +60,8 @@ def test_points_of_ones_own_embed_a_tree():
     torch.manual_seed(0)
     points = pickle.loads(pickle.dumps(copy.deepcopy(HyperboloidParameter(torch.randn(40, 5) / 9))))
     assert isinstance(points, HyperboloidParameter)
-    optimizer = RiemannianAdam([points], lr=0.1)
-    for _ in range(200):
+    optimizer = RiemannianAdam([points], lr=0.3)
+    for _ in range(250):
         x = space.exp_origin(points.tangents())
         error = (space.distance(x[:, None], x[None])[apart] / hops[apart] - 1).square().mean()
         optimizer.zero_grad()

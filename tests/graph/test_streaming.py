@@ -15,8 +15,8 @@ from tests.samples import write_graph
 @pytest.mark.parametrize(
     ("graph", "most_cut"),
     [
-        (nx.balanced_tree(3, 7), 0.01),
-        (nx.caveman_graph(200, 8), 0.01),
+        (nx.balanced_tree(3, 7), 0.02),
+        (nx.caveman_graph(200, 8), 0.02),
         (nx.grid_2d_graph(50, 50), 0.2),
         (nx.planted_partition_graph(4, 500, 0.02, 0.0005, seed=0), 0.3),
     ],

@@ -51,9 +51,10 @@ def test_workers_without_training_or_validation_nodes(ranks, tmp_path):
     assert (four["val"], four["test"], four["steps"]) == (one["val"], one["test"], 6)
 
 
-def test_a_worker_with_no_node_at_all(ranks, tmp_path):
+@pytest.mark.parametrize("given", [{}, {"model.kernels": "reference", "cluster.sharded": True}])
+def test_a_worker_with_no_node_at_all(ranks, tmp_path, given):
     write_graph(tmp_path / "g", nx.star_graph(4), label=[0, 1, 0, 1, 0])
-    given = {"data.path": tmp_path / "g"}
+    given = given | {"data.path": tmp_path / "g", "data.partitioner": "metis"}
     one, four = train(tmp_path / "one", given), train_on(ranks, 4, tmp_path / "four", given)
     assert four["train_loss"] == pytest.approx(one["train_loss"], abs=1e-4)
 

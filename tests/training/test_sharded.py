@@ -12,6 +12,7 @@ import hgnn_dist
 from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.graph.store import part_name
 from hgnn_dist.group import Group
+from hgnn_dist.tasks.ahead import one_ahead
 from hgnn_dist.training.job import run_job
 from tests.samples import (
     assert_same_weights,
@@ -128,3 +129,15 @@ def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_p
     want = torch.stack(points).detach().float()
     torch.testing.assert_close(hyperboloid.to_ball(table.points).coords, want, rtol=0, atol=1e-5)
     assert torch.equal(table.points[5], untouched)
+
+
+def test_no_batch_is_begun_after_one_that_failed():
+    begun = []
+
+    def make(step):
+        begun.append(step)
+        return 1 / (2 - step)
+
+    with pytest.raises(ZeroDivisionError):
+        list(one_ahead(make, range(9)))
+    assert begun == [0, 1, 2]

@@ -136,7 +136,8 @@ class Layout:
                 f"{path}: has no column of features like {name!r}; its columns are "
                 f"{_listed(header, 30)}. Correct data.columns.features, as in [a,b]."
             )
-        return found
+        # By name, so that another file with its columns in another order gives the same features.
+        return sorted(found, key=lambda at: in_number_order(free[at].lower()))
 
     def _ignored(
         self, path: Path, header: Sequence[str], wanted: dict[str, int]

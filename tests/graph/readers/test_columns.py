@@ -51,7 +51,7 @@ def test_names_of_edge_columns(write, arcs, name, content, columns):
     ("features", "row", "noted"),
     [
         ((), [3, 4], "f1, F2"),
-        (("*",), [3, 5, 4], "f1, age, F2"),
+        (("*",), [5, 3, 4], "age, f1, F2"),
         (("f*",), [3, 4], "f1, F2"),
         (("age", "parent_id"), [5, 9], None),
     ],
@@ -69,6 +69,7 @@ def test_ids_and_labels_are_never_features_by_accident(write, features, row, not
         ("nodes.csv", "id,a,b,c\n1,0.5,1,-2\n2,1e3,0,7\n"),
         ("nodes.csv", "id;a;b;c\n1;0,5;TRUE;\N{MINUS SIGN}2\n2;1000;false;7\n"),
         ("nodes.csv", "id,a,c\n1,0.5 1,-2\n2,1000 0,7\n"),
+        ("nodes.csv", "c,id,b,a\n-2,1,1,0.5\n7,2,0,1e3\n"),
         ("nodes.csv", 'id,a,c\n1,"[0.5, 1]",-2\n2,"[1000, 0]",7\n'),
         ("nodes.parquet", {"id": [1, 2], "a": [0.5, 1e3], "b": [True, False], "c": [-2, 7]}),
         ("nodes.parquet", {"id": [1, 2], "a": ["0.5", "1000"], "b": [[1, -2], [0, 7]]}),
