@@ -9,7 +9,7 @@ run: install  ## Train HGCN on the built-in epidemic tree with two Ray workers; 
 	$(BIN)/hgnn-dist train configs/sir_nc.yaml $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,6 +4,8 @@ data:
   path: com-dblp
 model:
   dim: 16
+sampler:
+  fanouts: [5, 5]
 train:
-  epochs: 2
-  batch_size: 8192
+  epochs: 3
+  batch_size: 16384

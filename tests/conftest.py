@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+# Tests run side by side, and threads that wait for a busy core are far slower than one.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def dataset():

@@ -25,7 +25,10 @@ def import_dgl() -> Any:
         # Without a backend named, DGL prints a notice and writes to the home folder.
         os.environ["DGLBACKEND"] = "pytorch"
         sys.modules["dgl.graphbolt"] = types.ModuleType("dgl.graphbolt")
-    return importlib.import_module("dgl")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SyntaxWarning)  # of its docstrings, on Python 3.12
+            importlib.import_module("dgl")
+    return sys.modules["dgl"]
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:
