@@ -85,7 +85,7 @@ def test_the_rayjob_runs_a_valid_command_on_shared_storage_with_a_token():
     assert run.train.resume
     cluster = job["rayClusterSpec"]
     assert cluster["authOptions"] == {"mode": "token"}
-    assert f"\nray=={cluster['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
+    assert f"\nray=={cluster['rayVersion']};" in (ROOT / "constraints.txt").read_text()
     for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
         pod = group["template"]["spec"]
         [container] = pod["containers"]

@@ -1,5 +1,8 @@
 """The `hgnn-dist` command: arguments in, messages out."""
 
+import io
+import sys
+
 from hgnn_dist.cli.interpreter import require_supported
 
 
@@ -7,4 +10,6 @@ def main() -> int:
     require_supported()
     from hgnn_dist.cli.commands import run  # which an unsupported Python may not even parse
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' labels need not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     return run()

@@ -7,8 +7,7 @@ import pyarrow as pa
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
-from hgnn_dist.graph.rows import chunk_rows
-from hgnn_dist.graph.spool import Spool
+from hgnn_dist.graph.spool import collect, rows_per_chunk
 
 TRAITS = 16
 GROWTH = 3  # each level is this many times the last, so depth is logarithmic in size
@@ -48,9 +47,9 @@ def generate_sir(nodes: int, trees: int, signal: float, seed: int) -> Graph:
     traits -= traits.mean(axis=0, dtype=np.float64).astype(np.float32)
     infected = _spread(parent, traits.sum(axis=1), trees, rng)
 
-    features = Spool(
+    features = collect(
         (1 - signal) ** 0.5 * rng.standard_normal(chunk.shape, np.float32) + signal**0.5 * chunk
-        for chunk in np.array_split(traits, 1 + nodes // chunk_rows(TRAITS))
+        for chunk in np.array_split(traits, 1 + nodes // rows_per_chunk(TRAITS))
     )
     children = trees + np.argsort(parent[trees:], kind="stable")
     return Graph(

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -120,3 +121,13 @@ def test_make_names_a_missing_python(tmp_path):
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert "no-such-python was not found" in done.stderr
     assert not (tmp_path / "venv").exists()
+
+
+def test_a_label_that_the_locale_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "edges.csv").write_text(EDGES)
+    (tmp_path / "nodes.csv").write_text("id,label\na,Zoë\nb,Zoë\nc,Ann\n", encoding="utf-8")
+    command = [sys.executable, "-m", "hgnn_dist", "inspect", tmp_path]
+    done = subprocess.run(
+        command, env={**os.environ, "PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert (done.returncode, b"Zo\\xeb" in done.stdout) == (0, True)

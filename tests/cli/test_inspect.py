@@ -9,7 +9,7 @@ import pytest
 
 import hgnn_dist
 from hgnn_dist.cli.commands import run
-from hgnn_dist.graph.readers import from_networkx
+from hgnn_dist.graph.readers import from_object
 from hgnn_dist.graph.spool import Spool
 from hgnn_dist.graph.survey import survey
 
@@ -48,7 +48,7 @@ def test_the_text(folder, capsys):
 
 def test_several_labels_a_node_and_spooled_features():
     graph = replace(
-        from_networkx(nx.path_graph(5)),
+        from_object(nx.path_graph(5)),
         classes=("p", "unused", "q"),
         memberships=np.array([[0, 0], [0, 2], [3, 2]]),
         features=Spool([np.ones((5, 3))]),
@@ -74,7 +74,7 @@ def test_several_labels_a_node_and_spooled_features():
     ],
 )
 def test_the_advice(graph, advice, links):
-    found = survey(from_networkx(graph))
+    found = survey(from_object(graph))
     assert advice in found["advice"]
     assert ("link_prediction" in found["tasks"]) == links
 

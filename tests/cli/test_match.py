@@ -1,3 +1,4 @@
+import itertools
 import json
 import signal
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 
 import hgnn_dist
 from hgnn_dist.cli.commands import run
-from tests.samples import snapshot
+from tests.samples import snapshot, train
 
 FILES = {
     "t/edges.csv": "src,dst\n007,7\n7,NA\nNA,007\nx,y\ny,z\np,q\n",
@@ -173,3 +174,27 @@ def test_a_label_does_not_depend_on_those_beside_it(capsys):
     queries = [nx.empty_graph(1), nx.empty_graph(1)]
     queries[0].nodes[0]["label"], queries[1].nodes[0]["label"] = 2, True
     assert [answer["count"] for answer in hgnn_dist.match("mixed.graph", queries)] == [1, 1]
+
+
+def relayed(group, work):
+    news = []
+    work(group, news.append)
+    return news
+
+
+def test_workers_index_a_target_and_share_its_queries(ranks, tmp_path, monkeypatch):
+    """On gloo ranks. Ray's part is the same as for training, and costs a minute to start."""
+
+    def on_ranks(self, work, listener):
+        for news in itertools.chain(*reversed(ranks(2, relayed, work))):
+            listener(news)
+
+    monkeypatch.setattr("hgnn_dist.cluster.workers.OnRay.run", on_ranks)
+    data = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthetic.graphs": 20}
+    brief = {"matching.steps_per_epoch": 2, "matching.eval_pairs": 60, "model.name": "monotone"}
+    train(tmp_path / "run", data | brief)
+    options = {"workers": 2, "model": tmp_path / "run", "out": tmp_path / "m.parquet"}
+    answers = hgnn_dist.match(nx.petersen_graph(), [*map(nx.cycle_graph, (5, 6, 7))], **options)
+    # The Petersen graph has 12 pentagons, 10 hexagons and no heptagon.
+    assert [answer["count"] for answer in answers] == [120, 120, 0]
+    assert pq.read_metadata(tmp_path / "m.parquet").num_rows == 240

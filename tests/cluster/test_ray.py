@@ -10,9 +10,7 @@ import subprocess
 import sys
 import time
 
-import networkx as nx
 import psutil
-import pyarrow.parquet as pq
 import pytest
 import torch
 
@@ -91,7 +89,8 @@ TWO_NODES = """
 import sys
 from ray.cluster_utils import Cluster
 cluster, node = Cluster(), {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 2**27}
-cluster.add_node(include_dashboard=False, **node)
+alert = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}
+cluster.add_node(include_dashboard=False, _system_config=alert, **node)
 second = cluster.add_node(**node)
 print(cluster.address, second.all_processes["raylet"][0].process.pid, flush=True)
 sys.stdin.read()
@@ -132,24 +131,6 @@ def test_a_workers_error_is_one_message_and_is_not_retried(head, tmp_path):
     assert err.splitlines()[-1].endswith("Try a lower train.lr.")
     assert "Traceback" not in err
     assert json.loads((tmp_path / "run/run.json").read_text())["starts"] == 1
-
-
-def test_workers_share_a_targets_queries(head, tmp_path):
-    graphs = {"target": nx.petersen_graph()} | {f"c{n}": nx.cycle_graph(n) for n in (5, 6, 7)}
-    for name, graph in graphs.items():
-        nx.write_edgelist(graph, tmp_path / name, data=False)
-    options = ["--workers", "2", "--out", "m.parquet", "--json"]
-    done = subprocess.run(
-        [sys.executable, "-m", "hgnn_dist", "match", *graphs, *options],
-        cwd=tmp_path,
-        env={**os.environ, **head},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    # The Petersen graph has 12 pentagons, 10 hexagons and no heptagon.
-    assert [json.loads(line)["count"] for line in done.stdout.splitlines()] == [120, 120, 0]
-    assert pq.read_metadata(tmp_path / "m.parquet").num_rows == 240
 
 
 def test_a_run_outlasts_a_lost_node_and_saves_on_ctrl_c(cluster, tmp_path):
