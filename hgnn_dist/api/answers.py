@@ -114,7 +114,7 @@ def _predict(
     if pairs is not None and task != "link_prediction":
         raise InputError(f"{asked.run} predicts classes; --pairs needs a task=link_prediction run.")
     if pairs is not None and (nodes is not None or top is not None):
-        raise InputError("--pairs scores the pairs given, and takes neither --node nor --top.")
+        raise InputError("--pairs scores the pairs given, and takes neither --id nor --top.")
     if top is not None and not 1 <= top <= MOST_TOP:
         raise InputError(f"--top is from 1 to {MOST_TOP:,}, not {top}.")
     file = new_file(out, ".parquet", ".csv")
@@ -130,7 +130,7 @@ def _predict(
         if task == "link_prediction" and pairs is None and queries * count > MOST_DISTANCES:
             raise InputError(
                 f"the likeliest links of {queries:,} nodes among {count:,} are too much work. Name "
-                f"at most {MOST_DISTANCES // count:,} with --node, or give --pairs."
+                f"at most {MOST_DISTANCES // count:,} with --id, or give --pairs."
             )
 
     question = partial(predictions.write_predictions, wanted, file)

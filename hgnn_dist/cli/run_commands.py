@@ -36,7 +36,7 @@ def add_to(commands: Any) -> None:
     add("--space", choices=["hyperboloid", "poincare", "tangent"], help="default: hyperboloid")
 
     add = command("predict", _predict, "predict classes or links")
-    add("--node", action="append", metavar="ID", help="for this node only; may be repeated")
+    add("--id", action="append", metavar="ID", help="for this node only; may be repeated")
     add("--top", type=int, metavar="K", help="labels or new links a node (default: 1, or 10 links)")
     add("--pairs", metavar="FILE", help="score these pairs of nodes, given as an edge list")
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
@@ -65,7 +65,7 @@ def _embed(arguments: argparse.Namespace) -> None:
 
 def _predict(arguments: argparse.Namespace) -> None:
     given = overrides(arguments.words)
-    wanted = {"nodes": arguments.node, "pairs": arguments.pairs, "top": arguments.top}
+    wanted = {"nodes": arguments.id, "pairs": arguments.pairs, "top": arguments.top}
     if arguments.out:
         print_table(hgnn_dist.predict_to(arguments.run, arguments.out, given, **wanted))
         return
