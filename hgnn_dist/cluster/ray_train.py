@@ -27,6 +27,7 @@ from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
 from hgnn_dist.group import Group, Listener, Work
 
 POLL_SECONDS = 0.2
+SILENT_SECONDS = 35  # Ray itself takes just over a minute to give up on a host that does not answer
 NO_RETRIES = FailureConfig(controller_failure_limit=0, max_preemption_failures=0)
 
 
@@ -74,6 +75,7 @@ def _open_mailbox() -> Any:
         def __init__(self) -> None:
             self.news: list[Any] = []
             self.stop = False
+            self.heard: dict[int, float] = {}
 
         def post(self, item: Any) -> None:
             self.news.append(item)
@@ -82,8 +84,10 @@ def _open_mailbox() -> Any:
             news, self.news, self.stop = self.news, [], stop
             return news
 
-        def stopping(self) -> bool:
-            return self.stop
+        def call_in(self, rank: int) -> tuple[bool, float]:
+            """Whether to stop, and the longest that any worker has been silent."""
+            self.heard[rank] = now = time.monotonic()
+            return self.stop, now - min(self.heard.values())
 
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     return ray.remote(num_cpus=0, label_selector=here)(Mailbox).remote()
@@ -100,7 +104,7 @@ def _relay(mailbox: Any, listener: Listener, stop: threading.Event, done: thread
 
 def _work(given: dict) -> None:
     mailbox, group = given["mailbox"], Group.joined(get_device())
-    threading.Thread(target=_watch, args=(mailbox, group.stop), daemon=True).start()
+    threading.Thread(target=_watch, args=(mailbox, group), daemon=True).start()
     set_environment(given["environment"])
     torch.set_num_threads(given["threads"])
     try:
@@ -111,15 +115,16 @@ def _work(given: dict) -> None:
         raise TrainingError(f"worker {group.rank} failed.\n{traceback.format_exc()}") from None
 
 
-def _watch(mailbox: Any, stop: threading.Event) -> None:
-    """Pass on the driver's wish to stop, and end this process if the driver is gone."""
-    try:
-        while True:
-            if ray.get(mailbox.stopping.remote()):
-                stop.set()
+def _watch(mailbox: Any, group: Group) -> None:
+    """Pass on the driver's wish to stop. End this process if the driver or a worker is gone."""
+    silence = 0.0
+    with suppress(RayError):
+        while silence < SILENT_SECONDS:
+            stop, silence = ray.get(mailbox.call_in.remote(group.rank))
+            if stop:
+                group.stop.set()
             time.sleep(POLL_SECONDS)
-    except RayError:
-        os._exit(1)
+    os._exit(1)
 
 
 def _explain(error: Exception) -> HgnnError:

@@ -21,7 +21,7 @@ PROJECTOR_CONFIG = """embeddings {
 
 def disk_of(portrait: Portrait, title: str) -> Figure:
     if len(portrait.ids) < portrait.of_nodes:
-        title += f": a sample of {portrait.of_nodes:,} nodes"
+        title += f": a sample of its {portrait.of_nodes:,} nodes"
     tangents = ball.shorten(torch.from_numpy(portrait.tangents)).numpy()
     return disk(
         tangents, portrait.edges, portrait.labels, portrait.classes, portrait.ids, title=title
