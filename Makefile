@@ -28,5 +28,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	  exit 2; }
 	@$(PYTHON) hgnn_dist/cli/interpreter.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable '.[dev]'
 	@touch $@

@@ -1,6 +1,7 @@
 """Small graphs as real files, and runs on them."""
 
 import json
+import os
 import time
 
 import networkx as nx
@@ -23,6 +24,10 @@ from hgnn_dist.training.trainer import Trainer
 
 SMALL = {"data.sir.nodes": 600, "model.dim": 8, "train.epochs": 3, "train.batch_size": 128}
 SMALL["output.pictures"] = False
+
+slow = pytest.mark.skipif(
+    not os.environ.get("HGNN_DIST_SLOW_TESTS"), reason="takes a minute; set HGNN_DIST_SLOW_TESTS=1"
+)
 
 
 def name(node):

@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from hgnn_dist.run_folder import RunFolder
-from tests.samples import SMALL, curves, saved, steps_logged, train, wait_for
+from tests.samples import SMALL, curves, saved, slow, steps_logged, train, wait_for
 
 EXACT = {"sampler.fanouts": -1, "train.batch_size": 10**6}
 
@@ -125,6 +125,7 @@ def test_a_cluster_that_is_too_small_is_refused_with_both_numbers(head, tmp_path
     assert not (tmp_path / "run").exists()
 
 
+@slow
 def test_a_workers_error_is_one_message_and_is_not_retried(head, tmp_path):
     status, out, err = finish(start(tmp_path, {"train.lr": 1e30}, **head))
     assert (status, out) == (1, "")

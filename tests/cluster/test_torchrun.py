@@ -6,9 +6,10 @@ import psutil
 import pytest
 
 from hgnn_dist.run_folder import RunFolder
-from tests.samples import SMALL, train, wait_for
+from tests.samples import SMALL, slow, train, wait_for
 
 
+@slow
 def test_torchrun_trains_and_restarts_a_killed_rank(tmp_path):
     given = SMALL | {"sampler.fanouts": -1, "train.epochs": 30, "cluster.device": "cpu"}
     words = [f"{key}={value}" for key, value in given.items()]
