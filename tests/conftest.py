@@ -36,6 +36,7 @@ def private_machine(tmp_path_factory):
             "RAY_USAGE_STATS_REPORT_URL": "disabled",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "RAY_worker_niceness": "0",  # or the other test process starves Ray's workers
             "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         }.items():
             patch.setenv(name, value)
