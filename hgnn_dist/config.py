@@ -107,10 +107,12 @@ class ModelConfig(Section):
     fermi_dirac_r: float = 2.0
     fermi_dirac_t: float = Field(default=1.0, gt=0)
     kernels: Literal["auto", "reference"] = "auto"
+    bfloat16: bool = False
 
 
 class SamplerConfig(Section):
     fanouts: Fanouts = 10
+    backend: Literal["auto", "dgl", "torch"] = "auto"
 
 
 class MatchingConfig(Section):

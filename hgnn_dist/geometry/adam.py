@@ -15,7 +15,7 @@ def adam_step(
     steps: Tensor | int,
     lr: float,
     betas: tuple[float, float] = BETAS,
-    eps: float = EPS,
+    eps: Tensor | float = EPS,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The moved point and its two moments. `steps` counts this one, and may differ by row."""
     first = moments[0].lerp(gradient, 1 - betas[0])

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hgnn_dist.block import Block, SparseRows
+from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.kernels import aggregate as aggregate_kernel
 from hgnn_dist.kernels import lift as lift_kernel
@@ -21,6 +22,14 @@ def project(rows: SparseRows, weight: Tensor) -> Tensor:
     _check(rows.indptr, rows.columns, weight.shape[1])
     out: Tensor = _Project.apply(weight, rows)
     return out
+
+
+def convolve(
+    rows: Tensor, bias: Tensor, attention: Tensor, curvature: Tensor, block: Block
+) -> Tensor:
+    unit = curvature.sqrt()
+    points, scores = lift(rows / unit, hyperboloid.to_ball(bias), attention * unit)
+    return aggregate(points, scores, block) * unit
 
 
 def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tensor]:

@@ -4,8 +4,11 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.block import Block, SparseRows
-from hgnn_dist.geometry import ball
+from hgnn_dist.geometry import ball, hyperboloid
+from hgnn_dist.geometry.adam import adam_step
 from hgnn_dist.geometry.ball import Points
+from hgnn_dist.geometry.manifolds import Euclidean, Hyperboloid
+from hgnn_dist.kernels.moments import Moments
 
 NEGATIVE_SLOPE = 0.2
 
@@ -20,6 +23,18 @@ def project(rows: SparseRows, weight: Tensor) -> Tensor:
         per_sample_weights=rows.values,
         include_last_offset=True,
     )
+
+
+def convolve(
+    rows: Tensor, bias: Tensor, attention: Tensor, curvature: Tensor, block: Block
+) -> Tensor:
+    """An HGCN layer after its linear map: from W log_o x, [sources, D], to log_o y.
+
+    `bias` is a point of the hyperboloid at K = 1, and `curvature` is K.
+    """
+    unit = curvature.sqrt()
+    points, scores = lift(rows / unit, hyperboloid.to_ball(bias), attention * unit)
+    return aggregate(points, scores, block) * unit
 
 
 def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tensor]:
@@ -53,3 +68,26 @@ def _softmax(scores: Tensor, dst: Tensor, src: Tensor, count: int) -> Tensor:
     )
     weights = (logits - top[dst]).exp()
     return weights / weights.new_zeros(count).index_add(0, dst, weights)[dst]
+
+
+def move_points(state: Moments, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
+    """A step of Riemannian Adam on distinct `rows`, whose derivatives are `scale * grads`.
+
+    If `scale` is NaN nothing changes, so that a bad step is skipped without asking the host.
+    """
+    old = point, first, second, steps = [array.index_select(0, rows) for array in state]
+    gradient = Hyperboloid().gradient(point, grads * scale)
+    moved = adam_step(Hyperboloid(), point, gradient, (first, second), steps + 1, lr)
+    for array, before, after in zip(state, old, (*moved, steps + 1), strict=True):
+        array.index_copy_(0, rows, torch.where(scale.isnan(), before, after))
+
+
+def move_numbers(
+    state: Moments, grads: Tensor, decay: Tensor, eps: Tensor, lr: float, scale: Tensor
+) -> None:
+    """Likewise a step of plain Adam, with an L2 `decay` and an `eps` for each number."""
+    values, first, second, steps = state
+    gradient = grads * scale + decay * values
+    moved = adam_step(Euclidean(), values, gradient, (first, second), steps + 1, lr, eps=eps)
+    for array, after in zip(state, (*moved, steps + 1), strict=True):
+        array.copy_(torch.where(scale.isnan(), array, after))

@@ -34,7 +34,9 @@ class Encoder(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         in_dims = [len(column_rms)] + [config.dim] * (config.layers - 1)
         self.layers = [
-            CONVOLUTIONS[config.name](in_dim, config.dim, config.curvature, config.kernels)
+            CONVOLUTIONS[config.name](
+                in_dim, config.dim, config.curvature, config.kernels, bfloat16=config.bfloat16
+            )
             for in_dim in in_dims
         ]
         self.convolutions = nn.ModuleList(self.layers)
@@ -50,7 +52,7 @@ class Encoder(nn.Module):
             rows = rows._replace(values=self.dropout(rows.values))
         else:  # the activation opens a layer, so that the last one's output may lie in any orthant
             rows = self.dropout(rows.relu() if depth else rows)
-        return self.layers[depth].transform(rows, 1.0 if depth else self.input_scale)
+        return self.layers[depth].transform(rows, None if depth else self.input_scale)
 
     def propagate(self, depth: int, transformed: Tensor, block: Block) -> Tensor:
         return self.layers[depth].propagate(transformed, block)

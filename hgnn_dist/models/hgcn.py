@@ -5,10 +5,11 @@ import math
 import torch
 from torch import Tensor, nn
 
-from hgnn_dist.block import Block, Features, SparseRows
+from hgnn_dist.block import Block, Features
 from hgnn_dist.geometry import ball, hyperboloid
 from hgnn_dist.geometry.manifolds import HyperboloidParameter
 from hgnn_dist.kernels import Kernels, operators
+from hgnn_dist.models.linear import linear
 
 LOG_CURVATURE_BOUND = math.log(1e4)  # K stays within 1e-4 and 1e4, whatever the optimiser does
 
@@ -25,10 +26,16 @@ class HGCNConv(nn.Module):
     """
 
     def __init__(
-        self, in_dim: int, out_dim: int, curvature: float = 1.0, kernels: Kernels = "auto"
+        self,
+        in_dim: int,
+        out_dim: int,
+        curvature: float = 1.0,
+        kernels: Kernels = "auto",
+        *,
+        bfloat16: bool = False,
     ) -> None:
         super().__init__()
-        self.kernels = kernels
+        self.kernels, self.bfloat16 = kernels, bfloat16
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(out_dim, in_dim)))
         self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, out_dim)))
         self.bias = HyperboloidParameter(torch.zeros(out_dim))
@@ -47,19 +54,14 @@ class HGCNConv(nn.Module):
             edge_index = Block.of(edge_index, len(transformed))
         return self.propagate(transformed, edge_index)
 
-    def transform(self, sources: Features, column_scale: Tensor | float = 1.0) -> Tensor:
-        """The half of the layer that needs no neighbours. Its result is in units of sqrt K."""
-        weight = self.weight * (column_scale * self.curvature.rsqrt())
-        if isinstance(sources, SparseRows):
-            return operators(self.kernels, weight).project(sources, weight)
-        return nn.functional.linear(sources, weight)
+    def transform(self, sources: Features, column_scale: Tensor | None = None) -> Tensor:
+        """The half of the layer that needs no neighbours."""
+        weight = self.weight if column_scale is None else self.weight * column_scale
+        return linear(sources, weight, self.kernels, self.bfloat16)
 
     def propagate(self, transformed: Tensor, block: Block) -> Tensor:
-        ops = operators(self.kernels, transformed)
-        unit = self.curvature.sqrt()
-        bias = hyperboloid.to_ball(self.bias)
-        points, scores = ops.lift(transformed, bias, self.attention * unit)
-        return ops.aggregate(points, scores, block) * unit
+        convolve = operators(self.kernels, transformed).convolve
+        return convolve(transformed, self.bias, self.attention, self.curvature, block)
 
     def squared_distance(self, a: Tensor, b: Tensor) -> Tensor:
         """Between the points exp_o(a) and exp_o(b) of this layer's hyperboloid."""
