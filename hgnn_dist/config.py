@@ -201,6 +201,8 @@ class Config(Section):
             )
         if self.task == "link_prediction" and self.data.split_by == "graph":
             raise ValueError("data.split_by=graph applies to task=node_classification only")
+        if self.cluster.sharded and self.sampler.backend == "torch":
+            raise ValueError("sampler.backend=torch holds all edges, so not with cluster.sharded")
         if self.cluster.sharded and self.task == "subgraph_matching":
             raise ValueError(
                 "cluster.sharded=true is not for task=subgraph_matching, whose workers each hold "

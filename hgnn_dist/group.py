@@ -38,9 +38,6 @@ class Group:
         """For trainable rows, which cannot be fetched before the last step has moved them."""
         return Channel(self.rank, self.size)
 
-    def sum_in_place(self, tensor: Tensor) -> None:
-        self._call(dist.all_reduce, tensor)
-
     def max_in_place(self, tensor: Tensor) -> None:
         self._call(dist.all_reduce, tensor, dist.ReduceOp.MAX)
 

@@ -1,13 +1,16 @@
 """Per-node rows of equal or unequal length, and collecting chosen ones from several arrays."""
 
+import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.jit import compiled
+from hgnn_dist.jit import compiled, copy_run, prefetch
 
 CHUNK_VALUES = 1 << 21  # rows x width held at once: 8 MB
+AHEAD = 16  # rows, which are fetched from memory while earlier ones are copied
 
 
 def chunk_rows(width: int) -> int:
@@ -60,11 +63,11 @@ def find_in(sources: Sequence[Rows], bounds: np.ndarray) -> Finder:
     def find(nodes: np.ndarray, where: np.ndarray) -> list[Piece]:
         if len(sources) == 1 or len(nodes) == 0:
             return [Piece(where, sources[0], nodes - bounds[0])]
-        order, counts = by_owner(nodes, bounds)
+        places, rows, starts = _dealt(_frozen(nodes), where, bounds)
         return [
-            Piece(where[chosen], sources[at], nodes[chosen] - bounds[at])
-            for at, chosen in enumerate(np.split(order, counts.cumsum()[:-1]))
-            if len(chosen)
+            Piece(places[start:stop], source, rows[start:stop])
+            for source, (start, stop) in zip(sources, pairwise(starts.tolist()), strict=True)
+            if start < stop
         ]
 
     return find
@@ -72,9 +75,32 @@ def find_in(sources: Sequence[Rows], bounds: np.ndarray) -> Finder:
 
 def by_owner(nodes: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The stable order that groups nodes by their range of `bounds`, and each range's count."""
-    owners = np.searchsorted(bounds[1:], nodes, "right")
-    small = owners.astype(np.min_scalar_type(len(bounds)))  # which NumPy sorts by radix
-    return np.argsort(small, kind="stable"), np.bincount(owners, minlength=len(bounds) - 1)
+    nodes = _frozen(np.ascontiguousarray(nodes, np.int64))
+    order, _, starts = _dealt(nodes, np.arange(len(nodes)), bounds)
+    return order, np.diff(starts)
+
+
+@compiled
+def _dealt(
+    nodes: np.ndarray, where: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By a counting sort: `where`, each node's row within its range, and where the ranges start."""
+    owners, starts = np.empty(len(nodes), np.int32), np.zeros(len(bounds) + 1, np.int64)
+    for at in range(len(nodes)):
+        owner, left = 0, len(bounds) - 1
+        while left > 1:  # a binary search with no branch to mispredict
+            owner += left // 2 * (bounds[owner + left // 2] <= nodes[at])
+            left -= left // 2
+        owners[at] = owner
+        starts[owner + 2] += 1
+    for owner in range(len(bounds) - 1):
+        starts[owner + 2] += starts[owner + 1]
+    places, rows = np.empty(len(nodes), np.int64), np.empty(len(nodes), np.int64)
+    for at in range(len(nodes)):
+        slot = starts[owners[at] + 1]
+        starts[owners[at] + 1] = slot + 1
+        places[slot], rows[slot] = where[at], nodes[at] - bounds[owners[at]]
+    return places, rows, starts[:-1]
 
 
 def take(find: Finder, nodes: np.ndarray) -> Rows:
@@ -88,19 +114,18 @@ def assemble(count: int, pieces: Sequence[Piece]) -> Rows:
         for where, source, rows in pieces:
             _copy_rows(_words(out), where, _frozen(_words(np.asarray(source))), rows)
         return out
-    lengths, starts = np.empty((2, count), np.int64)
-    for where, (indptr, _), rows in pieces:
-        starts[where] = start = indptr[rows]
-        lengths[where] = indptr[rows + 1] - start
-    ragged = Ragged.of(lengths, np.empty(lengths.sum(), np.int64))
+    indptr, starts = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
+    for where, (offsets, _), rows in pieces:
+        _measure(indptr[1:], starts, where, _frozen(offsets), rows)
+    out = np.empty(indptr.cumsum(out=indptr)[-1], np.int64)
     for where, (_, values), _ in pieces:
-        _copy_runs(ragged.indptr, ragged.values, where, starts, _frozen(values))
-    return ragged
+        _copy_runs(indptr, out, where, starts, _frozen(values))
+    return Ragged(indptr, out)
 
 
 def _words(rows: np.ndarray) -> np.ndarray:
     """Any rows as four-byte words, so that one compiled loop copies them all."""
-    return rows.reshape(len(rows), int(np.prod(rows.shape[1:]))).view(np.int32)
+    return rows.reshape(len(rows), math.prod(rows.shape[1:])).view(np.int32)
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
@@ -112,22 +137,33 @@ def _frozen(array: np.ndarray) -> np.ndarray:
 
 @compiled
 def _copy_rows(out: np.ndarray, where: np.ndarray, source: np.ndarray, rows: np.ndarray) -> None:
+    width = out.shape[1]
     for at in range(len(rows)):
+        coming = rows[min(at + AHEAD, len(rows) - 1)] * width
+        for k in range(0, min(width, 64), 16):  # the processor follows longer rows by itself
+            prefetch(source, coming + k)
         to, row = where[at], rows[at]
-        for k in range(out.shape[1]):
+        for k in range(width):
             out[to, k] = source[row, k]
+
+
+@compiled
+def _measure(
+    lengths: np.ndarray, starts: np.ndarray, where: np.ndarray, indptr: np.ndarray, rows: np.ndarray
+) -> None:
+    for at in range(len(rows)):
+        prefetch(indptr, rows[min(at + 2 * AHEAD, len(rows) - 1)])
+        starts[where[at]] = indptr[rows[at]]
+        lengths[where[at]] = indptr[rows[at] + 1] - indptr[rows[at]]
 
 
 @compiled
 def _copy_runs(
     indptr: np.ndarray, out: np.ndarray, where: np.ndarray, starts: np.ndarray, values: np.ndarray
 ) -> None:
-    # The first values' cache misses overlap here; the loops below would wait for each in turn.
-    for row in where:
-        if indptr[row] < indptr[row + 1]:
-            out[indptr[row]] = values[starts[row]]
-            out[indptr[row + 1] - 1] = values[starts[row] + indptr[row + 1] - indptr[row] - 1]
-    for row in where:
-        shift = starts[row] - indptr[row]
-        for at in range(indptr[row] + 1, indptr[row + 1] - 1):
-            out[at] = values[at + shift]
+    for at in range(len(where)):
+        coming, row = where[min(at + AHEAD, len(where) - 1)], where[at]
+        last = indptr[coming + 1] - indptr[coming] - 1
+        for offset in (0, min(8, last), min(16, last)):
+            prefetch(values, starts[coming] + offset)
+        copy_run(out, indptr[row], values, starts[row], indptr[row + 1] - indptr[row])

@@ -1,7 +1,7 @@
 """Blocks of drawn neighbours for training, and of whole neighbourhoods for evaluation."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ import torch
 from hgnn_dist.block import Block
 from hgnn_dist.graph.adjacency import both_ways, find
 from hgnn_dist.graph.rows import Ragged
-from hgnn_dist.jit import compiled
+from hgnn_dist.jit import compiled, inlined
 
 if TYPE_CHECKING:
     from hgnn_dist.graph.view import GraphView
@@ -20,25 +20,36 @@ NO_BLOCK = NO_NODES, Block(torch.zeros(1, dtype=torch.int64), torch.from_numpy(N
 SPREAD = 0x61C8864680B583EB  # 2^64 over the squared golden ratio, for multiplicative hashing
 
 
+class Wanted(NamedTuple):
+    seeds: np.ndarray  # distinct
+    hidden: np.ndarray = NO_EDGES  # struck from the draws, in both directions
+
+
+class Sampled(NamedTuple):
+    nodes: np.ndarray  # the input nodes, which begin with the seeds
+    blocks: list[Block]  # from the input layer on
+
+
+Sampler = Callable[[Sequence[Wanted], Sequence[int], np.random.Generator, bool], list[Sampled]]
+
+
 def sample(
     graph: "GraphView",
-    seeds: np.ndarray,
+    batches: Sequence[Wanted],
     fanouts: Sequence[int],
     rng: np.random.Generator,
-    hidden: np.ndarray = NO_EDGES,
     own_seeds: bool = False,
-) -> tuple[np.ndarray, list[Block]]:
-    """The input nodes and blocks, input layer first, that lead to the distinct `seeds`.
-
-    `hidden` edges are struck from the draws, in both directions.
-    """
-    keys = both_ways(hidden, graph.num_nodes)
-    nodes, blocks = seeds, list[Block]()
-    for fanout in reversed(fanouts):
-        drawn = graph.neighbours(nodes, fanout, rng, own_seeds and not blocks)
-        nodes, block = _block(nodes, drawn, keys, graph.num_nodes)
-        blocks.append(block)
-    return nodes, blocks[::-1]
+) -> list[Sampled]:
+    """Independent draws for several batches, which share each call to DGL and each exchange."""
+    keys = [both_ways(hidden, graph.num_nodes) for _, hidden in batches]
+    sampled = [Sampled(seeds, []) for seeds, _ in batches]
+    for depth, fanout in enumerate(reversed(fanouts)):
+        everyone = np.concatenate([nodes for nodes, _ in sampled])
+        offsets, drawn = graph.neighbours(everyone, fanout, rng, own_seeds and depth == 0)
+        for at, (targets, blocks) in enumerate(sampled):
+            nodes, block = _block(targets, Ragged(offsets, drawn), keys[at], graph.num_nodes)
+            sampled[at], offsets = Sampled(nodes, [block, *blocks]), offsets[len(targets) :]
+    return sampled
 
 
 def sweep(lists: Ragged, first: int, limit: int) -> Iterator[tuple[np.ndarray, Block]]:
@@ -68,25 +79,31 @@ def _renumber(
     targets: np.ndarray, offsets: np.ndarray, src: np.ndarray, hidden: np.ndarray, num_nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Number the nodes of some edges from 0, targets first, by a hash table of the block's size."""
-    nodes = np.empty(len(targets) + len(src), np.int64)
-    bits = 1
-    while 1 << bits < 2 * len(nodes):
-        bits += 1
+    edges = offsets[len(targets)] - offsets[0]
+    nodes = np.empty(len(targets) + edges, np.int64)
+    bits = _bits_for(4 * len(nodes))
     rows, mask = np.full(1 << bits, -1, np.int32), (1 << bits) - 1
     for row in range(len(targets)):
-        slot = targets[row] * SPREAD >> 64 - bits & mask
+        slot = _slot(targets[row], bits)
         while rows[slot] >= 0:
             slot = slot + 1 & mask
         rows[slot], nodes[row] = row, targets[row]
 
-    indptr, indices = np.zeros(len(targets) + 1, np.int64), np.empty(len(src), np.int64)
+    # Few edges are hidden, so a table of marks spares most of them the search.
+    mark_bits = _bits_for(16 * len(hidden))
+    marked = np.zeros(1 << mark_bits, np.bool_)
+    for key in hidden:
+        marked[_slot(key, mark_bits)] = True
+
+    indptr, indices = np.zeros(len(targets) + 1, np.int64), np.empty(edges, np.int64)
     count, kept = len(targets), 0
     for row in range(len(targets)):
         for edge in range(offsets[row], offsets[row + 1]):
             node = src[edge]
-            if find(hidden, 0, len(hidden), targets[row] * num_nodes + node) >= 0:
+            key = targets[row] * num_nodes + node
+            if marked[_slot(key, mark_bits)] and find(hidden, 0, len(hidden), key) >= 0:
                 continue
-            slot = node * SPREAD >> 64 - bits & mask
+            slot = _slot(node, bits)
             while rows[slot] >= 0 and nodes[rows[slot]] != node:
                 slot = slot + 1 & mask
             if rows[slot] < 0:
@@ -96,3 +113,16 @@ def _renumber(
             kept += 1
         indptr[row + 1] = kept
     return nodes[:count], indptr, indices[:kept]
+
+
+@inlined
+def _bits_for(slots: int) -> int:
+    bits = 1
+    while 1 << bits < slots:
+        bits += 1
+    return bits
+
+
+@inlined
+def _slot(key: int, bits: int) -> int:
+    return key * SPREAD >> 64 - bits & (1 << bits) - 1

@@ -22,6 +22,8 @@ from hgnn_dist.group import Group
 
 
 class GraphView:
+    whole = True  # whether every partition is open
+
     def __init__(self, store: Store, messages: str, group: Group) -> None:
         """`messages` names the stored neighbour lists to use."""
         self.store, self.messages, self.channel = store, messages, group.graph_channel
@@ -65,6 +67,11 @@ class GraphView:
     def owns(self, nodes: np.ndarray) -> np.ndarray:
         return (nodes >= self.nodes.start) & (nodes < self.nodes.stop)
 
+    def count_rows(self, nodes: np.ndarray) -> None:
+        self.counts["rows"] += len(nodes)
+        if self.channel.size > 1:
+            self.counts["remote"] += len(nodes) - int(np.count_nonzero(self.owns(nodes)))
+
     def neighbours(
         self, nodes: np.ndarray, fanout: int, rng: np.random.Generator, own: bool = False
     ) -> Ragged:
@@ -81,8 +88,7 @@ class GraphView:
 
     def _draw(self, piece: Piece, fanout: int, rng: np.random.Generator) -> list[Piece]:
         where, lists, rows = piece
-        many = lists[0][rows + 1] - lists[0][rows] > fanout
-        if fanout < 0 or not many.any():
+        if fanout < 0 or not (many := lists[0][1:].take(rows) - lists[0].take(rows) > fanout).any():
             return [piece]
         if id(lists) not in self._draws:
             self._draws[id(lists)] = NeighbourDraw(Adjacency(*lists), self.num_nodes)
@@ -108,6 +114,8 @@ class GraphView:
 
 
 class ShardedView(GraphView):
+    whole = False
+
     def __init__(self, store: Store, messages: str, group: Group, halo_share: float) -> None:
         super().__init__(store, messages, group)
         self._halo_share = halo_share

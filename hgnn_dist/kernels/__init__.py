@@ -1,4 +1,4 @@
-"""The operators of an HGCN layer, each in a fused and a reference form."""
+"""The operators of an HGCN layer and of Adam: fused for each kind of device, and a reference."""
 
 from typing import Literal, Protocol
 
@@ -6,12 +6,15 @@ from torch import Tensor
 
 from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
-from hgnn_dist.kernels import fused, reference
+from hgnn_dist.kernels import cpu, reference
+from hgnn_dist.kernels.moments import Moments
 
 Kernels = Literal["auto", "reference"]
 
 
 class Operators(Protocol):
+    """`reference` says what each does."""
+
     def project(self, rows: SparseRows, weight: Tensor) -> Tensor: ...
 
     def convolve(
@@ -20,9 +23,17 @@ class Operators(Protocol):
 
     def aggregate(self, points: Points, scores: Tensor, block: Block) -> Tensor: ...
 
+    def move_points(
+        self, state: Moments, rows: Tensor, grads: Tensor, lr: float, scale: Tensor
+    ) -> None: ...
+
+    def move_numbers(
+        self, state: Moments, grads: Tensor, decay: Tensor, eps: Tensor, lr: float, scale: Tensor
+    ) -> None: ...
+
 
 def operators(kernels: Kernels, rows: Tensor) -> Operators:
     """The fastest implementation allowed for the device that `rows` are on."""
-    if kernels == "auto" and rows.device.type == "cpu":
-        return fused
+    if kernels == "auto" and rows.is_cpu:
+        return cpu
     return reference

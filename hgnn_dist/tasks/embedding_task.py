@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,25 +13,27 @@ from torch import Tensor
 from hgnn_dist.block import Block
 from hgnn_dist.config import Config, TrainConfig
 from hgnn_dist.errors import TrainingError
+from hgnn_dist.graph.device_sampler import sampler_for
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.keyed import shuffle
 from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.graph.row_table import RowTable
 from hgnn_dist.graph.rows import by_owner, chunk_rows
-from hgnn_dist.graph.sampler import sample
+from hgnn_dist.graph.sampler import Sampler, Wanted
 from hgnn_dist.graph.store import Store
 from hgnn_dist.graph.view import view_of
 from hgnn_dist.group import Group
 from hgnn_dist.models.decoders import Model
 from hgnn_dist.models.encoder import Encoder
 from hgnn_dist.tasks import inference
-from hgnn_dist.tasks.ahead import one_ahead
+from hgnn_dist.tasks.feed import Feed
 from hgnn_dist.tasks.inputs import inputs_for
 from hgnn_dist.tasks.portrait import portrait
 from hgnn_dist.tasks.task import Evaluation, Scores, Task
 
 _ORDER, _SHARED, _PRIVATE = range(3)  # independent random streams
 FEWEST_BATCHES, FEWEST_STEPS = 4, 400  # by default; it matters on small graphs
+ITEMS_DRAWN_TOGETHER, MOST_DRAWN_TOGETHER = 8192, 16
 
 
 class Examples(NamedTuple):
@@ -59,6 +61,7 @@ class Batch(NamedTuple):
 class EmbeddingTask(Task[Model, Batch]):
     items: ClassVar[str]  # the stored arrays `train_<items>` and so on
     messages: ClassVar[str]  # the stored neighbour lists that carry messages
+    observes = False
 
     @classmethod
     def suited(cls, train: TrainConfig, store: Store) -> TrainConfig:
@@ -75,8 +78,14 @@ class EmbeddingTask(Task[Model, Batch]):
         self.graph = view_of(store, f"{self.messages}_neighbours", group, config.cluster)
         self.inputs = inputs_for(config, self.graph, group)
         self.table = self.inputs if isinstance(self.inputs, NodeTable) else None
+        self.feed = Feed(group.device, config.cluster.sharded)
         self.num_items = store.manifest.sizes[f"train_{self.items}"]
         self.steps_per_epoch = -(-self.num_items // config.train.batch_size)
+
+    @cached_property
+    def sample(self) -> Sampler:
+        """Made for the first batch, so that evaluation puts no topology on the device."""
+        return sampler_for(self.graph, self.config.sampler.backend, self.group.device)
 
     @abstractmethod
     def deal(self, items: np.ndarray, count: int, rng: np.random.Generator) -> Dealt:
@@ -115,31 +124,47 @@ class EmbeddingTask(Task[Model, Batch]):
         order, counts = by_owner(shuffle(places, self.num_items, key), edges)
         starts = np.r_[0, counts.cumsum()]
 
-        def make(step: int) -> Batch:
+        def dealt(step: int) -> Dealt:
             shared = np.random.default_rng([seed, _SHARED, epoch, step])
-            private = np.random.default_rng([seed, _PRIVATE, epoch, step, self.group.rank])
             own = items[order[starts[step] : starts[step + 1]]]
-            return self._batch(self.deal(own, int(edges[step + 1] - edges[step]), shared), private)
+            return self.deal(own, int(edges[step + 1] - edges[step]), shared)
 
-        if self.config.cluster.sharded:
-            yield from one_ahead(make, range(first, steps))
-        else:
-            yield from map(make, range(first, steps))
+        def make() -> Iterator[Batch]:
+            together = self._drawn_together()
+            for start in range(first - first % together, steps, together):
+                private = np.random.default_rng([seed, _PRIVATE, epoch, start, self.group.rank])
+                shares = [dealt(step) for step in range(start, min(start + together, steps))]
+                yield from self._batches(shares, private, max(first - start, 0))
 
-    def _batch(self, dealt: Dealt, rng: np.random.Generator) -> Batch:
-        (nodes, targets), device = dealt.examples, self.group.device
-        seeds, ends = np.unique(nodes, return_inverse=True)
-        own = nodes.shape[1] == 1  # a pair's second node may be anywhere
-        inputs, blocks = sample(self.graph, seeds, self.config.fanouts, rng, dealt.hidden, own)
-        self.graph.counts.update(rows=len(inputs), remote=int((~self.graph.owns(inputs)).sum()))
-        return Batch(
-            self.inputs.prepare(inputs),
-            [block.to(device) for block in blocks],
-            torch.from_numpy(ends.reshape(nodes.shape)).to(device),
-            torch.from_numpy(targets).to(device),
-            dealt.total,
-            int(rng.integers(2**31)),
-        )
+        yield from self.feed(make())
+
+    def _drawn_together(self) -> int:
+        """Small batches are sampled several at a time, which spreads the cost of each call."""
+        if -1 in self.config.fanouts:  # a single batch may reach the whole graph
+            return 1
+        share = self.config.train.batch_size / self.group.size
+        return int(np.clip(ITEMS_DRAWN_TOGETHER // share, 1, MOST_DRAWN_TOGETHER))
+
+    def _batches(self, shares: list[Dealt], rng: np.random.Generator, done: int) -> Iterator[Batch]:
+        """Without the first `done`, whose draws are still made so that the others' are the same."""
+        ends = [np.unique(share.examples.nodes, return_inverse=True) for share in shares]
+        wanted = [
+            Wanted(seeds, share.hidden) for (seeds, _), share in zip(ends, shares, strict=True)
+        ]
+        own = shares[0].examples.nodes.shape[1] == 1  # a pair's second node may be anywhere
+        sampled = self.sample(wanted, self.config.fanouts, rng, own)
+        dropout_seeds = rng.integers(2**31, size=len(shares)).tolist()
+        for at in range(done, len(shares)):
+            (nodes, targets), (inputs, blocks) = shares[at].examples, sampled[at]
+            self.graph.count_rows(inputs)
+            yield Batch(
+                self.inputs.prepare(inputs),
+                blocks,
+                torch.from_numpy(ends[at][1].reshape(nodes.shape)),
+                torch.from_numpy(targets),
+                shares[at].total,
+                dropout_seeds[at],
+            )
 
     def loss(self, model: Model, batch: Batch) -> Tensor:
         embeddings = model.encoder(self.inputs.rows(batch.inputs), batch.blocks)

@@ -42,6 +42,7 @@ class Task(ABC, Generic[ModelType, BatchType]):
     metric: str  # the validation score that picks the best epoch
     steps_per_epoch: int
     steps_at_once = 1  # an epoch can be taken up at multiples of this
+    observes = True  # whether `observe` affects batches, so that none may be made before it
     table: NodeTable | None = None  # parameters that are not in the model, nor on every worker
 
     def __init__(self, config: Config, store: Store, group: Group) -> None:

@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Callable
 from statistics import mean
 
-import torch
-
 from hgnn_dist.group import Group
 
 PHASES = ("sampling", "compute", "waiting")
@@ -26,8 +24,7 @@ class Meter:
         self._seconds, self._last = dict.fromkeys(PHASES, 0.0), time.perf_counter()
 
     def lap(self, phase: str) -> None:
-        if self._group.device.type == "cuda":  # or queued work would be charged to a later phase
-            torch.cuda.synchronize(self._group.device)
+        """The host's time. It does not wait for a GPU, so that a lap costs nothing."""
         now = time.perf_counter()
         self._seconds[phase] += now - self._last
         self._last = now

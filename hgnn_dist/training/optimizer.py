@@ -1,4 +1,4 @@
-"""Riemannian Adam (Bécigneul and Ganea, ICLR 2019)."""
+"""Riemannian Adam (Bécigneul and Ganea, ICLR 2019), for use in any training loop."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
-from hgnn_dist.config import TrainConfig
 from hgnn_dist.geometry.adam import BETAS, EPS, adam_step
 from hgnn_dist.geometry.manifolds import manifold_of
 
@@ -54,18 +53,3 @@ class RiemannianAdam(torch.optim.Optimizer):
             manifold, point, gradient, moments, state["step"], group["lr"], *options
         )
         point.copy_(moved)
-
-
-def optimizer_for(model: torch.nn.Module, train: TrainConfig) -> RiemannianAdam:
-    curvatures, biases, matrices = (
-        [parameter for parameter in model.parameters() if min(parameter.dim(), 2) == rank]
-        for rank in range(3)
-    )
-    groups: list[dict[str, Any]] = [
-        # A curvature's gradient is a difference of large sums. Where it is truly zero, the usual
-        # eps would turn its rounding error, which depends on the worker count, into a full step.
-        {"params": curvatures, "eps": 1e-4},
-        {"params": biases},
-        {"params": matrices, "weight_decay": train.weight_decay},
-    ]
-    return RiemannianAdam(groups, train.lr)

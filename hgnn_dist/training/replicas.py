@@ -1,16 +1,18 @@
 """Keeping every worker's copy of the model and its moments the same, and measuring that."""
 
-import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from hgnn_dist.config import TrainConfig
+from hgnn_dist.config import Config
 from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.group import Group
+from hgnn_dist.sums import sum_over
+from hgnn_dist.training.flat_adam import FlatAdam
 
-HEADER = 4  # the loss, the node table's squared gradient, and the two wishes
+# What travels with the gradients. SQUARE is the node table's squared gradient.
+LOSS, SQUARE, SAVE, STOP, HEADER = range(5)
 
 
 class Verdict(NamedTuple):
@@ -21,70 +23,78 @@ class Verdict(NamedTuple):
     stop: bool
 
 
+class Pending:
+    """A verdict on its way from the device."""
+
+    def __init__(self, header: Tensor, scale: Tensor) -> None:
+        self._values, self._arrived = torch.cat([header, scale[None]]), None
+        if header.is_cuda:
+            stream = torch.cuda.current_stream(header.device)
+            self._values = self._values.to("cpu", non_blocking=True)  # into pinned memory
+            self._arrived = stream.record_event()
+
+    def result(self) -> Verdict:
+        if self._arrived:
+            self._arrived.synchronize()
+        loss, _, save, stop, scale = self._values.tolist()
+        return Verdict(loss if scale >= 0 else None, save > 0, stop > 0)
+
+
 class Replica:
     """One worker's copy. Equal summed gradients and a deterministic optimiser keep copies equal."""
 
     def __init__(
-        self,
-        model: nn.Module,
-        optimizer: torch.optim.Optimizer,
-        group: Group,
-        table: NodeTable | None = None,
+        self, model: nn.Module, config: Config, group: Group, table: NodeTable | None
     ) -> None:
-        self.optimizer, self.group, self.table = optimizer, group, table
-        self.parameters = list(model.parameters())
+        self.train, self.group, self.table = config.train, group, table
         # All that workers must agree on is in one buffer, so a step costs one all-reduce.
-        sizes = [parameter.numel() for parameter in self.parameters]
-        self.buffer = torch.zeros(HEADER + sum(sizes), device=group.device)
-        self.gradients = self.buffer[HEADER:]
-        for parameter, view in zip(self.parameters, self.gradients.split(sizes), strict=True):
-            parameter.grad = view.view_as(parameter)
+        self.optimizer = FlatAdam(model, config.train.weight_decay, config.model.kernels, HEADER)
+        self.buffer = self.optimizer.buffer
+        self._header = self.buffer[:HEADER]
+        self._fields = self._header.unbind()
+        self._sum = sum_over(group, self.buffer)
 
     def backward(self, loss: Tensor) -> None:
         self.buffer.zero_()
-        self.buffer[0] = loss.detach()
+        self._fields[LOSS].copy_(loss.detach())
         loss.backward()
 
-    def reduce(self, save: bool, stop: bool) -> None:
-        """Sum the gradients, and tell all workers if this one wishes to save or to stop."""
+    def offer(self, save: bool, stop: bool) -> None:
+        """Start to sum the gradients, and to tell all workers if this one would save or stop."""
         square = self.table.collect() if self.table else 0.0
-        if square or save or stop:
-            self.buffer[1:HEADER] = torch.tensor([square, save, stop])
-        self.group.sum_in_place(self.buffer)
+        for field, value in ((SQUARE, square), (SAVE, save), (STOP, stop)):
+            if value:
+                self._fields[field].fill_(value)
+        self._sum.start()
 
-    def step(self, train: TrainConfig, schedule: float) -> Verdict:
-        """Step at `schedule` times the learning rates. Every worker judges the same buffer."""
-        dense = self.gradients.square().sum(0, keepdim=True)
-        loss, sparse, save, stop, square = torch.cat([self.buffer[:HEADER], dense]).tolist()
-        norm = math.sqrt(square + sparse)
-        if not math.isfinite(loss + norm):
-            return Verdict(None, save > 0, stop > 0)
-        scale = train.max_grad_norm / norm if 0 < train.max_grad_norm < norm else 1.0
-        if scale < 1:
-            self.gradients.mul_(scale)
-        for group in self.optimizer.param_groups:
-            group["lr"] = train.lr * schedule
-        self.optimizer.step()
+    def agree(self) -> None:
+        self._sum.finish()
+
+    def step(self, schedule: float) -> Pending:
+        """Step at `schedule` times the learning rates. Every worker judges the same buffer.
+
+        The judging is done on the device: a NaN for the gradients' scale skips the step.
+        """
+        gradients, limit = self.optimizer.gradients, self.train.max_grad_norm
+        square = gradients.dot(gradients) + self._fields[SQUARE]
+        scale = (square + self._fields[LOSS]).mul_(0).exp_()
+        if limit:
+            scale *= (limit * square.rsqrt()).clamp_max(1)
+        self.optimizer.step(self.train.lr * schedule, scale)
         if self.table:
-            self.table.step(train.table_lr * schedule, scale)
-        return Verdict(loss, save > 0, stop > 0)
+            self.table.step(self.train.table_lr * schedule, scale.cpu())
+        return Pending(self._header, scale)
 
-    def _state(self) -> list[Tensor]:
-        moments = [
-            value
-            for parameter in self.parameters
-            for value in self.optimizer.state.get(parameter, {}).values()
-            if isinstance(value, Tensor)
-        ]
-        return [tensor.detach() for tensor in (*self.parameters, *moments)]
+    def close(self) -> None:
+        self._sum.close()
 
     def max_difference(self) -> float:
         """The largest difference between any two workers in any parameter or moment."""
-        values = torch.cat([tensor.flatten() for tensor in self._state()])
+        values = torch.cat([tensor.flatten() for tensor in self.optimizer.tensors()])
         extremes = torch.stack([values, -values])
         self.group.max_in_place(extremes)
         return float(extremes.sum(dim=0).max())
 
     def copy_from_first(self) -> None:
-        for tensor in self._state():
+        for tensor in self.optimizer.tensors():
             self.group.copy_from_first(tensor)

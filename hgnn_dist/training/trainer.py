@@ -3,6 +3,8 @@
 import dataclasses
 import math
 import time
+from collections import deque
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
@@ -18,13 +20,13 @@ from hgnn_dist.training.curves import Curves
 from hgnn_dist.training.history import Epoch, History
 from hgnn_dist.training.keeper import Keeper
 from hgnn_dist.training.meter import PHASES, Meter, peak_memory_mb
-from hgnn_dist.training.optimizer import optimizer_for
 from hgnn_dist.training.progress import Progress, Report
-from hgnn_dist.training.replicas import Replica, Verdict
+from hgnn_dist.training.replicas import Pending, Replica
 
 MAX_SKIPS_IN_A_ROW = 10
 LOG_EVERY_STEPS = 10
 REPORT_EVERY_SECONDS = 0.5
+FEWEST_SECONDS_APART = 1.0  # for checkpoints at the ends of epochs
 
 
 class Trainer:
@@ -37,8 +39,10 @@ class Trainer:
         self._generator, device = torch.default_generator, self.group.device
         if device.type == "cuda":
             self._generator = torch.cuda.default_generators[device.index]
-        self.optimizer = optimizer_for(self.model, self.settings)
-        self.replica = Replica(self.model, self.optimizer, self.group, task.table)
+        self.replica = Replica(self.model, task.config, self.group, task.table)
+        # The host hears of a GPU's step during the next one, so that it never waits within a step.
+        self.lag = int(device.type == "cuda")
+        self._unheard: deque[tuple[int, int, Pending]] = deque()  # with its step and examples
         self.history, self.epoch = History(), Epoch()
         self.best: dict[str, Tensor] = {}
         self.keeper, mark = Keeper(run, self.group, task.table), (0, 0)
@@ -51,54 +55,82 @@ class Trainer:
         self._reported, self._saved = 0.0, time.monotonic()
 
     def fit(self) -> None:
-        # A batch that is not learned from, so that no epoch's time includes compilation.
-        with closing(self.task.batches(0)) as batches:
-            self.replica.backward(self.task.loss(self.model, next(batches)))
-        self.group.barrier()
-        while not self.history.finished(self.settings):
-            self._train_epoch()
-            self._record_epoch()
-            self._check_replicas()
-            self._validate()
-            self._save()
+        with closing(self.replica):
+            self.warm_up()
+            while not self.history.finished(self.settings):
+                self._train_epoch()
+                self._record_epoch()
+                self._check_replicas()
+                self._validate()
+                self._save_epoch()
         self._finish()
+
+    def warm_up(self) -> None:
+        """A step that is skipped as not finite, so that no epoch's time includes compilation."""
+        with closing(self.task.batches(0)) as batches:
+            self.replica.backward(self.task.loss(self.model, next(batches)) * math.nan)
+            self.replica.offer(False, False)
+            self.replica.agree()
+            self.replica.step(0.0).result()
+        self.group.barrier()
 
     def _train_epoch(self) -> None:
         meter = Meter(self.group, self.task.traffic)
         self.model.train()
         with closing(self.task.batches(self.history.epochs, self.epoch.steps)) as batches:
-            for batch in batches:
+            ahead = None
+            while (batch := ahead or next(batches, None)) is not None:
                 meter.lap("sampling")
-                verdict = self._step(batch, meter)
-                if (verdict.save or verdict.stop) and self._resumable():
-                    meter.read(self.epoch.costs)
+                ahead = self._step(batch, meter, None if self.task.observes else batches)
+                save, stop = self._hear(self.lag)
+                if (save or stop) and self._resumable():
+                    self._settle(meter)
                     self._save()
-                    if verdict.stop:
+                    if stop:
                         self.group.barrier()  # no worker leaves before the first has saved
                         raise Stopped(f"Saved at step {self.history.steps}.")
                     meter.resume()
-        meter.read(self.epoch.costs)
+                meter.lap("compute")
+        self._settle(meter)
 
     def _resumable(self) -> bool:
         steps = self.epoch.steps
         return steps % self.task.steps_at_once == 0 or steps == self.task.steps_per_epoch
 
-    def _step(self, batch: Step, meter: Meter) -> Verdict:
+    def _step(self, batch: Step, meter: Meter, more: Iterator[Step] | None = None) -> Step | None:
+        """Returns the next of `more`, which is made while the gradients travel."""
         self._generator.manual_seed(batch.seed)  # torch.manual_seed takes milliseconds
         self.replica.backward(self.task.loss(self.model, batch))
         meter.lap("compute")
         due = time.monotonic() - self._saved >= self.settings.checkpoint_seconds
-        self.replica.reduce(self.leads and due, self.group.stop.is_set())
+        self.replica.offer(self.leads and due, self.group.stop.is_set())
         meter.lap("waiting")
-        verdict = self.replica.step(self.settings, self._schedule())
+        ahead = next(more, None) if more else None
+        meter.lap("sampling")
+        self.replica.agree()
+        meter.lap("waiting")
+        pending = self.replica.step(self._schedule())
         self.history.steps += 1
         self.epoch.steps += 1
-        if verdict.loss is None:
-            self._note_skip()
-        else:
-            self._note_loss(verdict.loss, batch.total)
+        self._unheard.append((self.history.steps, batch.total, pending))
+        return ahead
+
+    def _hear(self, lag: int) -> tuple[bool, bool]:
+        """Take note of all steps but the last `lag`. Returns whether to save, and to stop."""
+        save = stop = False
+        while len(self._unheard) > lag:
+            step, examples, pending = self._unheard.popleft()
+            loss, save, stop = pending.result()
+            if loss is None:
+                self._note_skip(step)
+            else:
+                self._note_loss(step, loss, examples)
+        return save, stop
+
+    def _settle(self, meter: Meter) -> None:
+        self._hear(0)
         meter.lap("compute")
-        return verdict
+        meter.read(self.epoch.costs)
 
     def _schedule(self) -> float:
         if self.settings.schedule == "constant":
@@ -106,26 +138,26 @@ class Trainer:
         done = self.history.steps / (self.settings.epochs * self.task.steps_per_epoch)
         return (1 + math.cos(math.pi * done)) / 2
 
-    def _note_loss(self, loss: float, examples: int) -> None:
+    def _note_loss(self, step: int, loss: float, examples: int) -> None:
         self.epoch.loss_sum += loss * examples
         self.epoch.examples += examples
         self.epoch.skips_in_a_row = 0
         self.task.observe(loss)
-        if self.history.steps % LOG_EVERY_STEPS == 0:
-            self.curves.add(self.history.steps, {"train": {"step_loss": loss}})
+        if step % LOG_EVERY_STEPS == 0:
+            self.curves.add(step, {"train": {"step_loss": loss}})
         if time.monotonic() - self._reported >= REPORT_EVERY_SECONDS:
             self._show(self.history.epochs + 1, self.epoch.loss)
 
-    def _note_skip(self) -> None:
+    def _note_skip(self, step: int) -> None:
         self.history.skipped_steps += 1
         self.epoch.skips_in_a_row = in_a_row = self.epoch.skips_in_a_row + 1
         if in_a_row >= min(MAX_SKIPS_IN_A_ROW, self.task.steps_per_epoch):
             raise TrainingError(
                 f"the loss or its gradient was not finite for {in_a_row} step(s) in a row, up to "
-                f"step {self.history.steps}. Try a lower train.lr."
+                f"step {step}. Try a lower train.lr."
             )
         if self.history.skipped_steps == 1:
-            self.report(f"Step {self.history.steps} was not finite, so all workers skipped it.")
+            self.report(f"Step {step} was not finite, so all workers skipped it.")
 
     def _record_epoch(self) -> None:
         history, epoch, self.epoch = self.history, self.epoch, Epoch()
@@ -182,11 +214,23 @@ class Trainer:
         if self.leads:
             self.run.check_turn(self.start)
 
+    def _save_epoch(self) -> None:
+        """Epochs that take no longer than a checkpoint are not all saved. The last one is."""
+        due = time.monotonic() - self._saved >= min(
+            FEWEST_SECONDS_APART, self.settings.checkpoint_seconds
+        )
+        if (
+            self.group.from_first(due)
+            or self.history.epochs == 1
+            or self.history.finished(self.settings)
+        ):
+            self._save()
+
     def _save(self) -> None:
         self._check_turn()
         content = {
             "model": self.model.state_dict(),
-            "moments": self.optimizer.state_dict()["state"],
+            "moments": self.replica.optimizer.moments,
             "task": self.task.state(),
             "best_model": self.best,
             "history": dataclasses.asdict(self.history),
@@ -198,7 +242,7 @@ class Trainer:
 
     def _restore(self, content: dict[str, Any]) -> None:
         self.model.load_state_dict(content["model"])
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": content["moments"]})
+        self.replica.optimizer.restore(content["moments"])
         self.best = content["best_model"]
         self.history, self.epoch = History(**content["history"]), Epoch(**content["epoch"])
         self.task.restore(content["task"])

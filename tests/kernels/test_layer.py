@@ -168,13 +168,11 @@ def test_a_block_that_does_not_fit_is_refused(indptr, indices):
 
 THREADS = """
 import hashlib, numba, torch
-from hgnn_dist.geometry import hyperboloid
-from hgnn_dist.kernels import fused, lift
+from hgnn_dist.kernels.cpu import lift
 from tests.kernels.test_layer import as_block, make_case
 layer, _, neighbours = make_case("random")
 rows = torch.randn(300, 6, requires_grad=True)
-out = fused.aggregate(*fused.lift(rows, hyperboloid.to_ball(layer.bias), layer.attention),
-                      as_block(neighbours))
+out = layer.propagate(rows, as_block(neighbours))
 out.backward(out.detach())
 data = b"".join(x.numpy().tobytes() for x in (out.detach(), rows.grad, layer.attention.grad))
 print(torch.get_num_threads(), numba.get_num_threads(), len(lift.forward.stats.cache_hits),

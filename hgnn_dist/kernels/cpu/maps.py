@@ -2,6 +2,9 @@
 
 Rows keep their own precision, and the scalars that multiply them are float64. Of two points a and
 b with s = a + b, `square` is |s|^2, and log_translate(a, b) = factor (gap_a s + square a).
+
+The kernels pass over a chunk several times, with rows and scalars in separate loops: the processor
+overlaps short iterations, but waits for a row's sum, its logarithm and the next sum in turn.
 """
 
 import math
@@ -10,11 +13,12 @@ import numpy as np
 
 from hgnn_dist.geometry.ball import MIN_GAPS
 from hgnn_dist.geometry.series import SMALL
-from hgnn_dist.jit import inlined
+from hgnn_dist.jit import inlined, prefetch
+from hgnn_dist.kernels.cpu.lanes import LANES, load, store, total, zeros
 
 # Rows are dealt to threads in chunks of a fixed size, and sums over rows are kept per chunk,
 # so that results do not depend on the number of threads.
-CHUNK = 256
+CHUNK = 64
 
 
 @inlined
@@ -28,31 +32,39 @@ def chunk_rows(chunk: int, rows: int) -> tuple[int, int]:
 
 
 @inlined
+def share(thread: int, threads: int, rows: int) -> tuple[int, int]:
+    """The rows that a thread adds to, where each reads all the input so that none collide."""
+    return thread * rows // threads, (thread + 1) * rows // threads
+
+
+@inlined
 def dot(x: np.ndarray, i: int, y: np.ndarray, j: int) -> float:
-    total = x.dtype.type(0)
-    for k in range(x.shape[1]):
-        total += x[i, k] * y[j, k]
-    return float(total)
+    sums = zeros(x)
+    for k in range(0, x.shape[1], LANES):
+        sums += load(x, i, k) * load(y, j, k)
+    return float(total(sums))
 
 
 @inlined
-def combine(
-    out: np.ndarray, row: int, a: float, x: np.ndarray, i: int, b: float, y: np.ndarray, j: int
-) -> None:
-    """out[row] = a x[i] + b y[j]."""
-    a, b = out.dtype.type(a), out.dtype.type(b)
-    for k in range(out.shape[1]):
-        out[row, k] = a * x[i, k] + b * y[j, k]
+def square_of_sum(a: float, x: np.ndarray, i: int, y: np.ndarray, j: int) -> float:
+    """|a x[i] + y[j]|^2."""
+    sums = zeros(x)
+    for k in range(0, x.shape[1], LANES):
+        both = a * load(x, i, k) + load(y, j, k)
+        sums += both * both
+    return float(total(sums))
 
 
 @inlined
-def accumulate(
-    out: np.ndarray, row: int, a: float, x: np.ndarray, i: int, b: float, y: np.ndarray, j: int
-) -> None:
-    """out[row] += a x[i] + b y[j]."""
-    a, b = out.dtype.type(a), out.dtype.type(b)
-    for k in range(out.shape[1]):
-        out[row, k] += a * x[i, k] + b * y[j, k]
+def clear(x: np.ndarray, i: int) -> None:
+    for k in range(0, x.shape[1], LANES):
+        store(x, i, k, zeros(x))
+
+
+@inlined
+def prefetch_row(x: np.ndarray, i: int) -> None:
+    for k in range(0, x.shape[1], LANES):
+        prefetch(x, i * x.shape[1] + k)
 
 
 @inlined
