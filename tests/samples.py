@@ -87,6 +87,18 @@ def trainer_of(job, group, report):
     return Trainer(task, job.run, job.start, report)
 
 
+def after_step(trainer, step, action):
+    """Call `action` once the optimiser has taken that step, counted from 1."""
+    move = trainer.replica.optimizer.step
+
+    def hooked(*arguments):
+        move(*arguments)
+        if trainer.history.steps + 1 == step:
+            action()
+
+    trainer.replica.optimizer.step = hooked
+
+
 def saved(folder):
     """The newest checkpoint, with any node table in the order of its keys."""
     files = RunFolder.at(folder).checkpoints

@@ -9,11 +9,13 @@ import tempfile
 import threading
 import time
 import traceback
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
 import ray
 import torch
+from ray import cloudpickle
 from ray.exceptions import RayError
 from ray.train import RunConfig, ScalingConfig
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
@@ -23,11 +25,13 @@ from ray.train.v2.api.exceptions import TrainingFailedError
 from hgnn_dist.channel import TIMEOUT
 from hgnn_dist.cluster.ray_runtime import Environment, set_environment
 from hgnn_dist.cluster.resources import Plan
+from hgnn_dist.collector import collect_seldom
 from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
 from hgnn_dist.group import Group, Listener, Work
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.5  # each call takes a few milliseconds from the workers' cores
 SILENT_SECONDS = 35  # Ray itself takes just over a minute to give up on a host that does not answer
+LACKING = "a host lacks hgnn-dist or one of its requirements."
 NO_RETRIES = FailureConfig(controller_failure_limit=0, max_preemption_failures=0)
 
 
@@ -35,12 +39,25 @@ class Trainer(TorchTrainer):
     def _register_sigint_handler(self, controller: Any) -> None:
         """Ray Train would answer Ctrl-C by killing the workers, and then exit with status 0."""
 
+    def _create_default_callbacks(self) -> list[Any]:
+        """Without the one for Ray Data, which starts a process that would have nothing to do."""
+        callbacks = super()._create_default_callbacks()
+        return [each for each in callbacks if type(each).__name__ != "DatasetsCallback"]
+
 
 def launch(
     plan: Plan, environment: Environment, work: Work, listener: Listener, stop: threading.Event
 ) -> None:
+    # One more process to start, for notices that the workers never ask Ray Train about.
+    os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
     mailbox = _open_mailbox()
-    given = {"work": work, "threads": plan.threads, "environment": environment, "mailbox": mailbox}
+    # As bytes, or Ray Train's controller would import all that the work needs, to pass it on.
+    given = {
+        "work": cloudpickle.dumps(work),
+        "threads": plan.threads,
+        "environment": environment,
+        "mailbox": mailbox,
+    }
     done = threading.Event()
     relay = threading.Thread(target=_relay, args=(mailbox, listener, stop, done), daemon=True)
     relay.start()
@@ -107,10 +124,18 @@ def _work(given: dict) -> None:
     threading.Thread(target=_watch, args=(mailbox, group), daemon=True).start()
     set_environment(given["environment"])
     torch.set_num_threads(given["threads"])
+    collect_seldom()
+    posted: deque[Any] = deque(maxlen=1)  # posts arrive in order, so a step need not wait for one
     try:
-        given["work"](group, lambda item: ray.get(mailbox.post.remote(item)))
+        work = cloudpickle.loads(given["work"])
+        try:
+            work(group, lambda item: posted.append(mailbox.post.remote(item)))
+        finally:
+            ray.get(list(posted))
     except (HgnnError, RayError):
         raise
+    except ImportError as error:
+        raise TrainingError(f"{LACKING}\n{error}") from None
     except Exception:
         raise TrainingError(f"worker {group.rank} failed.\n{traceback.format_exc()}") from None
 
@@ -136,5 +161,5 @@ def _explain(error: Exception) -> HgnnError:
     cause = next(iter(failures), getattr(error, "controller_failure", error))
     cause = getattr(cause, "health_check_failure", cause)
     if re.search("ModuleNotFoundError|ImportError", str(cause)):  # which Ray passes on as text
-        return TrainingError(f"a host lacks hgnn-dist or one of its requirements.\n{cause}")
+        return TrainingError(f"{LACKING}\n{cause}")
     return WorkersLost(str(cause))

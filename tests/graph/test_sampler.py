@@ -3,13 +3,16 @@ from collections import Counter
 import networkx as nx
 import numpy as np
 import pytest
+import torch
+from scipy.stats import chi2_contingency, chisquare
 
 from hgnn_dist.config import DataConfig
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.cache import store_for
+from hgnn_dist.graph.device_sampler import sampler_for
 from hgnn_dist.graph.keyed import shuffle
 from hgnn_dist.graph.rows import Ragged
-from hgnn_dist.graph.sampler import sample, sweep
+from hgnn_dist.graph.sampler import Wanted, sweep
 from hgnn_dist.graph.source import Source
 from hgnn_dist.graph.view import GraphView, ShardedView
 from hgnn_dist.group import Group
@@ -23,19 +26,24 @@ def stored(folder, graph, parts):
 
 
 def lists(nodes, block):
-    indptr, indices = (tensor.numpy() for tensor in block)
+    indptr, indices = (tensor.cpu().numpy() for tensor in block)
     return {
         nodes[i]: nodes[indices[indptr[i] : indptr[i + 1]]].tolist() for i in range(block.num_dst)
     }
 
 
-def check_blocks(group, store, graph, sharded):
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+BACKENDS = [("dgl", "cpu"), ("torch", "cpu"), pytest.param("torch", "cuda", marks=NO_GPU)]
+
+
+def check_blocks(group, store, graph, sharded, backend="dgl", device="cpu"):
     name = "all_neighbours"
     view = ShardedView(store, name, group, 0) if sharded else GraphView(store, name, group)
-    for seed in range(5):
-        rng = np.random.default_rng([seed, group.rank])
-        seeds = rng.permutation(200)[: 20 * (seed + group.rank > 0)]
-        nodes, blocks = sample(view, seeds, [2, -1, 4], rng)
+    sample = sampler_for(view, backend, torch.device(device))
+    rng = np.random.default_rng(group.rank)
+    batches = [Wanted(rng.permutation(200)[: 20 * (at + group.rank > 0)]) for at in range(5)]
+    sampled = sample(batches, [2, -1, 4], rng, False)
+    for (seeds, _), (nodes, blocks) in zip(batches, sampled, strict=True):
         assert nodes[: len(seeds)].tolist() == seeds.tolist()
         assert len(set(nodes)) == len(nodes)
         assert blocks[-1].num_dst == len(seeds)
@@ -45,21 +53,52 @@ def check_blocks(group, store, graph, sharded):
                 assert len(true) == len(drawn) == min(fanout, graph.degree[node])
 
 
-@pytest.mark.parametrize("sharded", [False, True])
-def test_blocks_hold_distinct_true_neighbours_up_to_each_layers_fanout(ranks, tmp_path, sharded):
-    ranks(2, check_blocks, *stored(tmp_path, nx.gnm_random_graph(200, 500, seed=0), 5), sharded)
+@pytest.mark.parametrize(("sharded", "backend"), [(False, "dgl"), (True, "dgl"), (False, "torch")])
+def test_blocks_hold_distinct_true_neighbours_up_to_each_layers_fanout(
+    ranks, tmp_path, sharded, backend
+):
+    store, graph = stored(tmp_path, nx.gnm_random_graph(200, 500, seed=0), 5)
+    ranks(2, check_blocks, store, graph, sharded, backend)
 
 
-def test_draws_are_uniform_and_follow_the_seed(tmp_path):
-    view = GraphView(stored(tmp_path, nx.star_graph(10), 1)[0], "all_neighbours", Group())
+def sampler_on(folder, graph, backend, device):
+    view = GraphView(stored(folder, graph, 1)[0], "all_neighbours", Group())
+    return sampler_for(view, backend, torch.device(device))
 
-    def draw(seed):
-        return sample(view, np.array([0]), [3], np.random.default_rng(seed))[0][1:].tolist()
 
-    draws = [draw(seed) for seed in range(1000)]
-    counts = Counter(leaf for drawn in draws for leaf in drawn)
-    assert [counts[leaf] for leaf in range(1, 11)] == pytest.approx([300] * 10, abs=60)
-    assert draw(7) == draws[7]
+@pytest.mark.parametrize(("backend", "device"), BACKENDS)
+def test_a_batch_hides_its_own_edges_both_ways_and_no_others(tmp_path, backend, device):
+    graph = nx.gnm_random_graph(60, 200, seed=0)
+    sample, edges = sampler_on(tmp_path, graph, backend, device), np.array(graph.edges)
+    batches = [Wanted(np.arange(60), edges[at::3]) for at in range(3)]
+    for at, (nodes, blocks) in enumerate(
+        sample(batches, [-1, -1], np.random.default_rng(0), False)
+    ):
+        left = nx.restricted_view(graph, [], list(map(tuple, edges[at::3])))
+        for block in blocks:
+            assert lists(nodes, block) == {node: sorted(left[node]) for node in graph}
+
+
+def subsets(sample, seed, count):
+    """How often each pair of draws comes up: 2 of one node's 4 neighbours, and of another's."""
+    sampled = sample([Wanted(np.array([0, 1]))] * count, [2], np.random.default_rng(seed), False)
+    return Counter(
+        tuple(frozenset(drawn) for drawn in lists(nodes, block).values())
+        for nodes, (block,) in sampled
+    )
+
+
+@pytest.mark.parametrize(("backend", "device"), BACKENDS[1:])
+def test_torch_and_dgl_draw_every_subset_alike_and_independently(tmp_path, backend, device):
+    graph = nx.complete_bipartite_graph(2, 4)
+    samplers = [sampler_on(tmp_path, graph, *kind) for kind in (BACKENDS[0], (backend, device))]
+    found = [subsets(sample, 0, 1800) for sample in samplers]
+    table = [[counts[cell] for cell in found[0]] for counts in found]
+    assert len(found[0]) == len(found[1]) == 6 * 6
+    assert chi2_contingency(table).pvalue > 0.001
+    for sample, counts in zip(samplers, table, strict=True):
+        assert chisquare(counts).pvalue > 0.001
+        assert subsets(sample, 1, 20) == subsets(sample, 1, 20) != subsets(sample, 2, 20)
 
 
 def test_a_sweep_covers_every_edge_in_bounded_blocks():

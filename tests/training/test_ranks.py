@@ -4,7 +4,15 @@ import networkx as nx
 import pytest
 import torch
 
-from tests.samples import assert_same_weights, saved, train, train_on, trainer_of, write_graph
+from tests.samples import (
+    after_step,
+    assert_same_weights,
+    saved,
+    train,
+    train_on,
+    trainer_of,
+    write_graph,
+)
 
 BOTH_TASKS = pytest.mark.parametrize("task", ["node_classification", "link_prediction"])
 
@@ -73,18 +81,18 @@ def test_all_ranks_skip_a_step_that_one_finds_not_finite(ranks, tmp_path):
     assert (metrics["steps"], metrics["skipped_steps"], metrics["replica_max_diff"]) == (9, 1, 0)
     assert metrics["warnings"] == ["Step 5 was not finite, so all workers skipped it."]
     moments = saved(tmp_path)["moments"]
-    assert {state["step"] for state in moments.values()} == {8}
+    assert {state["steps"].item() for state in moments.values()} == {8}
     assert all(state["exp_avg"].isfinite().all() for state in moments.values())
 
 
 def with_a_drifting_moment(job, group, report):
     trainer = trainer_of(job, group, report)
 
-    def drift(optimizer, *_):
-        if group.rank == 1 and trainer.history.steps == 2:  # the first epoch's last step
-            optimizer.state[trainer.model.encoder.layers[0].bias]["exp_avg_sq"] += 0.25
+    def drift():
+        trainer.replica.optimizer.moments["encoder.convolutions.0.bias"]["exp_avg_sq"] += 0.25
 
-    trainer.optimizer.register_step_post_hook(drift)
+    if group.rank == 1:
+        after_step(trainer, 3, drift)  # the first epoch's last
     trainer.fit()
 
 

@@ -25,6 +25,7 @@ from hgnn_dist.training.job import Job, learned, run_job
 from tests.ranks import FORK, Ranks
 from tests.samples import (
     SMALL,
+    after_step,
     assert_same_weights,
     config_of,
     saved,
@@ -86,9 +87,7 @@ def test_twenty_kills_at_random_moments_change_nothing(ranks, tmp_path):
 def stopped_by_the_last_worker(job, group, report):
     trainer = trainer_of(job, group, report)
     if group.rank == group.size - 1:
-        trainer.optimizer.register_step_post_hook(
-            lambda *_: group.stop.set() if trainer.history.steps == 5 else None
-        )
+        after_step(trainer, 6, group.stop.set)
     with pytest.raises(Stopped):
         trainer.fit()
     group.stop.clear()
