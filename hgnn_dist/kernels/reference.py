@@ -70,6 +70,12 @@ def _softmax(scores: Tensor, dst: Tensor, src: Tensor, count: int) -> Tensor:
     return weights / weights.new_zeros(count).index_add(0, dst, weights)[dst]
 
 
+def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
+    """Between exp_o(a) and exp_o(b) on the hyperboloid with this K."""
+    ends = (ball.exp_origin(ball.shorten(end * curvature.rsqrt())) for end in (a, b))
+    return curvature * ball.squared_distance(*ends)
+
+
 def move_points(state: Moments, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
     """A step of Riemannian Adam on distinct `rows`, whose derivatives are `scale * grads`.
 

@@ -11,7 +11,8 @@ from torch.autograd.function import once_differentiable
 
 from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
-from hgnn_dist.kernels.cpu import adam, aggregation, lift, projection
+from hgnn_dist.kernels import reference
+from hgnn_dist.kernels.cpu import adam, aggregation, distance, lift, projection
 from hgnn_dist.kernels.cpu.buffers import (
     aligned,
     arrays,
@@ -40,6 +41,13 @@ def convolve(
 
 def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
     out: Tensor = _Aggregate.apply(*points, scores, block)
+    return out
+
+
+def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
+    if a.dim() != 2 or a.shape != b.shape:
+        return reference.squared_distance(a, b, curvature)
+    out: Tensor = _Distance.apply(a, b, curvature)
     return out
 
 
@@ -145,3 +153,19 @@ class _Aggregate(torch.autograd.Function):
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
         (by_coords, *others), _ = _scatter(ctx.kept, by_out)
         return trimmed(by_coords, by_out.shape[1]), *map(torch.from_numpy, others), None
+
+
+class _Distance(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
+        ends, unit = (padded(a), padded(b)), math.sqrt(curvature.item())
+        out, *saved = distance.forward(ends, unit)
+        ctx.kept, ctx.width = (ends, unit, *saved), a.shape[1]
+        return torch.from_numpy(out)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor, ...]:
+        by_a, by_b, by_log_unit = distance.backward(*ctx.kept, *arrays(by_out))
+        by_curvature = np.array(by_log_unit / (2 * ctx.kept[1] ** 2), by_a.dtype)
+        return trimmed(by_a, ctx.width), trimmed(by_b, ctx.width), torch.from_numpy(by_curvature)
