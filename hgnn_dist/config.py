@@ -96,18 +96,90 @@ class DataConfig(Section):
     sir: SirConfig = SirConfig()
     synthetic: SyntheticConfig = SyntheticConfig()
 
+    @model_validator(mode="after")
+    def _one_protocol(self) -> "DataConfig":
+        if self.reconstruct and self.split_by == "graph":
+            raise ValueError("data.reconstruct=true holds nothing out, so drop data.split_by=graph")
+        return self
+
+
+CONVOLUTIONS = ("hgcn", "gcn", "gat", "sage", "sgc")
+SHALLOW = ("euclidean", "poincare", "euclidean_features", "poincare_features")
+HYPERBOLIC = ("hgcn", "hnn", "poincare", "poincare_features")
+_OPTION_OF = {
+    "attention": ("hgcn",),
+    "aggregation": ("hgcn",),
+    "heads": ("gat",),
+    "skip": CONVOLUTIONS,
+    "train_curvature": HYPERBOLIC,
+    "head": HYPERBOLIC,
+}
+
 
 class ModelConfig(Section):
-    name: Literal["hgcn", "neuromatch", "monotone"] = "hgcn"
-    inputs: Literal["auto", "table"] = "auto"
+    name: Literal[
+        "hgcn",
+        "hnn",
+        "mlp",
+        "gcn",
+        "gat",
+        "sage",
+        "sgc",
+        "euclidean",
+        "poincare",
+        "euclidean_features",
+        "poincare_features",
+        "neuromatch",
+        "monotone",
+    ] = "hgcn"
+    inputs: Literal["auto", "table", "degree"] = "auto"
     dim: int = Field(default=64, ge=1, le=4096)
     layers: int = Field(default=2, ge=1, le=32)
     dropout: float = Field(default=0.0, ge=0, lt=1)
     curvature: float = Field(default=1.0, ge=1e-3, le=1e3)
+    train_curvature: bool = True
+    attention: bool = True
+    aggregation: Literal["local", "origin"] = "local"
+    skip: bool = False
+    heads: Count = 1
+    head: Literal["linear", "hyperbolic"] = "linear"
     fermi_dirac_r: float = 2.0
     fermi_dirac_t: float = Field(default=1.0, gt=0)
     kernels: Literal["auto", "reference"] = "auto"
     bfloat16: bool = False
+
+    @property
+    def aggregates(self) -> bool:
+        return not self.shallow and self.name not in ("mlp", "hnn")
+
+    @property
+    def normalises(self) -> bool:
+        """Whether messages are weighted by the degrees of their ends."""
+        return self.name in ("gcn", "sgc")
+
+    @property
+    def shallow(self) -> bool:
+        return self.name in SHALLOW
+
+    @property
+    def hyperbolic(self) -> bool:
+        return self.name in HYPERBOLIC
+
+    @model_validator(mode="after")
+    def _options_apply(self) -> "ModelConfig":
+        for key, names in _OPTION_OF.items():
+            value = getattr(self, key)
+            if value != ModelConfig.model_fields[key].default and self.name not in names:
+                raise ValueError(
+                    f"model.{key}={str(value).lower()} is not for model.name={self.name}, only "
+                    f"for {', '.join(names)}"
+                )
+        if self.dim % self.heads:
+            raise ValueError(f"model.heads={self.heads} does not divide model.dim={self.dim}")
+        unfit = "table" if self.name.endswith("_features") else "degree"
+        if self.shallow and self.inputs == unfit:
+            raise ValueError(f"model.inputs={unfit} is not for model.name={self.name}")
+        return self
 
 
 class SamplerConfig(Section):
@@ -134,6 +206,12 @@ class TrainConfig(Section):
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = Field(default=0.0, ge=0)
     max_grad_norm: float = Field(default=0.0, ge=0)
+    negatives: int = Field(default=1, ge=1, le=1000)
+    hard_negatives: float = Field(default=0.0, ge=0, le=1)
+    link_loss: Literal["binary", "ranking"] = "binary"
+    pretrain_epochs: int = Field(default=0, ge=0, lt=2**31)
+    pretrain_batch_size: int = Field(default=0, ge=0, lt=2**31)
+    freeze_encoder: bool = False
     patience: int = Field(default=100, ge=0)
     seed: Seed = 0
     resume: bool = False
@@ -176,7 +254,9 @@ class Config(Section):
 
     @property
     def fanouts(self) -> tuple[int, ...]:
-        """One per layer, from the input layer on."""
+        """One per layer, from the input layer on. None if the model does not aggregate."""
+        if not self.model.aggregates:
+            return ()
         given = self.sampler.fanouts
         return (given,) * self.model.layers if isinstance(given, int) else given
 
@@ -194,13 +274,17 @@ class Config(Section):
     def _sections_agree(self) -> "Config":
         if (self.task == "subgraph_matching") != (self.model.name in MATCHING_DEFAULTS):
             raise ValueError(f"model.name={self.model.name} is not a model for task={self.task}")
-        if len(self.fanouts) != self.model.layers:
+        if self.model.aggregates and len(self.fanouts) != self.model.layers:
             raise ValueError(
                 f"sampler.fanouts={list(self.fanouts)} does not fit model.layers="
                 f"{self.model.layers}: give one fanout per layer, or one number for all"
             )
-        if self.task == "link_prediction" and self.data.split_by == "graph":
-            raise ValueError("data.split_by=graph applies to task=node_classification only")
+        if self.train.pretrain_epochs and self.task != "node_classification":
+            raise ValueError("train.pretrain_epochs is for task=node_classification")
+        if self.model.head != "linear" and self.task != "node_classification":
+            raise ValueError(f"model.head={self.model.head} is for task=node_classification")
+        if self.train.freeze_encoder and not self.train.pretrain_epochs:
+            raise ValueError("train.freeze_encoder=true needs train.pretrain_epochs")
         if self.cluster.sharded and self.task == "subgraph_matching":
             raise ValueError(
                 "cluster.sharded=true is not for task=subgraph_matching, whose workers each hold "

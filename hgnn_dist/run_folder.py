@@ -64,6 +64,15 @@ class RunFolder:
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.place / "checkpoints")
 
+    @property
+    def pretraining(self) -> "RunFolder":
+        """The link run that a classifier may start from."""
+        return RunFolder(self.place / "pretraining")
+
+    def saves(self) -> list[list[int]]:
+        """The checkpoints of each phase that has any."""
+        return [found for run in (self.pretraining, self) if (found := run.checkpoints.numbers())]
+
     @contextmanager
     def _reachable(self) -> Iterator[None]:
         try:
@@ -79,13 +88,17 @@ class RunFolder:
         """The settings that the run here was last started with, if there is one."""
         return settings.read_overrides(self.recorded("config")) if self.exists() else {}
 
+    def saved_config(self) -> Config:
+        return settings.build(self.saved_settings())
+
     def trained(self) -> Config:
         """The settings of the run here, which must have a checkpoint."""
         if not self.exists():
             raise InputError(f"{self} is not a run folder: it has no run.json.")
         if not self.checkpoints.numbers():
-            raise InputError(f"{self} has no checkpoint yet.")
-        return settings.build(self.saved_settings())
+            early = f" Its link phase is the run {self.pretraining}." if self.saves() else ""
+            raise InputError(f"{self} has no checkpoint yet.{early}")
+        return self.saved_config()
 
     def check(self, config: Config) -> None:
         """Refuse, before any work is done, a folder that this run must not write to."""
@@ -103,7 +116,7 @@ class RunFolder:
                 f"{self} holds a run already. Set train.resume=true to continue it, or choose "
                 "another output.dir."
             )
-        before = settings.flatten(settings.build(self.saved_settings()).model_dump())
+        before = settings.flatten(self.saved_config().model_dump())
         for key, value in settings.flatten(config.model_dump()).items():
             if not key.startswith(FREE_KEYS) and value != before[key]:
                 raise InputError(
@@ -118,7 +131,7 @@ class RunFolder:
             with self._reachable():
                 stack.enter_context(exclusive(self.place))
                 self.check(config)  # again, as another run may have come and gone since
-                self._write_record(config, data)
+                self._write_record(config, data, self.recorded("starts") if self.exists() else 0)
             yield
 
     def begin(self) -> int:
@@ -126,6 +139,11 @@ class RunFolder:
         record = RUN.read_json(self.record)
         RUN.write_json(self.record, record | {"starts": record["starts"] + 1})
         return int(record["starts"] + 1)
+
+    def begin_pretraining(self, config: Config, data: dict[str, Any], start: int) -> None:
+        """The inner run shares this one's lock and its count of starts."""
+        self.check_turn(start)
+        self.pretraining._write_record(config, data, start)
 
     def check_turn(self, start: int) -> None:
         """Stop workers that have outlived their driver, or its lease, from writing."""
@@ -138,12 +156,11 @@ class RunFolder:
             raise InputError(f"{self.record} is damaged: it has no `{field}`.")
         return record[field]
 
-    def _write_record(self, config: Config, data: dict[str, Any]) -> None:
+    def _write_record(self, config: Config, data: dict[str, Any], starts: int) -> None:
         if self.exists() and self.recorded("data")["fingerprint"] != data["fingerprint"]:
             raise InputError(
                 f"{config.data.path} is not the data that the run in {self} was trained on."
             )
-        starts = self.recorded("starts") if self.exists() else 0
         plain = config.model_dump(mode="json", exclude={"train": {"resume"}, "output": {"dir"}})
         RUN.write_json(self.record, {"starts": starts, "data": data, "config": plain})
         text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)

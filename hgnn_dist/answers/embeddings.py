@@ -30,7 +30,9 @@ def write_embeddings(space: str, out: Place, opened: Opened) -> dict[str, Any]:
     about: dict[str, Any]
     if isinstance(task, EmbeddingTask):
         graph, table = task.graph, task.embed(model)
-        about = {"space": space, "curvature": task.curvatures(model)[-1]}
+        about = {"space": "euclidean", "curvature": None}
+        if curvatures := task.curvatures(model):
+            about = {"space": space, "curvature": curvatures[-1]}
     else:
         graph, trained = view_of(task.store, "", group, task.config.cluster), Trained(opened.run)
         table = embed_nodes(task.store, trained, trained.vocabulary.directed, group)
@@ -61,5 +63,4 @@ def _coordinates(rows: Tensor, space: str, curvature: float | None) -> np.ndarra
 def sample(opened: Opened) -> Portrait:
     task, model = opened.task, opened.model
     assert isinstance(task, EmbeddingTask)
-    curvature, table = task.curvatures(model)[-1], task.embed(model)
-    return portrait(table, curvature, task.graph, task.group, NODES_DRAWN)
+    return portrait(task.embed(model), task.curvatures(model), task.graph, task.group, NODES_DRAWN)

@@ -48,12 +48,18 @@ def embed(
     """Write each node's `id` and `embedding` to the new Parquet file `out`.
 
     Returns the `file`, its `rows`, the `space`, by default the hyperboloid, and its `curvature` K.
+    A Euclidean model takes no `space`, and gives "euclidean" and None.
     """
     asked = Asked(run, overrides, graph)
     if space not in (None, "hyperboloid", "poincare", "tangent"):
         raise InputError(f"the space is hyperboloid, poincare or tangent, not {space!r}.")
     if space and asked.config.task == "subgraph_matching":
         raise InputError(f"{asked.run} has order embeddings, which lie in no {space} space.")
+    if space and not (model := asked.config.model).hyperbolic:
+        raise InputError(
+            f"{asked.run} has the Euclidean embeddings of model.name={model.name}, which lie in no "
+            f"{space} space. Leave --space out."
+        )
     file = new_file(out, ".parquet")
 
     from hgnn_dist.answers.embeddings import write_embeddings

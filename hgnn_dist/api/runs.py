@@ -137,7 +137,8 @@ class Asked:
                 f"{name}, which differs in content or in data.* keys. Only a model that was "
                 "trained on features carries over to another graph."
             )
-        if not learned["table"] and manifest.num_features != learned["num_features"]:
+        reads_features = not learned["table"] and config.model.inputs != "degree"
+        if reads_features and manifest.num_features != learned["num_features"]:
             raise InputError(
                 f"{name} has {manifest.num_features:,} feature(s) a node, but {self.run} was "
                 f"trained on {learned['num_features']:,}."

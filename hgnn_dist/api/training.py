@@ -5,7 +5,6 @@ import os
 import shlex
 import time
 from collections.abc import Mapping
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,8 +51,8 @@ def _train(
     from hgnn_dist.graph.cache import store_for
     from hgnn_dist.graph.source import source_of
     from hgnn_dist.tasks import TASKS
-    from hgnn_dist.training.job import Job, learned, run_job
-    from hgnn_dist.training.progress import ProgressBar
+    from hgnn_dist.training.job import Job, learned, pretraining, run_job
+    from hgnn_dist.training.progress import Progress, ProgressBar
 
     if run.checkpoints.numbers():
         run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
@@ -63,10 +62,25 @@ def _train(
         update={"data": source.data, "train": task.suited(config.train, store)}
     )
     task.check(config, store)
+    if config.train.pretrain_epochs:
+        TASKS["link_prediction"].check(pretraining(config, store), store)
 
     def attempt() -> None:
-        with closing(ProgressBar(progress)) as bar:
-            workers.run(partial(run_job, Job(config, store.path, run, run.begin())), bar, True)
+        bar, last = ProgressBar(progress), None
+
+        def hear(news: Progress | str) -> None:
+            nonlocal bar, last
+            if isinstance(news, Progress):
+                if last and (news.steps != last.steps or news.step < last.step):
+                    bar.close()  # pre-training is over
+                    bar = ProgressBar(progress)
+                last = news
+            bar(news)
+
+        try:
+            workers.run(partial(run_job, Job(config, store.path, run, run.begin())), hear, True)
+        finally:
+            bar.close()
 
     with run.claim(
         config.model_copy(update={"data": source.from_anywhere}), learned(config, store)
@@ -75,11 +89,11 @@ def _train(
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
         try:
             restarts = config.cluster.max_restarts if workers.restartable else 0
-            keep_trying(attempt, run.checkpoints.numbers, restarts)
+            keep_trying(attempt, run.saves, restarts)
         except BaseException as error:
             if isinstance(error, Stopped):
                 log.info(error)
-            if run.checkpoints.numbers():
+            if run.saves():
                 folder = shlex.quote(f"output.dir={run}")
                 log.info("To continue: hgnn-dist train train.resume=true %s", folder)
             if isinstance(error, Stopped):

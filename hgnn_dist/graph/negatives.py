@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hgnn_dist.graph.adjacency import Adjacency
+from hgnn_dist.graph.keyed import mix
+from hgnn_dist.jit import compiled
 
 if TYPE_CHECKING:
     from hgnn_dist.graph.view import GraphView
 
 # After so many draws a nearly complete graph yields fewer pairs than asked.
 ROUNDS, ATTEMPTS = 50, 4
+THREE_HOPS = 0.5  # the share of walks that go on after two
 
 
 class Members(NamedTuple):
@@ -23,6 +26,11 @@ class Members(NamedTuple):
     def of(cls, member: np.ndarray) -> "Members":
         """From each node's member graph, numbered from 0."""
         return cls(np.argsort(member, kind="stable"), np.r_[0, np.bincount(member).cumsum()])
+
+    def only(self, chosen: np.ndarray) -> "Members":
+        """The member graphs that a mask marks."""
+        sizes = np.diff(self.bounds)
+        return Members(self.nodes[chosen.repeat(sizes)], np.r_[0, sizes[chosen].cumsum()])
 
 
 def draw_non_edges(
@@ -51,7 +59,7 @@ def draw_own_non_edges(graph: "GraphView", count: int, rng: np.random.Generator)
     All workers have the same `rng`, and draw keys, which do not depend on the partitioning.
     """
     bounds = graph.store.common.array("member_bounds")
-    keys = rng.integers(graph.num_nodes, size=count)
+    keys = _training_keys(graph, count, rng)
     member = np.searchsorted(bounds, keys, "right")[:, None]
     other_keys = rng.integers(bounds[member - 1], bounds[member], (count, ATTEMPTS))
     first = np.asarray(graph.take("by_key", keys))
@@ -60,3 +68,58 @@ def draw_own_non_edges(graph: "GraphView", count: int, rng: np.random.Generator)
     pairs = np.c_[first[own].repeat(ATTEMPTS), second]
     fit = ((pairs[:, 0] != pairs[:, 1]) & ~graph.linked(pairs)).reshape(-1, ATTEMPTS)
     return pairs[(np.arange(len(fit)) * ATTEMPTS + fit.argmax(axis=1))[fit.any(axis=1)]]
+
+
+def _training_keys(graph: "GraphView", count: int, rng: np.random.Generator) -> np.ndarray:
+    """Uniform over the nodes of the member graphs that are trained on."""
+    if not graph.store.manifest.by_graph:
+        return rng.integers(graph.num_nodes, size=count)
+    names = "member_bounds", "train_members", "train_member_bounds"
+    bounds, members, packed = map(graph.store.common.array, names)
+    places = rng.integers(packed[-1], size=count)
+    which = np.searchsorted(packed, places, "right") - 1
+    keys: np.ndarray = bounds[members[which]] + places - packed[which]
+    return keys
+
+
+def draw_rivals(
+    graph: "GraphView", edges: np.ndarray, count: int, hard: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """[edges, count] nodes to set against each edge's second end, and which of them are fit to.
+
+    First ends are this worker's. A rival is fit if it is neither the first end nor linked to it.
+    A share `hard` end a random walk of two or three hops from there. The others, and those whose
+    walk ends unfit, are uniform over its member graph, and follow from the edge's keys.
+    """
+    bounds, first = graph.store.common.array("member_bounds"), edges[:, 0]
+    keys = np.asarray(graph.take("keys", edges.ravel())).reshape(-1, 2)
+    member = np.searchsorted(bounds, keys[:, 0], "right")
+    drawn = _keyed_draws(keys, bounds[member - 1], bounds[member], count, int(rng.integers(2**63)))
+    rivals, first = np.asarray(graph.take("by_key", drawn.ravel())), first.repeat(count)
+
+    def fit(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        unlinked: np.ndarray = (first != second) & ~graph.linked(np.stack([first, second], axis=1))
+        return unlinked
+
+    if hard:
+        rng = np.random.default_rng([int(rng.integers(2**63)), graph.nodes.start])
+        slots = np.flatnonzero(rng.random(len(first)) < hard)
+        ends = graph.neighbours(first[slots], 1, rng, True).values
+        ends = graph.neighbours(ends, 1, rng).values
+        further = rng.random(len(ends)) < THREE_HOPS
+        ends[further] = graph.neighbours(ends[further], 1, rng).values
+        good = fit(first[slots], ends)
+        rivals[slots[good]] = ends[good]
+    return rivals.reshape(-1, count), fit(first, rivals).reshape(-1, count)
+
+
+@compiled
+def _keyed_draws(
+    keys: np.ndarray, low: np.ndarray, high: np.ndarray, count: int, seed: int
+) -> np.ndarray:
+    draws = np.empty((len(keys), count), np.int64)
+    for at in range(len(keys)):
+        stream = mix(mix(seed ^ keys[at, 0]) ^ keys[at, 1])
+        for k in range(count):
+            draws[at, k] = low[at] + mix(stream ^ k) % (high[at] - low[at])
+    return draws

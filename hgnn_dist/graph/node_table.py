@@ -1,4 +1,4 @@
-"""A trainable point on the hyperboloid for every node, kept by the node's owner."""
+"""A trainable point, hyperbolic or Euclidean, for every node, kept by the node's owner."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,12 +9,14 @@ from torch import Tensor
 
 from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.geometry.adam import adam_step
-from hgnn_dist.geometry.manifolds import Hyperboloid
+from hgnn_dist.geometry.manifolds import Euclidean
 from hgnn_dist.graph.keyed import uniform_rows
 from hgnn_dist.graph.routing import Route
 from hgnn_dist.graph.rows import assemble, chunk_rows
 from hgnn_dist.graph.view import GraphView
 from hgnn_dist.group import Group
+from hgnn_dist.kernels import reference
+from hgnn_dist.kernels.moments import Moments
 
 INITIAL_RADIUS = 0.1
 
@@ -26,17 +28,21 @@ class NodeTable:
     in host memory.
     """
 
-    def __init__(self, graph: GraphView, group: Group, dim: int, seed: int) -> None:
+    def __init__(
+        self, graph: GraphView, group: Group, dim: int, seed: int, flat: bool = False
+    ) -> None:
+        self._flat, self.frozen = flat, False
         self._graph, self._channel, self._device = graph, group.table_channel, group.device
         self.column_rms = torch.zeros(dim)
         self.keys = graph.own("keys")
         self.points = torch.from_numpy(uniform_rows(self.keys, dim, seed))
         for chunk in self.points.split(chunk_rows(dim)):
-            chunk.copy_(hyperboloid.exp_origin(chunk * INITIAL_RADIUS * (3 / dim) ** 0.5))
+            tangents = chunk * INITIAL_RADIUS * (3 / dim) ** 0.5
+            chunk.copy_(tangents if flat else hyperboloid.exp_origin(tangents))
         # NumPy's zeros take no memory until they are written, which `keep_best` never does.
         self.best, self.exp_avg, self.exp_avg_sq, self.steps = (
             torch.from_numpy(np.zeros((len(self.keys), width), np.float32))
-            for width in (dim, dim, 1, 1)
+            for width in (dim, dim, dim if flat else 1, 1)
         )
         self._saved = ["points", "best", "exp_avg", "exp_avg_sq", "steps"]
 
@@ -44,7 +50,7 @@ class NodeTable:
         """From now on give the best epoch's points, and take up nothing else."""
         self.points, self._saved = self.best, ["best"]
 
-    def prepare(self, nodes: np.ndarray) -> np.ndarray:
+    def prepare(self, nodes: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
         return nodes
 
     def rows(self, nodes: np.ndarray) -> Tensor:
@@ -52,15 +58,20 @@ class NodeTable:
         self._route = route = Route(self._channel, self._graph.bounds, nodes)
         asked = self.points.index_select(0, torch.from_numpy(route.asked - self._graph.nodes.start))
         got = assemble(len(nodes), [route.answer(asked.numpy(), np.arange(len(nodes)))])
-        self._lent = torch.from_numpy(got).to(self._device).requires_grad_()
-        return hyperboloid.log_origin(self._lent)
+        self._lent = torch.from_numpy(got).to(self._device).requires_grad_(not self.frozen)
+        return self._tangents(self._lent)
 
     def own_rows(self, step: int) -> Iterator[Tensor]:
         for chunk in self.points.split(step):
-            yield hyperboloid.log_origin(chunk.to(self._device))
+            yield self._tangents(chunk.to(self._device))
+
+    def _tangents(self, points: Tensor) -> Tensor:
+        return points if self._flat else hyperboloid.log_origin(points)
 
     def collect(self) -> float:
         """Sum each row's gradients at its owner. Returns the squared norm of this worker's."""
+        if self.frozen:
+            return 0.0
         assert self._lent.grad is not None
         grads = torch.from_numpy(self._route.forward(self._lent.grad.cpu().numpy()))
         nodes, position = np.unique(self._route.asked, return_inverse=True)
@@ -69,14 +80,13 @@ class NodeTable:
         self._grad.index_add_(0, torch.from_numpy(position), grads)
         return float(self._grad.square().sum())
 
-    def step(self, lr: float, scale: float) -> None:
-        """Move the rows collected, with their gradients multiplied by `scale`."""
-        arrays, manifold = (self.points, self.exp_avg, self.exp_avg_sq, self.steps), Hyperboloid()
-        point, first, second, steps = (array.index_select(0, self._touched) for array in arrays)
-        gradient = manifold.gradient(point, self._grad * scale)
-        moved = adam_step(manifold, point, gradient, (first, second), steps + 1, lr)
-        for array, rows in zip(arrays, (*moved, steps + 1), strict=True):
-            array.index_copy_(0, self._touched, rows)
+    def step(self, lr: float, scale: Tensor | float) -> None:
+        """Move the rows collected, with their gradients multiplied by `scale`. NaN moves none."""
+        if self.frozen:
+            return
+        state = Moments(self.points, self.exp_avg, self.exp_avg_sq, self.steps)
+        move = _move_flat if self._flat else reference.move_points
+        move(state, self._touched, self._grad, lr, torch.as_tensor(scale).to(self.points))
 
     def _fields(self) -> dict[str, Tensor]:
         return {name: getattr(self, name) for name in self._saved}
@@ -95,3 +105,13 @@ class NodeTable:
             rows = torch.from_numpy(route.asked - self._graph.nodes.start)
             for name, array in self._fields().items():
                 array[rows] = torch.from_numpy(route.forward(shard[name][chunk].numpy()))
+
+
+def _move_flat(state: Moments, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
+    """Plain Adam, with a second moment for each coordinate."""
+    if scale.isnan():
+        return
+    point, first, second, steps = (array.index_select(0, rows) for array in state)
+    moved = adam_step(Euclidean(), point, grads * scale, (first, second), steps + 1, lr)
+    for array, after in zip(state, (*moved, steps + 1), strict=True):
+        array.index_copy_(0, rows, after)

@@ -93,7 +93,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
         writer = Writer(draft, part, parts)
         writer.ids(graph)
         _write_labels(writer, graph, node_splits)
-        _write_topology(writer, graph, adjacency, Members.of(member), data)
+        _write_topology(writer, graph, adjacency, member, data)
         if graph.features is not None:
             rms = write_features(graph.features, part, writer.folders)
             np.save(writer.common / "feature_rms", rms)
@@ -151,29 +151,36 @@ def _write_labels(writer: Writer, graph: Graph, node_splits: list[np.ndarray]) -
 
 
 def _write_topology(
-    writer: Writer, graph: Graph, adjacency: Adjacency, members: Members, data: DataConfig
+    writer: Writer, graph: Graph, adjacency: Adjacency, member: np.ndarray, data: DataConfig
 ) -> None:
     renumbered, arcs = writer.renumbered, graph.listed
     arc_labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
     writer.items("arcs", np.c_[renumbered[arcs.ends], arc_labels])
 
-    edges, non_edges = splits.split_edges(graph.edges, adjacency, members, data)
+    edges, non_edges, messages, train_members = splits.split_edges(graph, adjacency, member, data)
     for split, pairs in zip(SPLITS, edges, strict=True):
         writer.items(f"{split}_edges", renumbered[pairs], split == "train")
     for split, pairs in zip(SPLITS[1:], non_edges, strict=True):
         writer.items(f"{split}_non_edges", renumbered[pairs])
     for split, pairs in zip(SPLITS[1:], edges[1:], strict=True):
         np.save(writer.common / f"{split}_ranked", renumbered[pairs[:QUERIES]])
-    for name, pairs in (("all", graph.edges), ("train", edges[TRAIN])):
-        writer.lists(f"{name}_neighbours", *Adjacency.of(renumbered[pairs], graph.num_nodes))
+    for name, pairs in (("all", graph.edges), ("train", messages)):
+        lists = Adjacency.of(renumbered[pairs], graph.num_nodes)
+        writer.lists(f"{name}_neighbours", *lists)
+        writer.per_node(f"{name}_degrees", np.diff(lists.indptr).astype(np.float32))
 
     # A node's key is its place when nodes are listed by member graph, whatever the partitioning.
+    members = Members.of(member)
     by_key = renumbered[members.nodes]
     keys = np.empty_like(by_key)
     keys[by_key] = np.arange(graph.num_nodes)
     writer.per_node("keys", keys)
     writer.per_node("by_key", by_key)
     np.save(writer.common / "member_bounds", members.bounds)
+    if data.split_by == "graph":
+        sizes = np.diff(members.bounds)[train_members]
+        np.save(writer.common / "train_members", train_members)
+        np.save(writer.common / "train_member_bounds", np.r_[0, sizes.cumsum()])
     if data.reconstruct and len(graph.edges):
         for name, array in draw_probes(adjacency, renumbered, data.split_seed):
             np.save(writer.common / name, array)

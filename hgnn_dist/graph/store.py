@@ -53,6 +53,10 @@ class Manifest:
         return bool(self.settings["data.reconstruct"])
 
     @property
+    def by_graph(self) -> bool:
+        return bool(self.settings["data.split_by"] == "graph")
+
+    @property
     def edge_cut(self) -> float:
         return self.cut_edges / max(self.num_edges, 1)
 

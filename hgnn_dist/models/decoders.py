@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from hgnn_dist.geometry import ball, hyperboloid
 from hgnn_dist.models.encoder import Encoder
 
 
@@ -37,6 +38,34 @@ class NodeClassifier(Model):
         return logits
 
 
+class HyperplaneClassifier(Model):
+    """Logistic regression on the signed distances to hyperplanes of the hyperboloid (Ganea,
+    Bécigneul and Hofmann 2018).
+
+    Class k's hyperplane is at right angles to the geodesic that leaves the origin along z_k, and
+    meets it after b_k sqrt K. At K = 1 its logit is
+
+        |z_k| asinh(cosh(b_k) z_k . x / |z_k| - sinh(b_k) x0)
+    """
+
+    def __init__(self, encoder: Encoder, classes: int) -> None:
+        super().__init__(encoder)
+        bound = encoder.dim**-0.5
+        self.normals = nn.Parameter(torch.empty(classes, encoder.dim).uniform_(-bound, bound))
+        self.offsets = nn.Parameter(torch.zeros(classes))
+        self.values_per_example = max(encoder.dim, classes)
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        curvature = self.encoder.curvature
+        assert curvature is not None
+        unit = curvature.sqrt()
+        points = hyperboloid.exp_origin(ball.shorten(nodes[:, 0] / unit))
+        lengths = self.normals.square().sum(1).clamp_min(1e-12).sqrt()
+        offsets = self.offsets.clamp(-ball.MAX_RADIUS, ball.MAX_RADIUS)
+        along = points @ (self.normals * (offsets.cosh() / lengths)[:, None]).T
+        return unit * lengths * (along - hyperboloid.time(points) * offsets.sinh()).asinh()
+
+
 class LinkPredictor(Model):
     """The Fermi-Dirac decoder, p = 1 / (exp((d^2 - r) / t) + 1), as a logit."""
 
@@ -45,5 +74,9 @@ class LinkPredictor(Model):
         self.r, self.t = r, t
 
     def forward(self, pairs: Tensor) -> Tensor:
-        """From the embeddings of both ends, [pairs, 2, dim], to [pairs]."""
-        return (self.r - self.encoder.squared_distance(pairs[:, 0], pairs[:, 1])) / self.t
+        """From the embeddings of both ends, [pairs, 2, dim], to [pairs].
+
+        With more than two ends the first is paired with each other, giving [pairs, ends - 1].
+        """
+        squares = self.encoder.squared_distance(*pairs.split([1, pairs.shape[1] - 1], dim=1))
+        return (self.r - squares.squeeze(1)) / self.t

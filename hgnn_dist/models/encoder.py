@@ -1,15 +1,59 @@
-"""A stack of graph convolutions, usable on sampled blocks or one layer at a time."""
+"""A stack of layers, usable on sampled blocks or one layer at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from hgnn_dist.block import Block, Features, SparseRows
 from hgnn_dist.config import ModelConfig
-from hgnn_dist.models.hgcn import HGCNConv
+from hgnn_dist.models import distances
+from hgnn_dist.models.euclidean import GATConv, GCNConv, MLPLayer, SAGEConv, SGCHop
+from hgnn_dist.models.hgcn import HGCNConv, HNNLayer
+from hgnn_dist.models.layer import CurvedLayer, Layer
+from hgnn_dist.models.shallow import EuclideanPoints, PoincarePoints, Shallow
 
-CONVOLUTIONS = {"hgcn": HGCNConv}
 MAX_INPUT_NORM = 4.0
+
+
+def _curved(kind: type[HGCNConv], config: ModelConfig, in_dim: int) -> Layer:
+    return kind(
+        in_dim,
+        config.dim,
+        config.curvature,
+        config.kernels,
+        bfloat16=config.bfloat16,
+        attention=config.attention and config.aggregates,
+        aggregation=config.aggregation,
+        train_curvature=config.train_curvature,
+        skip=config.skip,
+    )
+
+
+# From the settings, the input's width and the depth.
+LAYERS: dict[str, Callable[[ModelConfig, int, int], Layer]] = {
+    "hgcn": lambda config, width, _: _curved(HGCNConv, config, width),
+    "hnn": lambda config, width, _: _curved(HNNLayer, config, width),
+    "mlp": lambda config, width, _: MLPLayer(config, width),
+    "gcn": lambda config, width, _: GCNConv(config, width),
+    "gat": lambda config, width, _: GATConv(config, width),
+    "sage": lambda config, width, _: SAGEConv(config, width),
+    "sgc": SGCHop,
+    "euclidean": lambda config, width, _: EuclideanPoints(config, width),
+    "poincare": lambda config, width, _: PoincarePoints(config, width),
+}
+
+
+class Sources(NamedTuple):
+    """The input nodes' rows, for a model that needs more of each node than one row."""
+
+    rows: Features
+    points: Tensor | None = None  # a node table's, beside features
+    degrees: Tensor | None = None  # destinations are the first sources, so these serve every layer
+
+    @classmethod
+    def of(cls, given: "Features | Sources") -> "Sources":
+        return given if isinstance(given, Sources) else cls(given)
 
 
 def input_scale(column_rms: Tensor) -> Tensor:
@@ -23,45 +67,64 @@ def input_scale(column_rms: Tensor) -> Tensor:
 
 
 class Encoder(nn.Module):
-    """Features in, embeddings out, as tangent vectors at the origin of the last layer's space."""
+    """Features in, embeddings out: if hyperbolic, as tangent vectors at the last layer's origin."""
 
     input_scale: Tensor
 
     def __init__(self, config: ModelConfig, column_rms: Tensor) -> None:
         super().__init__()
         self.register_buffer("input_scale", input_scale(column_rms).float())
-        self.dim = config.dim
+        self.dim, self.aggregates, self.normalises = (
+            config.dim,
+            config.aggregates,
+            config.normalises,
+        )
         self.dropout = nn.Dropout(config.dropout)
-        in_dims = [len(column_rms)] + [config.dim] * (config.layers - 1)
-        self.layers = [
-            CONVOLUTIONS[config.name](
-                in_dim, config.dim, config.curvature, config.kernels, bfloat16=config.bfloat16
-            )
-            for in_dim in in_dims
-        ]
+        self._linear = config.name == "sgc"
+        in_dims = [len(column_rms)] + [config.dim] * (0 if config.shallow else config.layers - 1)
+        make = LAYERS[config.name.removesuffix("_features")]
+        self.layers = [make(config, in_dim, depth) for depth, in_dim in enumerate(in_dims)]
         self.convolutions = nn.ModuleList(self.layers)
 
-    def forward(self, features: Features, blocks: Sequence[Block]) -> Tensor:
-        rows = self.propagate(0, self.transform(0, features), blocks[0])
-        for depth, block in enumerate(blocks[1:], 1):
-            rows = self.propagate(depth, self.transform(depth, rows), block)
+    def forward(self, given: Features | Sources, blocks: Sequence[Block]) -> Tensor:
+        degrees, rows = Sources.of(given).degrees, self.transform(0, given)
+        for depth, layer in enumerate(self.layers):
+            if depth:
+                rows = self.transform(depth, rows)
+            if self.aggregates:
+                rows = layer.propagate(rows, blocks[depth], degrees)
         return rows
 
-    def transform(self, depth: int, rows: Features) -> Tensor:
+    def transform(self, depth: int, given: Features | Sources) -> Tensor:
+        (rows, points, _), layer = Sources.of(given), self.layers[depth]
         if isinstance(rows, SparseRows):
             rows = rows._replace(values=self.dropout(rows.values))
+        elif isinstance(layer, Shallow) and points is None:
+            return layer.place(rows, None)  # no dropout, as these rows are the embeddings
+        elif depth and self._linear:
+            return rows
         else:  # the activation opens a layer, so that the last one's output may lie in any orthant
             rows = self.dropout(rows.relu() if depth else rows)
-        return self.layers[depth].transform(rows, None if depth else self.input_scale)
+        mapped = layer.transform(rows, None if depth else self.input_scale)
+        if isinstance(layer, Shallow) and points is not None:
+            return layer.place(points, mapped)
+        return mapped
 
-    def propagate(self, depth: int, transformed: Tensor, block: Block) -> Tensor:
-        return self.layers[depth].propagate(transformed, block)
+    def freeze(self) -> None:
+        self.requires_grad_(False)
+        self.dropout.p = 0.0
+
+    @property
+    def curvature(self) -> Tensor | None:
+        """The embeddings' K, or None if they are Euclidean."""
+        last = self.layers[-1]
+        return last.curvature if isinstance(last, CurvedLayer) else None
 
     def squared_distance(self, a: Tensor, b: Tensor) -> Tensor:
-        return self.layers[-1].squared_distance(a, b)
+        return distances.squared_distance(a, b, self.curvature)
 
     def separations(self, a: Tensor, b: Tensor) -> Tensor:
-        return self.layers[-1].separations(a, b)
+        return distances.separations(a, b, self.curvature)
 
     def curvatures(self) -> list[float]:
-        return [layer.curvature.item() for layer in self.layers]
+        return [layer.curvature.item() for layer in self.layers if isinstance(layer, CurvedLayer)]

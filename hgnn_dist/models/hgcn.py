@@ -1,21 +1,18 @@
 """Hyperbolic graph convolutions (Chami, Ying, Ré and Leskovec, NeurIPS 2019)."""
 
-import math
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from hgnn_dist.block import Block, Features
-from hgnn_dist.geometry import ball, hyperboloid
 from hgnn_dist.geometry.manifolds import HyperboloidParameter
-from hgnn_dist.kernels import Kernels, operators
-from hgnn_dist.models.linear import linear
-
-LOG_CURVATURE_BOUND = math.log(1e4)  # K stays within 1e-4 and 1e4, whatever the optimiser does
+from hgnn_dist.kernels import Kernels, flat, operators
+from hgnn_dist.models.layer import CurvedLayer, glorot
 
 
-class HGCNConv(nn.Module):
-    """One layer on the hyperboloid <x,x> = -K, with K trained.
+class HGCNConv(CurvedLayer):
+    """One layer on the hyperboloid <x,x> = -K.
 
         h_i = exp_o(W log_o x_i), moved by the bias transported from o
         w_ij = softmax over j in N(i) and i of leaky_relu(a . log_o h_i + b . log_o h_j)
@@ -23,7 +20,13 @@ class HGCNConv(nn.Module):
 
     It takes log_o x as [sources, in_dim] and returns log_o y as [destinations, out_dim], because
     the exp_o that ends one layer and the log_o that starts the next cancel.
+
+    Without `attention` the w_ij are equal. With `aggregation="origin"`, y_i is
+    exp_o(sum_j w_ij log_o h_j). With `skip` the result is (1 - g) log_o y_i + g W log_o x_i, for a
+    trained gate g in each coordinate.
     """
+
+    attention: Tensor
 
     def __init__(
         self,
@@ -33,19 +36,22 @@ class HGCNConv(nn.Module):
         kernels: Kernels = "auto",
         *,
         bfloat16: bool = False,
+        attention: bool = True,
+        aggregation: Literal["local", "origin"] = "local",
+        train_curvature: bool = True,
+        skip: bool = False,
     ) -> None:
-        super().__init__()
-        self.kernels, self.bfloat16 = kernels, bfloat16
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(out_dim, in_dim)))
-        self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, out_dim)))
+        if aggregation not in ("local", "origin"):
+            raise ValueError(f"aggregation is 'local' or 'origin', not {aggregation!r}")
+        super().__init__(out_dim, kernels, bfloat16, skip)
+        self.aggregation = aggregation
+        self.weight = nn.Parameter(glorot(out_dim, in_dim))
+        if attention:
+            self.attention = nn.Parameter(glorot(2, out_dim))
+        else:
+            self.register_buffer("attention", torch.zeros(2, out_dim), persistent=False)
         self.bias = HyperboloidParameter(torch.zeros(out_dim))
-        raw = LOG_CURVATURE_BOUND * math.atanh(math.log(curvature) / LOG_CURVATURE_BOUND)
-        self.raw_curvature = nn.Parameter(torch.tensor(raw))
-
-    @property
-    def curvature(self) -> Tensor:
-        """K, for a sectional curvature of -1/K."""
-        return (LOG_CURVATURE_BOUND * (self.raw_curvature / LOG_CURVATURE_BOUND).tanh()).exp()
+        self.start_at(curvature, train_curvature)
 
     def forward(self, x: Features, edge_index: Tensor | Block) -> Tensor:
         """`edge_index` is [2, edges], from source to destination. Every node also hears itself."""
@@ -54,27 +60,25 @@ class HGCNConv(nn.Module):
             edge_index = Block.of(edge_index, len(transformed))
         return self.propagate(transformed, edge_index)
 
-    def transform(self, sources: Features, column_scale: Tensor | None = None) -> Tensor:
-        """The half of the layer that needs no neighbours."""
-        weight = self.weight if column_scale is None else self.weight * column_scale
-        return linear(sources, weight, self.kernels, self.bfloat16)
+    def aggregate(self, transformed: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
+        if self.aggregation == "local":
+            return self._convolve(transformed, block)
+        tangents = self._add_bias(transformed)
+        scores = tangents @ self.attention.T
+        return flat.attend(tangents[:, None], scores[..., None], block, self.kernels).squeeze(1)
 
-    def propagate(self, transformed: Tensor, block: Block) -> Tensor:
+    def _convolve(self, transformed: Tensor, block: Block) -> Tensor:
         convolve = operators(self.kernels, transformed).convolve
         return convolve(transformed, self.bias, self.attention, self.curvature, block)
 
-    def squared_distance(self, a: Tensor, b: Tensor) -> Tensor:
-        """Between the points exp_o(a) and exp_o(b) of this layer's hyperboloid."""
-        curvature = self.curvature
-        ends = (ball.exp_origin(ball.shorten(end * curvature.rsqrt())) for end in (a, b))
-        return curvature * ball.squared_distance(*ends)
+    def _add_bias(self, transformed: Tensor) -> Tensor:
+        """log_o h, which is what the layer gives a node that hears only itself."""
+        indptr = transformed.new_zeros(len(transformed) + 1, dtype=torch.int64)
+        return self._convolve(transformed, Block(indptr, indptr.new_empty(0)))
 
-    def separations(self, a: Tensor, b: Tensor) -> Tensor:
-        """[len(a), len(b)] float64 numbers that rise with distance, from one matrix product.
 
-        They are cosh d - 1 at K = 1, which float64 resolves to 1e-6 even at the largest radius.
-        """
-        scale = self.curvature.double().rsqrt()
-        x, y = (hyperboloid.exp_origin(ball.shorten(end.double() * scale)) for end in (a, b))
-        left = torch.cat([-x, hyperboloid.time(x), torch.ones_like(x[:, :1])], dim=1)
-        return left @ torch.cat([y, hyperboloid.time(y), -torch.ones_like(y[:, :1])], dim=1).T
+class HNNLayer(HGCNConv):
+    """h alone: a layer of a hyperbolic neural network (Ganea, Bécigneul and Hofmann 2018)."""
+
+    def transform(self, sources: Features, column_scale: Tensor | None = None) -> Tensor:
+        return self._add_bias(super().transform(sources, column_scale))

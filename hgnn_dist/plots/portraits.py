@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from hgnn_dist.geometry import ball
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.plots.disk import disk
+from hgnn_dist.plots.flat import flat
 from hgnn_dist.tasks.portrait import Portrait
 
 PROJECTOR_CONFIG = """embeddings {
-  tensor_name: "tangent vectors"
+  tensor_name: "%s"
   tensor_path: "embeddings.tsv"
   metadata_path: "nodes.tsv"
 }
@@ -20,8 +21,12 @@ PROJECTOR_CONFIG = """embeddings {
 
 
 def disk_of(portrait: Portrait, title: str) -> Figure:
+    """Euclidean embeddings have no disk, and are drawn in the plane."""
     if len(portrait.ids) < portrait.of_nodes:
         title += f": a sample of its {portrait.of_nodes:,} nodes"
+    if portrait.flat:
+        points, edges, labels, classes, ids, *_ = portrait
+        return flat(points, edges, labels, classes, ids, title=title)
     tangents = ball.shorten(torch.from_numpy(portrait.tangents)).numpy()
     return disk(
         tangents, portrait.edges, portrait.labels, portrait.classes, portrait.ids, title=title
@@ -41,8 +46,9 @@ def projector_files(portrait: Portrait) -> dict[str, bytes]:
     labels = ("(none)" if code == MISSING else portrait.classes[code] for code in portrait.labels)
     rows = [("id", "label"), *zip(portrait.ids, labels, strict=True)]
     lines = ("\t".join(" ".join(str(cell).split()) for cell in row) + "\n" for row in rows)
+    kind = "embeddings" if portrait.flat else "tangent vectors"
     return {
         "embeddings.tsv": vectors.getvalue(),
         "nodes.tsv": "".join(lines).encode(),
-        "projector_config.pbtxt": PROJECTOR_CONFIG.encode(),
+        "projector_config.pbtxt": (PROJECTOR_CONFIG % kind).encode(),
     }

@@ -1,30 +1,35 @@
 """Embedding every node over all its neighbours, one layer at a time and in chunks."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from hgnn_dist.graph.degrees import degrees_of
 from hgnn_dist.graph.row_table import RowTable
 from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.graph.sampler import NO_BLOCK
 from hgnn_dist.graph.view import GraphView
 from hgnn_dist.group import Group
 from hgnn_dist.models.encoder import Encoder
+from hgnn_dist.models.layer import Layer
 from hgnn_dist.tasks.inputs import Inputs
 
 
 @torch.no_grad()
 def embed(encoder: Encoder, graph: GraphView, inputs: Inputs, device: torch.device) -> RowTable:
-    def propagated(depth: int, table: RowTable) -> Iterator[Tensor]:
+    def propagated(layer: Layer, table: RowTable) -> Iterator[Tensor]:
         for nodes, block in graph.channel.together(graph.sweep(table.chunk_rows), NO_BLOCK):
-            yield encoder.propagate(depth, table.take(nodes).to(device), block.to(device))
+            degrees = degrees_of(graph, nodes).to(device) if encoder.normalises else None
+            yield layer.propagate(table.take(nodes).to(device), block.to(device), degrees)
 
     chunks = inputs.own_rows(chunk_rows(max(len(encoder.input_scale), encoder.dim)))
-    for depth in range(len(encoder.layers)):
-        transformed = (encoder.transform(depth, chunk) for chunk in chunks)
-        table = RowTable(transformed, encoder.dim, graph.bounds, graph.channel)
-        chunks = outputs = propagated(depth, table)
+    for depth, layer in enumerate(encoder.layers):
+        outputs: Iterator[Tensor] = map(partial(encoder.transform, depth), chunks)
+        if encoder.aggregates:
+            outputs = propagated(layer, RowTable(outputs, layer.width, graph.bounds, graph.channel))
+        chunks = outputs
     return RowTable(outputs, encoder.dim, graph.bounds, graph.channel)
 
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import SPLITS
-from hgnn_dist.graph.negatives import draw_own_non_edges
+from hgnn_dist.graph.negatives import draw_own_non_edges, draw_rivals
 from hgnn_dist.graph.row_table import RowTable
 from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
@@ -25,6 +25,7 @@ from hgnn_dist.group import Group
 from hgnn_dist.models.decoders import LinkPredictor, Model
 from hgnn_dist.tasks import reconstruction
 from hgnn_dist.tasks.embedding_task import Dealt, EmbeddingTask, Examples, in_chunks
+from hgnn_dist.tasks.inputs import check_inputs
 from hgnn_dist.tasks.ranking import link_ranks
 from hgnn_dist.tasks.task import Scores
 
@@ -45,6 +46,8 @@ class LinkPrediction(EmbeddingTask):
     def check_scoring(cls, config: Config, store: Store, learned: dict[str, Any]) -> None:
         name, manifest = config.data.path, store.manifest
         if any(manifest.sizes[f"{split}_edges"] == 0 for split in SPLITS):
+            if manifest.by_graph:
+                raise InputError(f"{name} has too few edges in the graphs of one of its splits.")
             edges = manifest.num_edges
             raise InputError(f"{name} has {edges} edge(s); link prediction needs at least 3.")
         if any(manifest.sizes[f"{split}_non_edges"] == 0 for split in SPLITS[1:]):
@@ -53,10 +56,12 @@ class LinkPrediction(EmbeddingTask):
     @classmethod
     def check(cls, config: Config, store: Store) -> None:
         cls.check_scoring(config, store, {})
+        check_inputs(config, store)
         name, manifest = config.data.path, store.manifest
         if manifest.reconstruct:
             return
-        if config.train.batch_size >= (training := manifest.sizes["train_edges"]):
+        training = manifest.sizes["train_edges"]
+        if config.model.aggregates and config.train.batch_size >= training:
             log.warning(
                 f"One batch holds all {training:,} training edges. Its edges carry no messages, "
                 f"so the model will see no graph. Try train.batch_size={-(-training // 4)}."
@@ -77,11 +82,18 @@ class LinkPrediction(EmbeddingTask):
         return LinkPredictor(self.build_encoder(), model.fermi_dirac_r, model.fermi_dirac_t)
 
     def deal(self, items: np.ndarray, count: int, rng: np.random.Generator) -> Dealt:
-        # Only training edges are avoided: avoiding held-out ones would leak them.
-        non_edges = draw_own_non_edges(self.graph, count, rng)
+        # Negatives avoid only training edges: avoiding held-out ones would leak them.
+        train, graph = self.config.train, self.graph
         in_sight = self.store.manifest.reconstruct
-        hidden = NO_EDGES if in_sight else self.graph.channel.everyones(items)
-        return Dealt(_labelled(items, non_edges), 2 * count, hidden)
+        if (train.negatives, train.hard_negatives, train.link_loss) == (1, 0, "binary"):
+            non_edges = draw_own_non_edges(graph, count, rng)
+            hidden = NO_EDGES if in_sight else graph.channel.everyones(items)
+            return Dealt(_labelled(items, non_edges), 2 * count, hidden)
+        # Each end of an edge ranks the other among its own rivals, on the worker that owns it.
+        edges = graph.channel.everyones(items)
+        own = np.concatenate([items, edges[graph.owns(edges[:, 1]), ::-1]])
+        rivals, fit = draw_rivals(graph, own, train.negatives, train.hard_negatives, rng)
+        return Dealt(Examples(np.c_[own, rivals], fit), 2 * count, NO_EDGES if in_sight else edges)
 
     def held_out(self, split: str, limit: int) -> Iterator[Examples]:
         for edges in in_chunks(self.graph.own(f"{split}_edges"), limit):
@@ -90,7 +102,13 @@ class LinkPrediction(EmbeddingTask):
             yield _labelled(NO_EDGES, non_edges)
 
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+        """For edges with rivals, `logits` has the edge's first, and `targets` marks fit rivals."""
+        if logits.dim() == 1:
+            return binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+        edge, rivals = logits[:, 0], logits[:, 1:].masked_fill(~targets, -torch.inf)
+        if self.config.train.link_loss == "ranking":
+            return (torch.cat([edge[:, None], rivals], dim=1).logsumexp(1) - edge).sum()
+        return (softplus(-edge) + softplus(rivals).mean(1)).sum() / 2
 
     def outcomes(self, logits: Tensor, targets: Tensor) -> Tensor:
         return torch.stack([targets, logits], dim=1)

@@ -15,8 +15,9 @@ from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
 from hgnn_dist.group import Group
-from hgnn_dist.models.decoders import Model, NodeClassifier
+from hgnn_dist.models.decoders import HyperplaneClassifier, Model, NodeClassifier
 from hgnn_dist.tasks.embedding_task import Dealt, EmbeddingTask, Examples, in_chunks
+from hgnn_dist.tasks.inputs import check_inputs, uses_table
 from hgnn_dist.tasks.task import Scores
 
 MAX_CLASSES = 50_000
@@ -46,6 +47,16 @@ class NodeClassification(EmbeddingTask):
         for split in ("train", "val"):
             if store.manifest.sizes[f"{split}_nodes"] == 0:
                 raise InputError(f"{name} has no labelled node in its {split} split.")
+        check_inputs(config, store)
+        model = config.model
+        alone = not model.aggregates and not model.name.endswith("_features")
+        table = uses_table(config, store.manifest.num_features)
+        if alone and table and not config.train.pretrain_epochs:
+            raise InputError(
+                f"model.name={model.name} sees only a node's own point in the table, and labels "
+                "train none but the training nodes'. Set train.pretrain_epochs and "
+                "train.freeze_encoder=true, to learn the points from links."
+            )
 
     @classmethod
     def check_scoring(cls, config: Config, store: Store, learned: dict[str, Any]) -> None:
@@ -61,6 +72,9 @@ class NodeClassification(EmbeddingTask):
     def __init__(self, config: Config, store: Store, group: Group) -> None:
         super().__init__(config, store, group)
         self.adopt(store.summary(), False)
+        self.pretrained: dict[str, Tensor] | None = None  # the encoder's first weights
+        if self.table:
+            self.table.frozen = config.train.freeze_encoder
 
     def adopt(self, learned: dict[str, Any], all_edges: bool) -> None:
         self.classes, self.several = learned["classes"], learned["several_labels"]
@@ -69,7 +83,14 @@ class NodeClassification(EmbeddingTask):
         self._codes = np.array([codes.get(str(label), MISSING) for label in stored], np.int64)
 
     def build_model(self) -> Model:
-        return NodeClassifier(self.build_encoder(), len(self.classes), self.several)
+        encoder = self.build_encoder()
+        if self.pretrained is not None:
+            encoder.load_state_dict(self.pretrained)
+        if self.config.train.freeze_encoder:
+            encoder.freeze()
+        if self.config.model.head == "hyperbolic":
+            return HyperplaneClassifier(encoder, len(self.classes))
+        return NodeClassifier(encoder, len(self.classes), self.several)
 
     def _examples(self, nodes: np.ndarray) -> Examples:
         labels = self.graph.take_own("labels", nodes[:, 0])

@@ -16,16 +16,17 @@ EDGES_EACH = 8
 
 
 class Portrait(NamedTuple):
-    tangents: np.ndarray  # at K = 1
+    tangents: np.ndarray  # at K = 1; or points, if `flat`
     edges: np.ndarray
     labels: np.ndarray  # a node's first, if it has several
     classes: list[int | str]
     ids: list[int | str]
     of_nodes: int  # in the whole graph
+    flat: bool = False
 
 
 def portrait(
-    table: RowTable, curvature: float, graph: GraphView, group: Group, most: int
+    table: RowTable, curvatures: list[float], graph: GraphView, group: Group, most: int
 ) -> Portrait:
     """Every worker calls this. The first gets the sample, and the others an empty one."""
     rng, manifest = np.random.default_rng(0), graph.store.manifest
@@ -47,5 +48,6 @@ def portrait(
         else:
             labels = stored
     ids = Names(graph, group).of(group.from_first(nodes)).to_pylist() * leads
-    tangents = table.take(nodes).numpy() / np.float32(curvature**0.5)
-    return Portrait(tangents, np.unique(ends, axis=0), labels, manifest.classes, ids, count)
+    tangents = table.take(nodes).numpy() / np.float32(curvatures[-1] ** 0.5 if curvatures else 1)
+    edges = np.unique(ends, axis=0)
+    return Portrait(tangents, edges, labels, manifest.classes, ids, count, not curvatures)
