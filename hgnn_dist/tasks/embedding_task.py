@@ -16,7 +16,6 @@ from hgnn_dist.errors import TrainingError
 from hgnn_dist.graph.device_sampler import sampler_for
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.keyed import shuffle
-from hgnn_dist.graph.node_table import NodeTable
 from hgnn_dist.graph.row_table import RowTable
 from hgnn_dist.graph.rows import by_owner, chunk_rows
 from hgnn_dist.graph.sampler import Sampler, Wanted
@@ -76,8 +75,7 @@ class EmbeddingTask(Task[Model, Batch]):
     def __init__(self, config: Config, store: Store, group: Group) -> None:
         super().__init__(config, store, group)
         self.graph = view_of(store, f"{self.messages}_neighbours", group, config.cluster)
-        self.inputs = inputs_for(config, self.graph, group)
-        self.table = self.inputs if isinstance(self.inputs, NodeTable) else None
+        self.inputs, self.table = inputs_for(config, self.graph, group)
         self.feed = Feed(group.device, config.cluster.sharded)
         self.num_items = store.manifest.sizes[f"train_{self.items}"]
         self.steps_per_epoch = -(-self.num_items // config.train.batch_size)
@@ -158,7 +156,7 @@ class EmbeddingTask(Task[Model, Batch]):
             (nodes, targets), (inputs, blocks) = shares[at].examples, sampled[at]
             self.graph.count_rows(inputs)
             yield Batch(
-                self.inputs.prepare(inputs),
+                self.inputs.prepare(inputs, shares[at].hidden),
                 blocks,
                 torch.from_numpy(ends[at][1].reshape(nodes.shape)),
                 torch.from_numpy(targets),
@@ -183,7 +181,7 @@ class EmbeddingTask(Task[Model, Batch]):
         if not np.isfinite(radius["mean"]):
             raise TrainingError("the embeddings are no longer finite. Try a lower train.lr.")
         scores = {split: self.score_split(model, table, split, thorough) for split in splits}
-        drawn = partial(portrait, table, self.curvatures(model)[-1], self.graph, self.group)
+        drawn = partial(portrait, table, self.curvatures(model), self.graph, self.group)
         return Evaluation(scores, {"radius": radius}, portrait=drawn)
 
     def score_split(self, model: Model, table: RowTable, split: str, thorough: bool) -> Scores:
