@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         predict,
         predict_to,
         submit,
+        sweep,
         train,
     )
     from hgnn_dist.api.parts import (
@@ -48,6 +49,7 @@ __all__ = [
     "predict",
     "predict_to",
     "submit",
+    "sweep",
     "train",
 ]
 

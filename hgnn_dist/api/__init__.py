@@ -8,6 +8,7 @@ from hgnn_dist.api.inspection import inspect
 from hgnn_dist.api.jobs import submit
 from hgnn_dist.api.matching import match
 from hgnn_dist.api.pictures import plot
+from hgnn_dist.api.sweeps import sweep
 from hgnn_dist.api.training import partition, train
 
 __all__ = [
@@ -20,5 +21,6 @@ __all__ = [
     "predict",
     "predict_to",
     "submit",
+    "sweep",
     "train",
 ]

@@ -8,8 +8,14 @@ import sys
 from collections.abc import Sequence
 
 import hgnn_dist
-from hgnn_dist.cli import inspect_command, match_command, run_commands, submit_command
-from hgnn_dist.cli.words import overrides, print_table, score_lines
+from hgnn_dist.cli import (
+    inspect_command,
+    match_command,
+    run_commands,
+    submit_command,
+    sweep_command,
+)
+from hgnn_dist.cli.words import config_and_overrides, overrides, print_table, score_lines
 from hgnn_dist.errors import HgnnError, InputError
 
 
@@ -59,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     train.add_argument("words", nargs="*", metavar="key=value", help="a setting; the last one wins")
     train.set_defaults(command=_train)
+    sweep_command.add_to(commands.add_parser("sweep", help="tune, and repeat over seeds"))
 
     partition = commands.add_parser(
         "partition",
@@ -78,10 +85,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    words, config = arguments.words, None
-    if words and "=" not in words[0].partition("/")[0]:
-        config, *words = words
-    result = hgnn_dist.train(config, overrides(words))
+    result = hgnn_dist.train(*config_and_overrides(arguments.words))
     lines = {
         "run": result["run_dir"],
         "epochs": f"{result['epochs']} (best: {result['best_epoch']}), "

@@ -13,6 +13,12 @@ def overrides(words: Sequence[str]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
+def config_and_overrides(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:
+    if words and "=" not in words[0].partition("/")[0]:
+        return words[0], overrides(words[1:])
+    return None, overrides(words)
+
+
 def score_lines(result: Mapping) -> dict[str, str]:
     lines = {}
     for split in filter(result.__contains__, ("val", "test", "all")):

@@ -74,7 +74,7 @@ def local(plan: Plan) -> Iterator[Environment]:
     """Yields what workers must set again, to find the user's credentials for object storage."""
     log.info("Starting Ray on this machine")
     users = {name: os.environ.get(name) for name in ("HOME", "AWS_EC2_METADATA_DISABLED")}
-    with tempfile.TemporaryDirectory() as home, _environment(LOCAL_SWITCHES):
+    with tempfile.TemporaryDirectory() as home, environment(LOCAL_SWITCHES):
         import ray
         from ray._private import ray_constants
 
@@ -92,7 +92,7 @@ def local(plan: Plan) -> Iterator[Environment]:
         # A Ray imported earlier has read its switch already.
         multi_host, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
-            with _environment(private):
+            with environment(private):
                 with children_deaf_to_sigterm():
                     ray.init(
                         "local",
@@ -110,7 +110,7 @@ def local(plan: Plan) -> Iterator[Environment]:
 
 
 @contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
+def environment(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
