@@ -161,7 +161,7 @@ def attempt(trial: "Trial") -> None:
     began, error, diverged = time.monotonic(), None, False
     if data_at(trial.data.path).content != trial.data.content:
         raise InputError(f"{trial.data.path} changed while the sweep was running.")
-    # The root has what `str` would hide, such as a password, and ends in any options of a URI.
+    # `str` of a URI would drop its password.
     root, mark, options = trial.run.place.root.partition("?")
     folder = "/".join([root.rstrip("/"), *trial.run.place.names]) + mark + options
     own = {"output.dir": folder, "train.resume": True}

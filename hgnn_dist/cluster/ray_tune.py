@@ -113,7 +113,7 @@ def experiment(
     feed = Feed(parallel, {"flag": flag, "threads": trial.threads, "environment": environment})
     # Ray Train reserves a trial's workers all at once. If the trial itself held a CPU, several
     # trials could each wait for what the others hold.
-    needs = trial.needs if trial.workers == 1 else {"memory": 2**20}
+    needs: dict[str, float] = trial.needs if trial.workers == 1 else {"memory": 2**20}
     switches = SWITCHES | {"TUNE_MAX_PENDING_TRIALS_PG": str(parallel)}
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unused,
