@@ -15,7 +15,7 @@ from hgnn_dist.graph.routing import Route
 from hgnn_dist.graph.rows import assemble, chunk_rows
 from hgnn_dist.graph.view import GraphView
 from hgnn_dist.group import Group
-from hgnn_dist.kernels import reference
+from hgnn_dist.kernels import operators
 from hgnn_dist.kernels.moments import Moments
 
 INITIAL_RADIUS = 0.1
@@ -74,19 +74,21 @@ class NodeTable:
             return 0.0
         assert self._lent.grad is not None
         grads = torch.from_numpy(self._route.forward(self._lent.grad.cpu().numpy()))
-        nodes, position = np.unique(self._route.asked, return_inverse=True)
-        self._touched = torch.from_numpy(nodes - self._graph.nodes.start)
-        self._grad = grads.new_zeros(len(nodes), grads.shape[1])
-        self._grad.index_add_(0, torch.from_numpy(position), grads)
-        return float(self._grad.square().sum())
+        nodes = self._route.asked
+        if self._channel.size > 1:  # several workers may have asked for a row
+            nodes, position = np.unique(nodes, return_inverse=True)
+            sums = grads.new_zeros(len(nodes), grads.shape[1])
+            grads = sums.index_add_(0, torch.from_numpy(position), grads)
+        self._touched, self._grad = torch.from_numpy(nodes - self._graph.nodes.start), grads
+        return float(grads.flatten().dot(grads.flatten()))
 
-    def step(self, lr: float, scale: Tensor | float) -> None:
+    def step(self, lr: float, scale: Tensor) -> None:
         """Move the rows collected, with their gradients multiplied by `scale`. NaN moves none."""
         if self.frozen:
             return
         state = Moments(self.points, self.exp_avg, self.exp_avg_sq, self.steps)
-        move = _move_flat if self._flat else reference.move_points
-        move(state, self._touched, self._grad, lr, torch.as_tensor(scale).to(self.points))
+        move = _move_flat if self._flat else operators("auto", self.points).move_points
+        move(state, self._touched, self._grad, lr, scale)
 
     def _fields(self) -> dict[str, Tensor]:
         return {name: getattr(self, name) for name in self._saved}

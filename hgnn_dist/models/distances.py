@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.geometry import ball, hyperboloid
+from hgnn_dist.kernels import Kernels, operators
 
 
-def squared_distance(a: Tensor, b: Tensor, curvature: Tensor | None) -> Tensor:
+def squared_distance(a: Tensor, b: Tensor, curvature: Tensor | None, kernels: Kernels) -> Tensor:
     if curvature is None:
         return (a - b).square().sum(-1)
-    ends = (ball.exp_origin(ball.shorten(end * curvature.rsqrt())) for end in (a, b))
-    return curvature * ball.squared_distance(*ends)
+    return operators(kernels, a).squared_distance(a, b, curvature)
 
 
 def separations(a: Tensor, b: Tensor, curvature: Tensor | None) -> Tensor:

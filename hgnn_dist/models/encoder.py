@@ -121,7 +121,7 @@ class Encoder(nn.Module):
         return last.curvature if isinstance(last, CurvedLayer) else None
 
     def squared_distance(self, a: Tensor, b: Tensor) -> Tensor:
-        return distances.squared_distance(a, b, self.curvature)
+        return distances.squared_distance(a, b, self.curvature, self.layers[-1].kernels)
 
     def separations(self, a: Tensor, b: Tensor) -> Tensor:
         return distances.separations(a, b, self.curvature)

@@ -1,6 +1,7 @@
 """What an encoder's first layer is given for each node: features, its degree, or a node table."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import repeat
 from typing import Any, Protocol
 
@@ -14,6 +15,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.degrees import degrees_of, own_degrees
 from hgnn_dist.graph.features import as_features
 from hgnn_dist.graph.node_table import NodeTable
+from hgnn_dist.graph.resident import ResidentFeatures, fits
 from hgnn_dist.graph.sampler import NO_EDGES
 from hgnn_dist.graph.store import Store
 from hgnn_dist.graph.view import GraphView
@@ -27,7 +29,10 @@ class Inputs(Protocol):
     column_rms: Tensor
 
     def prepare(self, nodes: np.ndarray, hidden: np.ndarray = NO_EDGES) -> Any:
-        """What can be done for a batch before its step, whose `hidden` edges must not show."""
+        """What can be done for a batch before its step, whose `hidden` edges must not show.
+
+        Its tensors may be on the host or on the device.
+        """
 
     def rows(self, prepared: Any, /) -> Features | Sources: ...
 
@@ -41,7 +46,12 @@ class StoredFeatures:
         self.column_rms = torch.tensor(graph.store.common.array("feature_rms"))
 
     def prepare(self, nodes: np.ndarray, hidden: np.ndarray = NO_EDGES) -> Features:
-        return as_features(self._graph.features(nodes)).to(self._device)
+        return self._resident(nodes) if self._resident else as_features(self._graph.features(nodes))
+
+    @cached_property
+    def _resident(self) -> ResidentFeatures | None:
+        graph, device = self._graph, self._device
+        return ResidentFeatures(graph, device) if fits(graph, "features", device) else None
 
     def rows(self, prepared: Features) -> Features:
         return prepared
@@ -79,14 +89,12 @@ class DegreeFeatures:
 class Joined:
     """The rows of `first`, with a table's points or with the degrees of a `graph`."""
 
-    def __init__(
-        self, first: Inputs, table: NodeTable | None, graph: GraphView | None, device: torch.device
-    ) -> None:
-        self._first, self._table, self._graph, self._device = first, table, graph, device
+    def __init__(self, first: Inputs, table: NodeTable | None, graph: GraphView | None) -> None:
+        self._first, self._table, self._graph = first, table, graph
         self.column_rms = first.column_rms
 
     def prepare(self, nodes: np.ndarray, hidden: np.ndarray = NO_EDGES) -> Any:
-        degrees = degrees_of(self._graph, nodes, hidden).to(self._device) if self._graph else None
+        degrees = degrees_of(self._graph, nodes, hidden) if self._graph else None
         return self._first.prepare(nodes, hidden), nodes, degrees
 
     def rows(self, prepared: Any) -> Sources:
@@ -134,5 +142,5 @@ def inputs_for(config: Config, graph: GraphView, group: Group) -> tuple[Inputs, 
     else:
         inputs = StoredFeatures(graph, device)
     if beside or model.normalises:
-        inputs = Joined(inputs, table if beside else None, None if beside else graph, device)
+        inputs = Joined(inputs, table if beside else None, None if beside else graph)
     return inputs, table
