@@ -11,7 +11,6 @@ from torch.autograd.function import once_differentiable
 
 from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
-from hgnn_dist.kernels import reference
 from hgnn_dist.kernels.cpu import adam, aggregation, distance, lift, projection
 from hgnn_dist.kernels.cpu.buffers import (
     aligned,
@@ -45,10 +44,9 @@ def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
 
 
 def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
-    if a.dim() != 2 or a.shape != b.shape:
-        return reference.squared_distance(a, b, curvature)
-    out: Tensor = _Distance.apply(a, b, curvature)
-    return out
+    a, b = torch.broadcast_tensors(a, b)
+    out: Tensor = _Distance.apply(*(end.reshape(-1, a.shape[-1]) for end in (a, b)), curvature)
+    return out.view(a.shape[:-1])
 
 
 def move_points(state: Moments, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
