@@ -1,0 +1,38 @@
+"""How kernels are started, and how their work is cut into tiles."""
+
+from functools import cache
+from typing import Any
+
+import torch
+import triton
+from torch import Tensor
+
+MAX_WIDTH = 4096  # a row has to fit in one program's registers
+TILE = 1024  # numbers in a tile, unless one row has more
+MAX_ROWS = 128
+
+
+def over_rows(kernel: Any, count: int, width: int, first: Tensor, *rest: Any) -> None:
+    """Cover `count` rows with tiles of ROWS x COLUMNS, whose first WIDTH columns are real."""
+    shape = _shape(width)
+    start(kernel, -(-count // shape["ROWS"]), first, *rest, **shape)
+
+
+def over_numbers(kernel: Any, count: int, size: int, first: Tensor, *rest: Any) -> None:
+    """Cover `count` numbers with runs of SIZE."""
+    start(kernel, -(-count // size), first, *rest, SIZE=size)
+
+
+def start(kernel: Any, programs: int, first: Tensor, *rest: Any, **constants: int) -> None:
+    if programs:
+        # Triton launches on the current device and its current stream, wherever the tensors are.
+        with torch.cuda.device_of(first):
+            kernel[(programs,)](first, *rest, **constants)
+
+
+@cache
+def _shape(width: int) -> dict[str, int]:
+    columns = max(2, triton.next_power_of_2(width))
+    rows = max(1, min(MAX_ROWS, TILE // columns))
+    # A thread holds at most 8 numbers of each tile, which keeps every kernel in registers.
+    return {"WIDTH": width, "COLUMNS": columns, "ROWS": rows, "num_warps": max(4, columns // 256)}

@@ -1,0 +1,82 @@
+"""A small trial of every operator, which tells sound kernels from unsound ones on a device."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hgnn_dist.block import Block, SparseRows
+from hgnn_dist.geometry import ball
+from hgnn_dist.kernels import reference
+from hgnn_dist.kernels.gpu import adam, layer, sparse
+from hgnn_dist.kernels.moments import Moments
+
+WIDTH = 24  # not a power of two, so that tiles have unused columns
+SOURCES, DESTINATIONS = 90, 40
+# Relative to a result's largest entry. Rounding gives about 1e-6.
+TOLERANCE = 2e-4
+
+
+def compare(device: torch.device) -> None:
+    """Raise ArithmeticError unless the kernels match the reference in float64 on the CPU."""
+    for kernel, inputs in _cases():
+        name = kernel.__name__
+        got = _results(kernel, _to(inputs, device, torch.float32))
+        want = _results(getattr(reference, name), _to(inputs, torch.device("cpu"), torch.float64))
+        for ours, theirs in zip(got, want, strict=True):
+            error = float((ours - theirs).abs().max() / theirs.abs().max())
+            if not error < TOLERANCE:
+                raise ArithmeticError(f"{name} differs from the reference by {error:.1e}")
+
+
+def _cases() -> Iterator[tuple[Callable, list]]:
+    generator = torch.Generator().manual_seed(0)
+
+    def normal(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator, dtype=torch.float32)
+
+    # Node 0 is isolated, 1 hears only a copy of itself, 2 hears everyone, and the rest hear 3.
+    others = torch.randint(SOURCES, (DESTINATIONS - 3,), generator=generator).tolist()
+    neighbours = [[], [4], list(range(SOURCES)), *([3, other] for other in others)]
+    indptr = torch.tensor([0, *map(len, neighbours)]).cumsum(0)
+    block = Block(indptr, torch.tensor([j for heard in neighbours for j in heard]))
+    rows = normal(SOURCES, WIDTH) * torch.logspace(-0.3, -2.5, SOURCES)[:, None]
+    rows[4], rows[5] = rows[1], 0
+    shared = [normal(WIDTH) / 10, normal(2, WIDTH) / 2, torch.tensor(1.7)]
+    yield layer.convolve, [rows, *shared, block]
+    yield layer.aggregate, [ball.exp_origin(rows), normal(SOURCES, 2), block]
+    yield sparse.project, [SparseRows(*block, normal(len(block.indices))), normal(WIDTH, SOURCES)]
+
+    steps = torch.arange(float(SOURCES))[:, None] ** 2
+    points = Moments(rows, normal(SOURCES, WIDTH), 1 + normal(SOURCES, 1) ** 2, steps)
+    moved = torch.randperm(SOURCES, generator=generator)[:DESTINATIONS]
+    numbers = Moments(normal(1500), normal(1500), normal(1500) ** 2, torch.tensor([2.0]))
+    grads, decay, eps = normal(1500), normal(1500).abs(), normal(1500).abs()
+    for scale in torch.tensor(0.5), torch.tensor(torch.nan):
+        yield adam.move_points, [points, moved, normal(DESTINATIONS, WIDTH), 0.3, scale]
+        yield adam.move_numbers, [numbers, grads, decay, eps, 0.3, scale]
+
+
+def _to(value: Any, device: torch.device, dtype: torch.dtype) -> Any:
+    """A deep copy, in which floating tensors have the given type."""
+    if isinstance(value, Tensor):
+        return value.to(device, dtype if value.is_floating_point() else None, copy=True)
+    if isinstance(value, list | tuple):
+        parts = [_to(part, device, dtype) for part in value]
+        return parts if isinstance(value, list) else type(value)(*parts)
+    return value
+
+
+def _results(operator: Callable, inputs: list) -> list[Tensor]:
+    """Adam's state after the step, or else the operator's output and gradients."""
+    if isinstance(inputs[0], Moments):
+        operator(*inputs)
+        results = list(inputs[0])
+    else:
+        points = inputs[0] if isinstance(inputs[0], ball.Points) else ()
+        leaves = [x.requires_grad_() for x in (*points, *inputs) if isinstance(x, Tensor)]
+        out = operator(*inputs)
+        probe = torch.arange(out.numel(), dtype=torch.float32).sin().view(out.shape)
+        results = [out.detach(), *torch.autograd.grad(out, leaves, probe.to(out))]
+    return [result.cpu().double() for result in results]
