@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hgnn_dist.geometry import adam, ball
 from hgnn_dist.kernels.gpu.launch import TILE, over_numbers, over_rows, start
-from hgnn_dist.kernels.gpu.maps import dot, exp_origin, tile, to_ball
+from hgnn_dist.kernels.gpu.maps import dot, exp_origin, tile
 from hgnn_dist.kernels.moments import Moments
 
 FIRST_RATE, SECOND_RATE = (tl.constexpr(1 - beta) for beta in adam.BETAS)
@@ -47,7 +47,7 @@ def _move_points(
     live &= (row >= 0) & (row < size)
     at, mask = row * WIDTH + column, live & real
     point = tl.load(values + at, mask, 0.0)
-    a, _gap, _time = to_ball(point)
+    a = point * (1 / (1 + tl.sqrt_rn(1 + dot(point, point))))  # the point in the ball
     grad = factor * tl.load(grads + place * WIDTH + column, mask, 0.0)
     gradient = grad + dot(a, grad) * point
 
@@ -62,8 +62,8 @@ def _move_points(
     b = shrink * step
     aa, bb, ab = dot(a, a), dot(b, b), dot(a, b)
     end = point + 2 / gap * (b + (ab + bb) * point)
-    norm = tl.sqrt(dot(end, end))
-    end = tl.where(norm > MAX_NORM, end / norm * MAX_NORM, end)
+    excess = tl.sqrt(dot(end, end)) / MAX_NORM
+    end /= tl.where(excess > 1, excess, 1.0)
     av, bv = dot(a, first), dot(b, first)
     turn = (bv - av * bb + 2 * ab * bv) * a - (av + bv * aa) * b
     first += 2 / (1 + 2 * ab + aa * bb) * turn

@@ -79,8 +79,8 @@ def forward(
     peak = tl.load(softmax + dst * SOFTMAX + PEAK, live, 0.0)
     weight = tl.where(live, tl.exp(tl.load(rises + edge, live, 0.0) - peak), 0.0)
 
-    _collect(sums, WIDTH, column, dst, only, live, weight * factor * top)
-    _collect(softmax, SOFTMAX, tl.full((1, 1), MASS, tl.int32), dst, only, live, weight)
+    _collect_rows(sums, WIDTH, column, dst, only, live, weight * factor * top)
+    _collect(softmax + MASS, SOFTMAX, dst, only, live, weight)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -113,10 +113,9 @@ def backward(
     tl.atomic_add(by_coords + src * WIDTH + column, by_b, mask, sem="relaxed")
     tl.atomic_add(by_nodes + src * BY_NODES + GAP, by_gaps, live, sem="relaxed")
     tl.atomic_add(by_nodes + src * BY_NODES + AS_SOURCE, by_score, live, sem="relaxed")
-    first = tl.full((1, 1), 0, tl.int32)
-    _collect(by_coords, WIDTH, column, dst, only, live, -by_a)
-    _collect(by_nodes, BY_NODES, first + GAP, dst, only, live, by_gap_a + by_gaps)
-    _collect(by_nodes, BY_NODES, first + AS_DESTINATION, dst, only, live, by_score)
+    _collect_rows(by_coords, WIDTH, column, dst, only, live, -by_a)
+    _collect(by_nodes + GAP, BY_NODES, dst, only, live, by_gap_a + by_gaps)
+    _collect(by_nodes + AS_DESTINATION, BY_NODES, dst, only, live, by_score)
 
 
 @triton.jit
@@ -133,10 +132,21 @@ def _ends(
 
 @triton.jit
 def _collect(
+    array: tl.tensor, STRIDE: tl.constexpr,
+    dst: tl.tensor, only: tl.tensor, live: tl.tensor, values: tl.tensor,
+) -> None:  # fmt: skip
+    """array[dst] += values. A tile within a hub adds once, so that few additions queue there."""
+    if only >= 0:
+        tl.atomic_add(array + only * STRIDE, tl.sum(values), sem="relaxed")
+    else:
+        tl.atomic_add(array + dst * STRIDE, values, live, sem="relaxed")
+
+
+@triton.jit
+def _collect_rows(
     array: tl.tensor, WIDTH: tl.constexpr, column: tl.tensor,
     dst: tl.tensor, only: tl.tensor, live: tl.tensor, values: tl.tensor,
 ) -> None:  # fmt: skip
-    """array[dst, column] += values. A tile within a hub adds once, so that few additions queue."""
     real = column < WIDTH
     if only >= 0:
         tl.atomic_add(array + only * WIDTH + column, tl.sum(values, 0)[None, :], real, "relaxed")

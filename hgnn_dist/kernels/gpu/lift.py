@@ -4,15 +4,7 @@ import triton
 import triton.language as tl
 
 from hgnn_dist.kernels.gpu.columns import AS_DESTINATION, AS_SOURCE, BY_NODES, GAP, UNIT
-from hgnn_dist.kernels.gpu.maps import (
-    add,
-    add_backward,
-    dot,
-    exp_origin,
-    log_factor,
-    tile,
-    to_ball,
-)
+from hgnn_dist.kernels.gpu.maps import add, add_backward, dot, exp_origin, log_factor, tile
 
 # Each value of these would otherwise compile anew: sizes, and where a parameter lies in a buffer.
 VARYING = ["bias", "attention", "curvature", "count"]
@@ -28,7 +20,7 @@ def forward(
     at, mask = row * WIDTH + column, live & real
     unit = tl.sqrt_rn(tl.load(curvature))
     tangent = tl.load(rows + at, mask, 0.0) * (1 / unit)
-    b, gap_b, _time = to_ball(tl.load(bias + column, real, 0.0))
+    b, gap_b, _time = _to_ball(bias, WIDTH, COLUMNS)
     scale, gap_a, _scale_slope, _gap_slope = exp_origin(dot(tangent, tangent), True)
     _total, square, top, gaps = add(scale * tangent, gap_a, b, gap_b)
     factor, _square_slope, _gaps_slope = log_factor(square, gaps)
@@ -51,7 +43,7 @@ def backward(
     at, mask = row * WIDTH + column, live & real
     unit = tl.sqrt_rn(tl.load(curvature))
     tangent = tl.load(rows + at, mask, 0.0) * (1 / unit)
-    b, gap_b, time = to_ball(tl.load(bias + column, real, 0.0))
+    b, gap_b, time = _to_ball(bias, WIDTH, COLUMNS)
     scale, gap_a, scale_slope, gap_slope = exp_origin(dot(tangent, tangent), True)
     a = scale * tangent
     total, square, top, gaps = add(a, gap_a, b, gap_b)
@@ -86,6 +78,16 @@ def backward(
     # The output and the attention are multiplied by sqrt K, and the rows are divided by it.
     by_unit = tl.load(by_node + UNIT, live, 0.0) + along - dot(by_tangent, tangent)
     tl.atomic_add(by_shared + 3 * WIDTH, tl.sum(by_unit) / (2 * unit * unit), sem="relaxed")
+
+
+@triton.jit
+def _to_ball(bias: tl.tensor, WIDTH: tl.constexpr, COLUMNS: tl.constexpr) -> tuple:
+    """The bias's coordinates in the ball, its gap, and its x0 on the hyperboloid."""
+    column = tl.arange(0, COLUMNS)
+    point = tl.load(bias + column, column < WIDTH, 0.0)
+    time = tl.sqrt_rn(1 + tl.sum(point * point))
+    scale = tl.div_rn(1.0, 1 + time)
+    return scale * point[None, :], 2 * scale, time
 
 
 @triton.jit

@@ -52,14 +52,6 @@ def exp_origin(square: tl.tensor, SHORTEN: tl.constexpr) -> tuple:
 
 
 @triton.jit
-def to_ball(point: tl.tensor) -> tuple:
-    """The coordinates and the gap of a point of the hyperboloid, and its x0."""
-    time = tl.sqrt_rn(1 + dot(point, point))
-    scale = tl.div_rn(tl.full(time.shape, 1.0, tl.float32), 1 + time)
-    return scale * point, 2 * scale, time
-
-
-@triton.jit
 def add(a: tl.tensor, gap_a: tl.tensor, b: tl.tensor, gap_b: tl.tensor) -> tuple:
     """total, square, top, and the product of the gaps."""
     total = a + b

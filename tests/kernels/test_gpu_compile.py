@@ -1,0 +1,34 @@
+"""Every Triton kernel compiles to machine code for Ampere and Hopper, with no GPU present."""
+
+import importlib.util
+import os
+
+import pytest
+
+from tests.kernels.triton_interpreter import new_process
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+LAYER = [f"{part}.{way}" for part in ("lift", "edges", "close") for way in ("forward", "backward")]
+OTHERS = ["edges.rank", "adam._move_points", "adam._move_numbers", "adam._count_step"]
+
+
+def compile_all(*args):
+    os.environ.pop("TRITON_INTERPRET", None)
+    from tests.kernels import triton_targets
+
+    return triton_targets.compile_all(*args)
+
+
+@pytest.fixture(scope="module")
+def process():
+    with new_process() as process:
+        yield process
+
+
+@pytest.mark.parametrize(("architecture", "width"), [(80, 4096), (90, 67)])
+def test_each_kernel_compiles_once_for_all_sizes_and_spills_nothing(process, architecture, width):
+    # Unless told not to, Triton compiles apart for 1, multiples of 16, and aligned addresses.
+    uses = [(32, 0), (1, 1), (7, 3)]
+    built = process.submit(compile_all, architecture, width, uses).result()
+    stacks = {name: [stack for _, stack in binaries] for name, binaries in built.items()}
+    assert stacks == {name: [0] for name in LAYER + OTHERS} | {"sparse._multiply": [0, 0]}
