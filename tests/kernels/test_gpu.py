@@ -145,7 +145,7 @@ def test_long_vectors_are_shortened(ours):
     inputs = at_radius(30.0, 10.0)
     inputs[1].zero_()
     inputs[4] = as_block([[]] * 20)
-    out, *_ = compare(ours, "convolve", inputs, 2e-2)
+    out, *_ = compare(ours, "convolve", inputs, 1e-4)
     assert torch.allclose(out.norm(dim=1), torch.tensor(ball.MAX_RADIUS).double())
 
 
@@ -153,9 +153,7 @@ def test_aggregation_alone_with_logits_whose_exponentials_overflow(ours):
     rows, *_, block = layer()
     scores = torch.randn(len(rows), 2) + 400 * torch.randint(-1, 2, (len(rows), 2))
     block = Block(block.indptr.int(), block.indices.int())
-    got = ours("aggregate", ball.exp_origin(rows), scores, block)
-    inputs = ball.exp_origin(rows), scores, Block(*(part.long() for part in block))
-    compare(lambda *_: got, "aggregate", inputs, 2e-4)
+    compare(ours, "aggregate", (ball.exp_origin(rows), scores, block), 2e-4)
 
 
 def test_nan_reaches_those_who_hear_it_and_no_others(ours):

@@ -27,12 +27,13 @@ def start(kernel: Any, programs: int, first: Tensor, *rest: Any, **constants: in
     if programs:
         # Triton launches on the current device and its current stream, wherever the tensors are.
         with torch.cuda.device_of(first):
-            kernel[(programs,)](first, *rest, **constants)
+            # Fused multiply-adds are the default only until Triton 3.10, and 3.9 warns of that.
+            kernel[(programs,)](first, *rest, enable_fp_fusion=True, **constants)
 
 
 @cache
 def _shape(width: int) -> dict[str, int]:
     columns = max(2, triton.next_power_of_2(width))
     rows = max(1, min(MAX_ROWS, TILE // columns))
-    # A thread holds at most 8 numbers of each tile, which keeps every kernel in registers.
+    # A thread holds at most 8 numbers of each tile, so that the tiles fit in its registers.
     return {"WIDTH": width, "COLUMNS": columns, "ROWS": rows, "num_warps": max(4, columns // 256)}
