@@ -16,9 +16,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: install  ## Needs WordNet, HPRD and DD under HGNN_DIST_DATA
-	$(BIN)/python benchmarks/standard_job.py
-	$(BIN)/python benchmarks/exact_search.py
+bench: install  ## Speed beside the peers; ARGS names sections. Data sets come from HGNN_DIST_DATA
+	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 install: $(VENV)/.installed
 

@@ -1,39 +1,46 @@
-"""Time listing all matches beside igraph's and rustworkx's VF2, on one core. Linux only.
+"""Time listing all matches beside igraph's and rustworkx's VF2, on one core.
 
 Loading is not timed for anyone. On DD the peers are looped over the components that have enough
-nodes. A peer's query is stopped at --cap seconds and counted as that, which favours the peer.
+nodes. A peer's query is stopped at CAP seconds and counted as that, which favours the peer.
 """
 
-import argparse
 import multiprocessing
-import os
 import statistics
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from typing import Any
 
-import igraph
-import networkx as nx
 import numpy as np
-import rustworkx
 from planted import plant
 
 from hgnn_dist.graph.readers import from_object, read_graph
 from hgnn_dist.graph.source import locate
+from hgnn_dist.graph.synthetic import generate_synthetic
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.matcher import Matcher, Options
+from speed.report import table
+from speed.setting import Setting, has_data, has_package
+
+CAP = 1.5
+SIZES = [8, 16, 24, 32]
+EVERY, EACH_SIZE = 3, 4  # every third of HPRD's queries, and four planted ones of each size
 
 Count = Callable[[LabelledGraph], Callable[[], int]]  # prepares a query, then lists its matches
 
 
-def as_igraph(graph: LabelledGraph, codes: dict[str, int]) -> igraph.Graph:
+def as_igraph(graph: LabelledGraph, codes: dict[str, int]) -> Any:
+    import igraph
+
     indptr, indices = graph.arrays[:2]
     pairs = np.c_[np.arange(graph.num_nodes).repeat(np.diff(indptr)), indices]
     colours = {"colour": graph.labels_in(codes, len(codes), len(codes)).tolist()}
     return igraph.Graph(graph.num_nodes, pairs[pairs[:, 0] < pairs[:, 1]], vertex_attrs=colours)
 
 
-def as_rustworkx(graph: igraph.Graph) -> rustworkx.PyGraph:
+def as_rustworkx(graph: Any) -> Any:
+    import rustworkx
+
     converted = rustworkx.PyGraph()
     converted.add_nodes_from(graph.vs["colour"])
     converted.add_edges_from_no_data(graph.get_edgelist())
@@ -41,6 +48,8 @@ def as_rustworkx(graph: igraph.Graph) -> rustworkx.PyGraph:
 
 
 def peers(target: LabelledGraph, by_component: bool) -> dict[str, Count]:
+    import rustworkx
+
     codes = {name: code for code, name in enumerate(target.classes)}
     whole = as_igraph(target, codes)
     parts = whole.decompose() if by_component else [whole]
@@ -72,7 +81,7 @@ def peers(target: LabelledGraph, by_component: bool) -> dict[str, Count]:
     return {"igraph": with_igraph, "rustworkx": with_rustworkx}
 
 
-def timed(count: Callable[[], int], cap: float) -> tuple[float, int | None]:
+def timed(count: Callable[[], int]) -> tuple[float, int | None]:
     """In a forked child, which can be stopped inside a C call."""
 
     def child(pipe: Connection) -> None:
@@ -83,45 +92,48 @@ def timed(count: Callable[[], int], cap: float) -> tuple[float, int | None]:
     near, far = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(target=child, args=(far,))
     process.start()
-    result = near.recv() if near.poll(cap) else (cap, None)
+    result = near.recv() if near.poll(CAP) else (CAP, None)
     process.kill()
     process.join()
     return result
 
 
-def compare(name: str, target: LabelledGraph, queries: list[LabelledGraph], cap: float) -> None:
+def compare(name: str, target: LabelledGraph, queries: list[LabelledGraph]) -> list[str]:
     matcher = Matcher(target, Options())
     answers = [matcher.answer("", query) for query in queries]
     ours = statistics.median(answer["seconds"] for answer in answers)
     cells, medians = [name, str(len(queries)), f"{1000 * ours:.2f}"], []
-    for peer, prepare in peers(target, by_component=name == "DD").items():
-        seconds, counts = zip(*(timed(prepare(query), cap) for query in queries), strict=True)
+    for peer, prepare in peers(target, by_component=name != "HPRD").items():
+        seconds, counts = zip(*(timed(prepare(query)) for query in queries), strict=True)
         for answer, count in zip(answers, counts, strict=True):
             if count not in (None, answer["count"]):
                 raise SystemExit(f"{peer} counts {count} where we count {answer['count']}")
         medians.append(statistics.median(seconds))
         cells.append(f"{1000 * medians[-1]:.1f} ({counts.count(None)} stopped)")
-    print("|", " | ".join([*cells, f"{ours / min(medians):.3f}"]), "|", flush=True)
+    return [*cells, f"{ours / min(medians):.3f}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cap", type=float, default=1.5)
-    cap = parser.parse_args().cap
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print("| Target | Queries | Ours (ms) | igraph (ms) | rustworkx (ms) | Ours / faster peer |")
-    print("| --- | --- | --- | --- | --- | --- |")
-
-    hprd = locate("hprd")
-    files = [hprd / "data_graph/HPRD.graph", *sorted((hprd / "query_graph").iterdir())]
-    target, *queries = (LabelledGraph.of(read_graph(file)) for file in files)
-    compare("HPRD", target, queries, cap)
-
-    target, rng = LabelledGraph.of(read_graph(locate("DD"))), np.random.default_rng(0)
-    everyone = np.arange(target.num_nodes)
-    graphs: list[nx.Graph] = [plant(target, everyone, n, rng).graph for n in [8, 16, 24, 32] * 10]
-    compare("DD", target, [LabelledGraph.of(from_object(graph)) for graph in graphs], cap)
+def with_planted(name: str, target: LabelledGraph, sizes: list[int]) -> list[str]:
+    everyone, rng = np.arange(target.num_nodes), np.random.default_rng(0)
+    graphs = [plant(target, everyone, size, rng).graph for size in sizes]
+    return compare(name, target, [LabelledGraph.of(from_object(graph)) for graph in graphs])
 
 
-if __name__ == "__main__":
-    main()
+def run(setting: Setting) -> None:
+    if not all(has_package(package, "exact search") for package in ("igraph", "rustworkx")):
+        return
+    rows = []
+    if setting.quick:
+        graph = generate_synthetic(graphs=20, nodes=20, family="mixed", labels=5, seed=0)
+        rows.append(with_planted("synthetic", LabelledGraph.of(graph), [5, 8]))
+    if not setting.quick and has_data("hprd"):
+        hprd = locate("hprd")
+        files = [hprd / "data_graph/HPRD.graph", *sorted((hprd / "query_graph").iterdir())[::EVERY]]
+        target, *queries = (LabelledGraph.of(read_graph(file)) for file in files)
+        rows.append(compare("HPRD", target, queries))
+    if not setting.quick and has_data("DD"):
+        target = LabelledGraph.of(read_graph(locate("DD")))
+        rows.append(with_planted("DD", target, SIZES * EACH_SIZE))
+    if rows:
+        times = "Ours (ms)", "igraph (ms)", "rustworkx (ms)"
+        table(["Target", "Queries", *times, "Ours / faster peer"], rows)

@@ -1,0 +1,98 @@
+"""What the benchmarks need of training beyond the public functions."""
+
+import itertools
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch import Tensor
+
+import hgnn_dist
+from hgnn_dist.config import Config, DataConfig
+from hgnn_dist.graph import features
+from hgnn_dist.graph.cache import store_for
+from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.graph.source import Source
+from hgnn_dist.graph.store import Store
+from hgnn_dist.group import Group
+from hgnn_dist.run_folder import RunFolder
+from hgnn_dist.tasks import TASKS
+from hgnn_dist.training.job import learned
+from hgnn_dist.training.meter import PHASES, Meter
+from hgnn_dist.training.trainer import Trainer
+from speed.measure import Steps
+from speed.setting import Setting
+
+
+class Batch(NamedTuple):
+    """For a peer."""
+
+    rows: Tensor  # dense features
+    blocks: list[Any]
+    ends: Tensor | None  # [examples, 1 or 2] rows of the output, or None for each row in turn
+    targets: Tensor
+
+
+Batches = Generator[Batch, None, None]
+
+
+@cache
+def store_of(data: DataConfig, workers: int = 1) -> Store:
+    return store_for(Source(data), workers)
+
+
+@cache
+def dense_store_of(data: DataConfig, setting: Setting) -> Store:
+    """The same graph, split and feature values, with every zero written out."""
+    if not isinstance(store_of(data).part(0).rows("features"), Ragged):
+        return store_of(data)
+    with patch.object(features, "SPARSE_BELOW", 0):
+        made = hgnn_dist.partition(data.path, 1, setting.folder(), Source(data).settings)
+    return Store(Path(made["store_dir"]))
+
+
+def trainer_steps(config: Config, setting: Setting) -> Callable[[], Steps]:
+    """Steps of the real trainer, sampling included. Each call starts an epoch."""
+    store, group, epochs = store_of(config.data), Group(device=setting.device), itertools.count()
+    task, run = TASKS[config.task](config, store, group), RunFolder.at(setting.folder())
+    with run.claim(config, learned(config, store)):
+        trainer = Trainer(task, run, run.begin(), lambda news: None)
+
+    def steps() -> Steps:
+        for epoch in epochs:
+            meter = Meter(group, task.traffic)
+            with closing(task.batches(epoch)) as batches:
+                for batch in batches:
+                    trainer._step(batch, meter)
+                    yield
+
+    return steps
+
+
+def our_batches(config: Config, store: Store, setting: Setting) -> Callable[[int], Batches]:
+    """An epoch as the trainer would get it, by its number."""
+    task = TASKS[config.task](config, store, Group(device=setting.device))
+
+    def epoch(number: int) -> Batches:
+        with closing(task.batches(number)) as batches:
+            for batch in batches:
+                yield Batch(task.inputs.rows(batch.inputs), batch.blocks, batch.ends, batch.targets)
+
+    return epoch
+
+
+def pairs_in_epoch(config: Config) -> int:
+    """Of subgraph matching's first epoch. A neighbourhood gives up to four."""
+    task = TASKS[config.task](config, store_of(config.data), Group())
+    return sum(len(batch.positive) for batch in task.batches(0))
+
+
+def phase_seconds(run: str) -> dict[str, list[float]]:
+    """Each epoch's seconds in each phase, from the run's TensorBoard log."""
+    events = EventAccumulator(f"{run}/tensorboard", {"scalars": 0}, purge_orphaned_data=False)
+    events.Reload()
+    return {phase: [at.value for at in events.Scalars(f"seconds/{phase}")] for phase in PHASES}
