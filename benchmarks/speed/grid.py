@@ -4,14 +4,13 @@ All else is as in the standard job. A step runs from sampling through the optimi
 """
 
 import itertools
-from collections.abc import Callable
 from contextlib import closing
 
 import numpy as np
 import torch
 
 from speed.internals import trainer_steps
-from speed.measure import Steps, cost_of, turn
+from speed.measure import Stepper, cost_of, turn
 from speed.peers import KINDS, Peer, can_run
 from speed.report import say, table
 from speed.setting import MILLION, TINY, WORDNET, Keys, Setting, config_of, has_data
@@ -21,7 +20,7 @@ TASKS = {"Classes": "node_classification", "Links": "link_prediction"}
 WIDTHS = (16, 64, 256)
 TURNS, TURN_SECONDS = 3, 0.25
 
-Models = dict[str, Callable[[], Steps]]
+Models = dict[str, Stepper]
 
 
 def models_for(keys: Keys, peers: list[str], setting: Setting) -> Models:
@@ -30,21 +29,22 @@ def models_for(keys: Keys, peers: list[str], setting: Setting) -> Models:
     if setting.on_gpu or setting.quick:
         reference = config_of(setting.for_run({**keys, "model.kernels": "reference"}))
         models[REFERENCE] = trainer_steps(reference, setting)
-    return models | {name: Peer(name, config, setting).steps for name in peers}
+    # Peers on our batches are too slow for whole cycles, so they escape a little of the sampling.
+    return models | {name: Stepper(Peer(name, config, setting).steps) for name in peers}
 
 
 def compare(models: Models, seconds: float, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
     """Milliseconds as [turns, models], and MiB as [1, models]."""
 
-    def first_step(model: Callable[[], Steps]) -> None:
-        with closing(model()) as steps:
+    def first_step(model: Stepper) -> None:
+        with closing(model.start()) as steps:
             next(steps)
 
     peaks = []
     for model in models.values():
         first_step(model)  # compiles, and makes the optimiser's moments
         peaks.append(cost_of(lambda: first_step(model), device).mib)  # noqa: B023
-    times = [[turn(model(), seconds, device) for model in models.values()] for _ in range(TURNS)]
+    times = [[turn(model, seconds, device) for model in models.values()] for _ in range(TURNS)]
     return 1000 * np.array(times), np.array([peaks])
 
 

@@ -24,7 +24,7 @@ from hgnn_dist.tasks import TASKS
 from hgnn_dist.training.job import learned
 from hgnn_dist.training.meter import PHASES, Meter
 from hgnn_dist.training.trainer import Trainer
-from speed.measure import Steps
+from speed.measure import Stepper, Steps
 from speed.setting import Setting
 
 
@@ -55,7 +55,7 @@ def dense_store_of(data: DataConfig, setting: Setting) -> Store:
     return Store(Path(made["store_dir"]))
 
 
-def trainer_steps(config: Config, setting: Setting) -> Callable[[], Steps]:
+def trainer_steps(config: Config, setting: Setting) -> Stepper:
     """Steps of the real trainer, sampling included. Each call starts an epoch."""
     store, group, epochs = store_of(config.data), Group(device=setting.device), itertools.count()
     task, run = TASKS[config.task](config, store, group), RunFolder.at(setting.folder())
@@ -68,9 +68,10 @@ def trainer_steps(config: Config, setting: Setting) -> Callable[[], Steps]:
             with closing(task.batches(epoch)) as batches:
                 for batch in batches:
                     trainer._step(batch, meter)
+                    trainer._hear(trainer.lag)
                     yield
 
-    return steps
+    return Stepper(steps, task._drawn_together())
 
 
 def our_batches(config: Config, store: Store, setting: Setting) -> Callable[[int], Batches]:

@@ -14,6 +14,11 @@ import torch
 Steps = Generator[None, None, None]  # takes a training step for each item, without end
 
 
+class Stepper(NamedTuple):
+    start: Callable[[], Steps]  # at the start of an epoch
+    cycle: int = 1  # a step in so many samples for them all
+
+
 class Cost(NamedTuple):
     seconds: float
     mib: float
@@ -54,17 +59,17 @@ def _resident() -> dict[str, int]:
     return {name: int(kib) for name, kib in re.findall(r"(\w+):\s+(\d+) kB", status)}
 
 
-def turn(steps: Steps, seconds: float, device: torch.device) -> float:
-    """The mean time of the steps that fill so many seconds.
+def turn(model: Stepper, seconds: float, device: torch.device) -> float:
+    """The mean time of the whole cycles of steps that fill so many seconds.
 
-    The first step, which shuffles the epoch and meets cold caches, counts only if it takes twice
-    that. `steps` is closed afterwards, so that nothing of it runs in another model's turn.
+    The first step shuffles the epoch and meets cold caches, so it counts only if it is too slow to
+    repeat. The epoch is then closed, so that nothing of it runs in another model's turn.
     """
-    with closing(steps):
-        if (first := seconds_for(steps.__next__, device)) > 2 * seconds:
+    with closing(model.start()) as steps:
+        if (first := seconds_for(steps.__next__, device)) > 2 * seconds and model.cycle == 1:
             return first
         start, count = clock(device), 0
-        while count == 0 or time.perf_counter() - start < seconds:
+        while count == 0 or count % model.cycle or time.perf_counter() - start < seconds:
             next(steps)
             count += 1
         return (clock(device) - start) / count

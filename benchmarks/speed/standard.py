@@ -75,6 +75,7 @@ def run(setting: Setting) -> None:
         ([name, *(f"{np.median(each):.2f}" for each in spent[name].values())] for name in spent),
     )
     if setting.on_gpu:
+        say("Those are the host's seconds: it does not wait for the GPU between phases.")
         gpu_targets(medians, "on the standard job")
         return
     for name, bound, kind in (GAT, 1, "Target"), (GEOOPT, 1 / 6, "Target"), (SAGE, 1, "Goal"):
