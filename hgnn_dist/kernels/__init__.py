@@ -7,6 +7,7 @@ from torch import Tensor
 from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.kernels import cpu, reference
+from hgnn_dist.kernels.gpu.choice import checked
 from hgnn_dist.kernels.moments import Moments
 
 Kernels = Literal["auto", "reference"]
@@ -38,4 +39,6 @@ def operators(kernels: Kernels, rows: Tensor) -> Operators:
     """The fastest implementation allowed for the device that `rows` are on."""
     if kernels == "auto" and rows.is_cpu:
         return cpu
+    if kernels == "auto" and rows.is_cuda:
+        return checked(rows.device)
     return reference

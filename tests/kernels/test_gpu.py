@@ -156,6 +156,18 @@ def test_aggregation_alone_with_logits_whose_exponentials_overflow(ours):
     compare(ours, "aggregate", (ball.exp_origin(rows), scores, block), 2e-4)
 
 
+@pytest.mark.parametrize(
+    ("width", "length", "tolerance"), [(2, 1, 2e-5), (37, 1, 2e-5), (5, 99, 1e-3)]
+)
+def test_distances_from_one_end_to_several(ours, width, length, tolerance):
+    torch.manual_seed(0)
+    ends = torch.randn(30, 4, width) * torch.logspace(-4 * (length == 1), 0, 30)[:, None, None]
+    ends[:, 1] = ends[:, 0]
+    inputs = *(length * ends / width**0.5).split([1, 3], dim=1), torch.tensor(1.7)
+    out, *_ = compare(ours, "squared_distance", inputs, tolerance)
+    assert not out[:, 0].any()
+
+
 def test_nan_reaches_those_who_hear_it_and_no_others(ours):
     inputs = layer()
     inputs[0][inputs[4].indices[0], 0] = torch.nan

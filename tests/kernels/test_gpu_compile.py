@@ -8,7 +8,11 @@ import pytest
 from tests.kernels.triton_interpreter import new_process
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
-LAYER = [f"{part}.{way}" for part in ("lift", "edges", "close") for way in ("forward", "backward")]
+LAYER = [
+    f"{part}.{way}"
+    for part in ("lift", "edges", "close", "distance")
+    for way in ("forward", "backward")
+]
 OTHERS = ["edges.rank", "adam._move_points", "adam._move_numbers", "adam._count_step"]
 
 

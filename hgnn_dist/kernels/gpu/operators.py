@@ -9,7 +9,7 @@ from torch import Tensor
 from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.kernels import reference
-from hgnn_dist.kernels.gpu import adam, layer, sparse
+from hgnn_dist.kernels.gpu import adam, distance, layer, sparse
 from hgnn_dist.kernels.gpu.launch import MAX_WIDTH
 from hgnn_dist.kernels.moments import Moments
 
@@ -49,6 +49,15 @@ def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
         and _are_floats(coords, (gap, (len(coords), 1)), (scores, (len(coords), 2)))
     )
     return (layer.aggregate if taken else reference.aggregate)(points, scores, block)
+
+
+def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
+    taken = (
+        0 < a.shape[-1] == b.shape[-1] <= MAX_WIDTH
+        and max(a.numel(), b.numel()) < 2**31
+        and _are_floats(a, (a, a.shape), (b, b.shape), (curvature, None))
+    )
+    return (distance.squared_distance if taken else reference.squared_distance)(a, b, curvature)
 
 
 def move_points(state: Moments, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:

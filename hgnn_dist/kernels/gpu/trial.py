@@ -9,7 +9,7 @@ from torch import Tensor
 from hgnn_dist.block import Block, SparseRows
 from hgnn_dist.geometry import ball
 from hgnn_dist.kernels import reference
-from hgnn_dist.kernels.gpu import adam, layer, sparse
+from hgnn_dist.kernels.gpu import adam, distance, layer, sparse
 from hgnn_dist.kernels.moments import Moments
 
 WIDTH = 64  # the default of model.dim, so that most runs use the very binaries that were tried
@@ -46,6 +46,7 @@ def _cases() -> Iterator[tuple[Callable, list]]:
     shared = [normal(WIDTH) / 10, normal(2, WIDTH) / 2, torch.tensor(1.7)]
     yield layer.convolve, [rows, *shared, block]
     yield layer.aggregate, [ball.exp_origin(rows), normal(SOURCES, 2), block]
+    yield distance.squared_distance, [rows, rows.roll(3, 0), shared[2]]
     yield sparse.project, [SparseRows(*block, normal(len(block.indices))), normal(WIDTH, SOURCES)]
 
     steps = torch.arange(float(SOURCES))[:, None] ** 2
