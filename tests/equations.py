@@ -41,16 +41,24 @@ def distance(x, y, k):
     return k.sqrt() * (-inner(x, y) / k).acosh().squeeze(-1)
 
 
-def layer(sources, neighbours, weight, bias, attention, k):
-    """`bias` is the spatial part of a point at K = 1. Returns log_o y, without its zero."""
+def transformed(sources, weight, bias, k):
+    """The points h. `bias` is the spatial part of a point at K = 1."""
     o = origin(len(weight), k)
     bias_point = k.sqrt() * torch.cat([(1 + bias @ bias).sqrt()[None], bias])
     h = exp(o, pad(sources @ weight.T), k)
-    h = exp(h, transport(o, h, log(o, bias_point, k), k), k)
+    return exp(h, transport(o, h, log(o, bias_point, k), k), k)
+
+
+def layer(sources, neighbours, weight, bias, attention, k, local=True):
+    """Returns log_o y, without its zero. No `attention` means equal weights."""
+    o, h = origin(len(weight), k), transformed(sources, weight, bias, k)
     u = log(o, h, k)[:, 1:]
     out = []
     for i, others in enumerate(neighbours):
-        around = [i, *others]
-        logits = torch.nn.functional.leaky_relu(u[i] @ attention[0] + u[around] @ attention[1], 0.2)
-        out.append(exp(h[i], logits.softmax(0) @ log(h[i], h[around], k), k))
+        around, at = [i, *others], h[i] if local else o
+        weights = h.new_ones(len(around)) / len(around)
+        if attention is not None:
+            logits = u[i] @ attention[0] + u[around] @ attention[1]
+            weights = torch.nn.functional.leaky_relu(logits, 0.2).softmax(0)
+        out.append(exp(at, weights @ log(at, h[around], k), k))
     return log(o, torch.stack(out), k)[:, 1:]

@@ -105,10 +105,13 @@ class LinkPrediction(EmbeddingTask):
         """For edges with rivals, `logits` has the edge's first, and `targets` marks fit rivals."""
         if logits.dim() == 1:
             return binary_cross_entropy_with_logits(logits, targets, reduction="sum")
-        edge, rivals = logits[:, 0], logits[:, 1:].masked_fill(~targets, -torch.inf)
-        if self.config.train.link_loss == "ranking":
-            return (torch.cat([edge[:, None], rivals], dim=1).logsumexp(1) - edge).sum()
-        return (softplus(-edge) + softplus(rivals).mean(1)).sum() / 2
+        if self.config.train.link_loss == "binary":
+            wrong = softplus(logits[:, 1:]) * targets
+            return (softplus(-logits[:, 0]) + wrong.mean(1)).sum() / 2
+        r, t = self.config.model.fermi_dirac_r, self.config.model.fermi_dirac_t
+        nearness = -(r - t * logits).clamp_min(1e-6).sqrt() / t  # -d / t, with a finite slope at 0
+        edge, rivals = nearness[:, :1], nearness[:, 1:].masked_fill(~targets, -torch.inf)
+        return -torch.cat([edge, rivals], dim=1).log_softmax(1)[:, 0].sum()
 
     def outcomes(self, logits: Tensor, targets: Tensor) -> Tensor:
         return torch.stack([targets, logits], dim=1)
