@@ -56,7 +56,8 @@ def _compiled(rows: Tensor, block: Block, kernels: Kernels) -> bool:
     """Compiled loops do not check bounds, so a block that does not fit is stopped here."""
     if kernels != "auto" or rows.device.type != "cpu":
         return False
-    if not flat_loops.fits(*_arrays(*block), len(rows)):
+    indptr, indices = _arrays(*block)
+    if not flat_loops.fits(indptr, indices, len(rows)):
         raise ValueError(f"the block does not describe edges among the {len(rows)} rows given")
     return True
 

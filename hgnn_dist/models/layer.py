@@ -28,13 +28,13 @@ class Layer(nn.Module):
         self, out_dim: int, kernels: Kernels, bfloat16: bool = False, skip: bool = False
     ) -> None:
         super().__init__()
-        self.kernels, self.bfloat16 = kernels, bfloat16
+        self.kernels, self._bfloat16 = kernels, bfloat16
         self.width = out_dim  # of what `transform` gives
         self.gate = nn.Parameter(torch.zeros(out_dim)) if skip else None
 
     def transform(self, sources: Features, column_scale: Tensor | None = None) -> Tensor:
         weight = self.weight if column_scale is None else self.weight * column_scale
-        return linear(sources, weight, self.kernels, self.bfloat16)
+        return linear(sources, weight, self.kernels, self._bfloat16)
 
     def aggregate(self, transformed: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
         """`degrees` are those of the source rows in the whole graph, for a layer that uses them."""

@@ -45,7 +45,7 @@ def pretraining(config: Config, store: Store) -> Config:
     changed = {
         "task": "link_prediction",
         "model": config.model.model_copy(update={"head": "linear"}),
-        "train": LinkPrediction.suited(TrainConfig(**train), store),
+        "train": LinkPrediction.suited(TrainConfig.model_validate(train), store),
         "output": config.output.model_copy(update={"pictures": False}),
     }
     return config.model_copy(update=changed)
