@@ -30,6 +30,7 @@ LOCAL_SWITCHES = {
 }
 # Batches never pass through Ray's object store, which would otherwise claim 30% of memory.
 OBJECT_STORE_BYTES = 128 * 2**20
+_TOKEN = secrets.token_hex(32)  # Ray reads it once a process, so a second Ray must have the same
 
 
 def cluster_is_given() -> bool:
@@ -88,7 +89,7 @@ def local(plan: Plan) -> Iterator[Environment]:
             "XDG_CACHE_HOME": platformdirs.user_cache_dir(),
         }
         if "RAY_AUTH_TOKEN" not in os.environ:
-            private["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+            private["RAY_AUTH_TOKEN"] = _TOKEN
         # A Ray imported earlier has read its switch already.
         multi_host, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
