@@ -8,6 +8,7 @@ import hgnn_dist
 LAYERS = [
     "cli",
     "api",
+    "sweeping",
     "cluster",
     "answers",
     "training",
@@ -15,7 +16,8 @@ LAYERS = [
     "tasks",
     "matching",
     "models",
-    "kernels graph",
+    "graph",
+    "kernels",
     "geometry",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
@@ -42,6 +44,6 @@ def test_each_part_imports_only_from_those_below_it():
 def test_the_public_names():
     errors = "HgnnError InputError TrainingError"
     parts = "HGCNConv Hyperboloid HyperboloidParameter PoincareBall RiemannianAdam"
-    functions = "embed evaluate inspect match partition plot predict predict_to submit train"
+    functions = "embed evaluate inspect match partition plot predict predict_to submit sweep train"
     assert hgnn_dist.__all__ == sorted(f"{errors} {parts} {functions}".split())
     assert all(callable(getattr(hgnn_dist, name)) for name in hgnn_dist.__all__)

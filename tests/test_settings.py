@@ -67,7 +67,7 @@ def test_shipped_configs_load_and_are_named_for_their_task(path):
 
 def test_the_settings_page_gives_every_key_with_its_default():
     page = (ROOT / "docs/configuration.md").read_text()
-    rows = dict(re.findall(r"^\| `([a-z_.]+)` \| `?([^`|]*?)`? \|", page, re.MULTILINE))
+    rows = dict(re.findall(r"^\| `([a-z0-9_.]+)` \| `?([^`|]*?)`? \|", page, re.MULTILINE))
     assert rows.keys() == settings.DEFAULTS.keys()
     assert config_of(rows) == config_of({})
 
