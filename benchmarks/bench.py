@@ -34,7 +34,7 @@ def main() -> None:
     if not on_gpu:
         os.sched_setaffinity(0, cores[-1:])
 
-    from speed.report import Skipped, say
+    from report import Skipped, say
     from speed.setting import Setting
 
     from hgnn_dist.training.allocator import keep_freed_memory

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import psutil
 import torch
+from report import at_least, at_most, say, table
 from torch import Tensor
 
 from hgnn_dist.block import Block
@@ -15,7 +16,6 @@ from hgnn_dist.kernels import Kernels, operators
 from speed.layers import geoopt_aggregate, with_loops
 from speed.measure import Cost, cost_of, seconds_for
 from speed.peers import GAT, GEOOPT, WARM_UP, can_run
-from speed.report import at_least, at_most, say, table
 from speed.setting import Setting
 from speed.standard import OURS, REFERENCE
 

@@ -8,11 +8,11 @@ from contextlib import closing
 
 import numpy as np
 import torch
+from report import say, table
 
 from speed.internals import trainer_steps
 from speed.measure import Stepper, cost_of, turn
 from speed.peers import KINDS, Peer, can_run
-from speed.report import say, table
 from speed.setting import MILLION, TINY, WORDNET, Keys, Setting, config_of, has_data
 from speed.standard import OURS, REFERENCE, gpu_targets
 

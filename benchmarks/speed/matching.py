@@ -3,9 +3,10 @@
 The curriculum is off, so every step has neighbourhoods of the last stage, which are the largest.
 """
 
+from report import at_most, table
+
 import hgnn_dist
 from speed.internals import pairs_in_epoch, phase_seconds
-from speed.report import at_most, table
 from speed.setting import CONFIGS, Setting, config_of, has_data
 
 JOBS = {"COX2": CONFIGS / "neuromatch_cox2.yaml", "DD": CONFIGS / "neuromatch_dd.yaml"}

@@ -10,6 +10,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 import torch
+from report import say
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
@@ -19,7 +20,6 @@ from speed import layers
 from speed.dgl_batches import DglBatches
 from speed.internals import Batch, dense_store_of, our_batches
 from speed.measure import Steps
-from speed.report import say
 from speed.setting import Setting, has_package
 
 GAT, SAGE, PYG, GEOOPT, FLOOR = "DGL GAT", "DGL SAGE", "PyG GAT", "geoopt HGCN", "No aggregation"

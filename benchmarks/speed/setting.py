@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from report import say
 
 from hgnn_dist import settings
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.source import locate
-from speed.report import say
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 STANDARD_JOB = CONFIGS / "wordnet_nc.yaml"

@@ -7,12 +7,12 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
+from report import at_least, at_most, say, table
 
 import hgnn_dist
 from speed.internals import dense_store_of, phase_seconds
 from speed.measure import seconds_for
 from speed.peers import GAT, GEOOPT, KINDS, PYG, SAGE, Peer, can_run
-from speed.report import at_least, at_most, say, table
 from speed.setting import STANDARD_JOB, TINY, WORDNET, Keys, Setting, config_of, has_data
 
 OURS, DENSE, REFERENCE = "hgnn-dist", "hgnn-dist, dense features", "hgnn-dist, reference kernels"

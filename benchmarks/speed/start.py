@@ -3,9 +3,10 @@
 import signal
 import time
 
+from report import say, table
+
 from speed.commands import finish, python, train_words
 from speed.internals import store_of
-from speed.report import say, table
 from speed.setting import CONFIGS, TINY, Keys, Setting, config_of
 
 JOB = CONFIGS / "sir_nc.yaml"

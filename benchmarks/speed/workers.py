@@ -7,9 +7,10 @@ import json
 import statistics
 from pathlib import Path
 
+from report import Skipped, at_least, table
+
 from speed.commands import finish, python, train_words
 from speed.internals import phase_seconds
-from speed.report import Skipped, at_least, table
 from speed.setting import MILLION, STANDARD_JOB, WORDNET, Keys, Setting, has_data
 
 JOBS = {

@@ -2,6 +2,8 @@
 
 import json
 import pathlib
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -162,3 +164,20 @@ def test_a_small_graph_gets_enough_steps_unless_told_otherwise(tmp_path):
         hgnn_dist.train(None, given | more | {"output.dir": tmp_path / name}, progress=False)
         used = json.loads((tmp_path / name / "run.json").read_text())["config"]["train"]
         assert (used["batch_size"], used["epochs"]) == want
+
+
+SECOND_RUN = """
+import sys
+from numba.core import event
+from tests.samples import train
+with event.install_recorder("numba:compile") as compiled:
+    train(sys.argv[1], {"task": "link_prediction", "model.dim": 33, "sampler.fanouts": 2})
+print({each.data["dispatcher"].py_func.__name__ for _, each in compiled.buffer})
+print([name for name in ("ray", "triton", "torch._dynamo") if name in sys.modules])
+"""
+
+
+def test_a_second_run_compiles_nothing_and_leaves_slow_imports_out(tmp_path):
+    train(tmp_path / "first", {"task": "link_prediction", "sampler.fanouts": 2})
+    command = [sys.executable, "-c", SECOND_RUN, tmp_path / "second"]
+    assert subprocess.check_output(command, text=True).split() == ["set()", "[]"]
