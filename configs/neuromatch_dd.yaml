@@ -5,5 +5,3 @@ data:
 train:
   epochs: 20
   batch_size: 64
-cluster:
-  workers: 2

@@ -5,14 +5,21 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from hgnn_dist.graph.graph import Graph, simple_edges
+from hgnn_dist.graph.graph import MISSING, Graph, simple_edges
 
 SPREAD = 0.5  # sizes are uniform within this share of `nodes`, on either side
 MAX_EDGES_PER_NODE = 4  # from 1, which is a tree or close to one, to a mean degree of 8
+UNLABELLED = 0.5  # the share of graphs whose palette is empty
+CONCENTRATION = 3.0  # of the Dirichlet distribution of palettes: a few labels cover most nodes
 
 
 def generate_synthetic(
-    graphs: int, nodes: int, family: Literal["mixed", "er", "ba"], labels: int, seed: int
+    graphs: int,
+    nodes: int,
+    family: Literal["mixed", "er", "ba"],
+    labels: int,
+    seed: int,
+    palettes: bool = False,
 ) -> Graph:
     """Return Erdős-Rényi graphs, Barabási-Albert graphs, or the two in turn, as one graph."""
     import networkx as nx  # a slow import that files do not need
@@ -32,6 +39,8 @@ def generate_synthetic(
         total += size
     src, dst = np.concatenate(parts).T
     classes, codes = np.unique(rng.integers(max(labels, 1), size=total), return_inverse=True)
+    if palettes and labels:
+        classes, codes = np.arange(labels), np.concatenate([_paint(n, labels, rng) for n in sizes])
     return Graph(
         ids=pa.array(np.arange(total)),
         edges=simple_edges(src, dst, total)[0],
@@ -39,3 +48,10 @@ def generate_synthetic(
         classes=tuple(classes.tolist()) if labels else (),
         graphs=pa.array(np.repeat(np.arange(graphs), sizes)),
     )
+
+
+def _paint(size: int, labels: int, rng: np.random.Generator) -> np.ndarray:
+    """One graph's labels, at frequencies of its own."""
+    if rng.random() < UNLABELLED:
+        return np.full(size, MISSING)
+    return rng.choice(labels, size, p=rng.dirichlet(np.full(labels, CONCENTRATION / labels)))

@@ -51,3 +51,22 @@ def count_cycles(
         for edge in range(indptr[node], indptr[node + 1]):
             beside[indices[edge]] = False
     return counts
+
+
+@compiled
+def triangles_and_squares(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Exact counts, from the paths of two edges that leave each node. For graphs with no hubs."""
+    counts = np.zeros((len(indptr) - 1, 2), np.float32)
+    paths, counted_for = np.zeros(len(counts), np.int64), np.full(len(counts), -1)
+    for node in range(len(counts)):
+        squares = closed = 0
+        for edge in range(indptr[node], indptr[node + 1]):
+            for onward in range(indptr[indices[edge]], indptr[indices[edge] + 1]):
+                end = indices[onward]
+                earlier = paths[end] * (counted_for[end] == node) * (end != node)
+                squares += earlier
+                paths[end], counted_for[end] = earlier + 1, node
+        for edge in range(indptr[node], indptr[node + 1]):
+            closed += paths[indices[edge]] * (counted_for[indices[edge]] == node)
+        counts[node, 0], counts[node, 1] = closed // 2, squares
+    return counts

@@ -1,16 +1,18 @@
-"""Queries for neighbourhoods: one that fits, and verified negatives of three kinds."""
+"""Queries for neighbourhoods: one that fits, and negatives that exact search confirms."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from hgnn_dist.jit import compiled
+from hgnn_dist.matching.growth import ANY_NEIGHBOUR, BREADTH_FIRST, BY_DEGREE, add_edges, grow
 from hgnn_dist.matching.patches import Patches, blank
-from hgnn_dist.matching.verify import NO, anchor_misfit, contains
+from hgnn_dist.matching.verify import NO, STEPS, anchor_misfit, contains
 
-POSITIVE, RANDOM, EDGES_ADDED, WRONG_ANCHOR = range(4)
+POSITIVE, RANDOM, EDGES_ADDED, WRONG_ANCHOR, ANOTHER_ANCHOR, ANOTHER_GRAPH = range(6)
 NEGATIVES = {"random": RANDOM, "edges_added": EDGES_ADDED, "wrong_anchor": WRONG_ANCHOR}
 ATTEMPTS = 12
+NOT_DRAWN = -1
 
 
 class Pairs(NamedTuple):
@@ -20,90 +22,73 @@ class Pairs(NamedTuple):
     kinds: np.ndarray  # for each query
 
 
-def pairs_for(targets: Patches, smallest: np.ndarray, seed: int) -> Pairs:
+def pairs_for(targets: Patches, smallest: np.ndarray, seed: int, steps: int = STEPS) -> Pairs:
     """Queries of at least `smallest[t]` nodes for each target that is larger than that.
 
-    A negative is left out if no attempt gave one that exact search rules out.
+    A negative is left out if no attempt gave one that a search of `steps` rules out.
     """
-    queries = _draw(targets, smallest, seed)
-    drawn = np.flatnonzero(queries.sizes)
-    return Pairs(targets, queries.take(drawn), *np.divmod(drawn, 4))
+    queries, drawn = hard_queries(targets, smallest, seed, steps, -1)
+    return Pairs(targets, queries.take(slice(len(drawn))), *np.divmod(drawn, 4))
 
 
 @compiled
-def _draw(targets: Patches, smallest: np.ndarray, seed: int) -> Patches:
+def hard_queries(
+    targets: Patches, smallest: np.ndarray, seed: int, steps: int, only: int
+) -> tuple[Patches, np.ndarray]:
+    """The queries, with room to spare, and 4 * target + kind for each. -1 takes every negative."""
     # In compiled code this is Numba's own generator, not NumPy's global one.
     np.random.seed(seed)
     count = len(targets.sizes)
-    queries = blank(4 * count, targets.labels.shape[1])
+    queries = blank((4 if only < 0 else 2) * count, targets.labels.shape[1])
+    drawn, q = np.empty(4 * count, np.int64), 0
     for t in range(count):
         if targets.sizes[t] <= smallest[t]:
             continue
         twins = 1 + np.flatnonzero(targets.labels[t, 1 : targets.sizes[t]] == targets.labels[t, 0])
         for kind in range(4):
-            q = 4 * t + kind
+            if only >= 0 and kind != only and kind != POSITIVE:
+                continue
             for _ in range(ATTEMPTS):
-                # Sizes are drawn alike for every kind, so that size tells nothing.
+                # Sizes are drawn alike for every kind, so that size tells little.
                 size = np.random.randint(smallest[t], targets.sizes[t])
                 source, start = t, 0
                 if kind == RANDOM:
                     source = np.random.randint(0, count)
-                elif kind == WRONG_ANCHOR and len(twins):
+                elif kind == WRONG_ANCHOR:
+                    if not len(twins):
+                        break
                     start = twins[np.random.randint(0, len(twins))]
                 if targets.sizes[source] < size:
                     continue
-                _grow(targets, source, start, size, queries, q)
+                grow(targets, source, start, size, ANY_NEIGHBOUR, queries, q)
                 if kind == EDGES_ADDED:
-                    _add_edges(queries, q)
-                if kind == POSITIVE:
-                    break
+                    add_edges(queries, q)
                 hard = kind != WRONG_ANCHOR or anchor_misfit(targets, t, queries, q) == 0
-                if hard and contains(targets, t, queries, q) == NO:
+                if kind == POSITIVE or (hard and contains(targets, t, queries, q, steps) == NO):
+                    drawn[q], q = 4 * t + kind, q + 1
                     break
-            else:
-                queries.sizes[q] = 0
-    return queries
+    return queries, drawn[:q]
 
 
 @compiled
-def _grow(targets: Patches, t: int, start: int, size: int, queries: Patches, q: int) -> None:
-    """A connected subgraph grown at random from `start`, half the time with edges dropped."""
-    links, available = targets.links[t], targets.sizes[t]
-    chosen = np.empty(size, np.int64)
-    reached_from = np.full(available, -1)  # a position in `chosen`
-    frontier, waiting = np.empty(available, np.int64), 1
-    frontier[0], reached_from[start] = start, 0
-    dropping = np.random.random() * 0.5 if np.random.random() < 0.5 else 0.0
-    queries.sizes[q] = size
-    queries.links[q] = 0
-    for i in range(size):
-        pick = np.random.randint(0, waiting)
-        node = chosen[i] = frontier[pick]
-        waiting -= 1
-        frontier[pick] = frontier[waiting]
-        queries.labels[q, i] = targets.labels[t, node]
-        for j in range(i):
-            if links[node, chosen[j]] and (
-                j == reached_from[node] or np.random.random() >= dropping
-            ):
-                queries.links[q, i, j] = links[node, chosen[j]]
-                queries.links[q, j, i] = links[chosen[j], node]
-        for other in range(available):
-            if links[node, other] and reached_from[other] < 0:
-                frontier[waiting], reached_from[other] = other, i
-                waiting += 1
+def paper_queries(
+    targets: Patches, donors: Patches, smallest: int, perturb: bool, seed: int
+) -> tuple[Patches, np.ndarray]:
+    """Query 2t fits target t, and 2t + 1 is cut from donor t. Returns the search's verdict on it.
 
-
-@compiled
-def _add_edges(queries: Patches, q: int) -> None:
-    """Join one to three more pairs, each by a copy of one of the query's own edges."""
-    size, links = queries.sizes[q], queries.links[q]
-    ends = np.nonzero(links)
-    wanted = np.random.randint(1, 4)
-    for _ in range(ATTEMPTS):
-        i, j = np.random.randint(0, size), np.random.randint(0, size)
-        if wanted and i != j and not links[i, j]:
-            copied = np.random.randint(0, len(ends[0]))
-            a, b = ends[0][copied], ends[1][copied]
-            links[i, j], links[j, i] = links[a, b], links[b, a]
-            wanted -= 1
+    The two have one size and one way of growth, so that neither gives the answer away.
+    """
+    np.random.seed(seed)
+    count = len(targets.sizes)
+    queries, verdicts = blank(2 * count, targets.labels.shape[1]), np.full(count, NOT_DRAWN)
+    for t in range(count):
+        limit = min(targets.sizes[t], donors.sizes[t])
+        if limit > smallest:
+            size = np.random.randint(smallest, limit)
+            way = np.random.randint(BREADTH_FIRST, BY_DEGREE + 1)
+            grow(targets, t, 0, size, way, queries, 2 * t)
+            grow(donors, t, 0, size, way, queries, 2 * t + 1)
+            if perturb:
+                add_edges(queries, 2 * t + 1)
+            verdicts[t] = contains(targets, t, queries, 2 * t + 1, STEPS)
+    return queries, verdicts

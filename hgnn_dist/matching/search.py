@@ -67,6 +67,7 @@ class Searcher:
         if hints.possible is not None:
             nodes = nodes[hints.possible[nodes]]
         roots = self._seed(side, fit, root, nodes)
+        seeded = len(roots) <= FIRST_ROOTS and not len(hints.first)  # as the first round would
         if len(hints.first):
             roots = np.r_[
                 hints.first[np.isin(hints.first, roots)], roots[~np.isin(roots, hints.first)]
@@ -76,7 +77,8 @@ class Searcher:
         # filtering the whole target. Each mapping is in the round that has its root's image.
         start, stop = 0, FIRST_ROOTS
         while start < len(roots):
-            self._seed(side, fit, root, roots[start:stop])
+            if not seeded:
+                self._seed(side, fit, root, roots[start:stop])
             for _ in self._filter(side, fit, root):
                 yield out[:0]
             if self._found.sizes[:count].all():
@@ -105,8 +107,7 @@ class Searcher:
         self._used[self._touched()] = 0
         self._found.clear()
         candidates.seed(self._side, side, fit, self._found, root, nodes)
-        touched = self._touched()
-        return touched[self._found.bits[touched, root >> 6] != 0]
+        return self._touched().copy()
 
     def _stack(self, side: candidates.Side, hints: Hints) -> backtrack.Stack:
         count = len(side.labels)

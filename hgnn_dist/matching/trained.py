@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.checkpoint import best_weights
+from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.patches import Coded, balls, union
@@ -24,12 +25,21 @@ log = logging.getLogger(__name__)
 BALLS_AT_ONCE = 256
 
 
+def check_embeds(run: RunFolder, config: Config) -> None:
+    if config.model.name not in ORDER_ENCODERS:
+        raise InputError(
+            f"{run} is a run of model.name={config.model.name}, which scores pairs and has no "
+            f"order embeddings. Use `hgnn-dist evaluate`, or train {' or '.join(ORDER_ENCODERS)}."
+        )
+
+
 class Trained:
     def __init__(self, run: RunFolder | PathLike) -> None:
         self.run = run = run if isinstance(run, RunFolder) else RunFolder.at(run)
         self.config = config = run.trained()
         if config.task != "subgraph_matching":
             raise InputError(f"{run} is a run of task={config.task}, not subgraph_matching.")
+        check_embeds(run, config)
         self.vocabulary = vocabulary = Vocabulary.of(run.recorded("data"))
         with torch.random.fork_rng([]):
             encoder = ORDER_ENCODERS[config.model.name]
@@ -39,7 +49,7 @@ class Trained:
 
     @property
     def monotone(self) -> bool:
-        return self.model.monotone
+        return isinstance(self.model, MonotoneEncoder)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,15 +1,16 @@
 """The labels that a model was trained with, and any graph expressed in them."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from hgnn_dist.block import Block
-from hgnn_dist.matching.cycles import count_cycles
+from hgnn_dist.matching.cycles import count_cycles, triangles_and_squares
 from hgnn_dist.matching.labelled import Kind, LabelledGraph, label_text
 from hgnn_dist.matching.patches import Coded, Patches, union
-from hgnn_dist.models.order import Anchored, OrderEncoder
+from hgnn_dist.models.pair_model import Anchored, PairModel
 
 # Relations are bits of an int64. Beyond that they share bits, which can only make a query fit
 # more easily: a verified negative stays one, and the monotone encoder's "no" stays certain.
@@ -31,7 +32,7 @@ class Vocabulary(NamedTuple):
 
     @property
     def labels(self) -> int:
-        """The classes, and one more for any other label or none. The code after that is `any`."""
+        """The classes, and one more for a node with no label. The code after that is `any`."""
         return len(self.classes) + 1
 
     @property
@@ -43,7 +44,10 @@ class Vocabulary(NamedTuple):
     def code(self, graph: LabelledGraph, query: bool = False) -> Coded:
         other = len(self.classes)
         codes = {name: code for code, name in enumerate(self.classes)}
-        labels = graph.labels_in(codes, other, other + query)
+        # A label that the model has not seen takes the place of one that it has. Equal labels stay
+        # equal, so a match stays one, and most others stay apart.
+        borrowed = {name: zlib.crc32(name.encode()) % max(other, 1) for name in graph.classes}
+        labels = graph.labels_in(borrowed | codes, other, other + query)
         slots = {
             name: slot for slot, name in enumerate([None] * self.directed + [*self.edge_classes])
         }
@@ -61,15 +65,31 @@ class Vocabulary(NamedTuple):
         return Coded(graph.arrays.indptr, graph.arrays.indices, relations, labels)
 
 
+class Translation:
+    """From one coding of a graph to another, for patches that were cut from it."""
+
+    def __init__(self, source: Coded, wanted: Coded) -> None:
+        self._labels = np.zeros(source.labels.max() + 1, np.int64)
+        self._labels[source.labels] = wanted.labels
+        self._known, first = np.unique(source.relations, return_index=True)
+        self._relations = wanted.relations[first]
+
+    def __call__(self, graph: Coded) -> Coded:
+        relations = self._relations[np.searchsorted(self._known, graph.relations)]
+        return graph._replace(relations=relations, labels=self._labels[graph.labels])
+
+
 def anchored(
-    graph: Coded, sizes: np.ndarray, targets: int, model: OrderEncoder | type[OrderEncoder]
+    graph: Coded, sizes: np.ndarray, targets: int, model: PairModel | type[PairModel]
 ) -> Anchored:
     """The model's input, from a union of graphs whose first `targets` are targets."""
-    # A Siamese encoder must not be told the side, so only the monotone one gets upper bounds.
-    lengths, targets = model.cycle_lengths, targets * model.monotone
-    starts = np.r_[0, sizes.cumsum()]
-    sides = (0, starts[targets], lengths, True), (starts[targets], starts[-1], lengths, False)
-    counts = np.concatenate([count_cycles(graph.indptr, graph.indices, *side) for side in sides])
+    starts, lengths = np.r_[0, sizes.cumsum()], model.cycle_lengths
+    if lengths == 2:
+        counts = triangles_and_squares(graph.indptr, graph.indices)
+    else:
+        # Longer cycles can be too many to count, so each side errs in the safe direction.
+        sides = (0, starts[targets], lengths, True), (starts[targets], starts[-1], lengths, False)
+        counts = np.concatenate([count_cycles(*graph[:2], *side) for side in sides])
     indptr, indices, relations, labels = map(torch.from_numpy, graph)
     return Anchored(
         Block(indptr, indices),
@@ -80,6 +100,18 @@ def anchored(
     )
 
 
-def anchored_patches(targets: Patches, queries: Patches, model: type[OrderEncoder]) -> Anchored:
-    both = Patches.join(targets, queries)
-    return anchored(union(both), both.sizes, len(targets.sizes), model)
+def anchored_patches(
+    targets: Patches,
+    queries: Patches,
+    model: type[PairModel],
+    translate: Translation | None = None,
+) -> Anchored:
+    sizes = np.concatenate([targets.sizes, queries.sizes])
+    first, second = union(targets), union(queries)
+    graph = Coded(
+        np.concatenate([first.indptr, second.indptr[1:] + len(first.indices)]),
+        np.concatenate([first.indices, second.indices + len(first.labels)]),
+        np.concatenate([first.relations, second.relations]),
+        np.concatenate([first.labels, second.labels]),
+    )
+    return anchored(translate(graph) if translate else graph, sizes, len(targets.sizes), model)

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from hgnn_dist.block import Block
 from hgnn_dist.config import ModelConfig
-from hgnn_dist.models.order import Anchored, OrderEncoder, neighbour_sum
+from hgnn_dist.models.order import OrderEncoder, neighbour_sum
+from hgnn_dist.models.pair_model import Anchored
 
 CAP = 1024.0
 VALUE_STEP, WEIGHT_STEP, TABLE_STEP = 2.0**-12, 2.0**-16, 2.0**-8
@@ -26,11 +27,10 @@ class MonotoneEncoder(OrderEncoder):
     """
 
     cycle_lengths = 4
-    monotone = True
     sigmoid: Tensor
 
     def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
-        super().__init__()
+        super().__init__(config, labels, relations)
         dim = self.dim = config.dim
         self.depth = config.layers
         self.read_cycles = nn.Parameter(torch.rand(dim, self.cycle_lengths) * 0.2)

@@ -4,49 +4,79 @@ import torch
 from torch import Tensor, nn
 
 from hgnn_dist.config import ModelConfig
-from hgnn_dist.models.order import Anchored, OrderEncoder, neighbour_sum
+from hgnn_dist.models.order import OrderEncoder, neighbour_sum
+from hgnn_dist.models.pair_model import Anchored, PairModel
 
 
-class NeuroMatch(OrderEncoder):
-    """A network with sum aggregation and skip connections, shared by queries and targets.
+class NodeInputs(nn.Module):
+    """The label, the anchor's flag, and counts of triangles and squares, which messages miss."""
 
-        h_i <- h_i + MLP(h_i, sum_j h_j)
-        z = |A h_anchor| + sum_i |B h_i|
+    def __init__(self, dim: int, labels: int) -> None:
+        super().__init__()
+        self.label = nn.Embedding(labels, dim)
+        self.read_cycles = nn.Linear(PairModel.cycle_lengths, dim, bias=False)
+        self.flag = nn.Parameter(torch.randn(dim))
 
-    h_i starts from the label, the anchor's flag, and counts of triangles and squares, which no
-    message passing can see. The sum lets nodes beyond `layers` hops count, and tends to grow
-    with the graph, as z must.
-    """
+    def forward(self, graphs: Anchored) -> Tensor:
+        anchors, table = graphs.starts[:-1], self.label.weight
+        rows = table.index_select(0, graphs.labels.clamp_max(len(table) - 1))
+        rows = rows.addmm_(graphs.cycles.log1p(), self.read_cycles.weight.T)
+        return rows.index_add_(0, anchors, self.flag.expand(len(anchors), -1))
 
-    cycle_lengths = 2
+
+class NodeEncoder(nn.Module):
+    """Sum aggregation with skip connections: h_i <- h_i + MLP(h_i, sum_j h_j)."""
 
     def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
         super().__init__()
-        dim, layers = config.dim, range(config.layers)
-        self.label = nn.Embedding(labels, dim)
-        self.read_cycles = nn.Linear(self.cycle_lengths, dim, bias=False)
-        self.flag = nn.Parameter(torch.randn(dim))
+        dim = config.dim
+        self.inputs = NodeInputs(dim, labels)
         self.gates = nn.Parameter(torch.randn(config.layers, relations, dim) / 2)
         self.gates.data[:, 0] = 1
         self.norms = nn.ModuleList(nn.LayerNorm(dim) for _ in range(config.layers + 1))
         self.updates = nn.ModuleList(
             nn.Sequential(
-                nn.Linear(2 * dim, dim), nn.ReLU(), nn.Dropout(config.dropout), nn.Linear(dim, dim)
+                nn.Linear(2 * dim, dim),
+                nn.ReLU(inplace=True),
+                nn.Dropout(config.dropout),
+                nn.Linear(dim, dim),
             )
-            for _ in layers
+            for _ in range(config.layers)
         )
-        self.read_anchor, self.read_all = nn.Linear(dim, dim), nn.Linear(dim, dim)
 
     def forward(self, graphs: Anchored) -> Tensor:
-        anchors, sizes = graphs.starts[:-1], graphs.starts.diff()
-        rows = self.label(graphs.labels.clamp_max(self.label.num_embeddings - 1))
-        rows = rows + self.read_cycles(graphs.cycles.sqrt())
-        rows = rows.index_add(0, anchors, self.flag.expand(len(anchors), -1))
+        rows: Tensor = self.inputs(graphs)
         for norm, gates, update in zip(self.norms, self.gates, self.updates, strict=False):
             own = norm(rows)
             around = neighbour_sum(own, graphs.block, graphs.relations, gates)
-            rows = rows + update(torch.cat([own, around], dim=1))
+            rows = update(torch.cat([own, around], dim=1)).add_(rows)
         rows = self.norms[-1](rows)
-        embeddings: Tensor = self.read_anchor(rows.index_select(0, anchors)).abs()
-        owner = torch.repeat_interleave(sizes, output_size=len(rows))
-        return embeddings.index_add(0, owner, self.read_all(rows).abs(), alpha=0.2)
+        return rows
+
+
+class GraphEncoder(nn.Module):
+    """z = |A h_anchor| + sum_i |B h_i|, shared by queries and targets.
+
+    The sum lets nodes beyond `layers` hops count, and tends to grow with the graph, as z must.
+    """
+
+    def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
+        super().__init__()
+        self.nodes = NodeEncoder(config, labels, relations)
+        self.read_anchor = nn.Linear(config.dim, config.dim)
+        self.read_all = nn.Linear(config.dim, config.dim)
+
+    def forward(self, graphs: Anchored) -> Tensor:
+        rows, owners = self.nodes(graphs), graphs.owners()
+        own: Tensor = self.read_anchor(rows.index_select(0, graphs.starts[:-1])).abs()
+        return own + 0.2 * torch.zeros_like(own).index_add_(0, owners, self.read_all(rows).abs())
+
+
+class NeuroMatch(OrderEncoder):
+    def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
+        super().__init__(config, labels, relations)
+        self.encoder = GraphEncoder(config, labels, relations)
+
+    def forward(self, graphs: Anchored) -> Tensor:
+        embeddings: Tensor = self.encoder(graphs)
+        return embeddings

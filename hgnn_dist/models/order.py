@@ -1,36 +1,24 @@
-"""What the encoders into the order space share: their input, and summing over neighbours."""
+"""What the encoders into the order space share: their loss, and summing over neighbours."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from hgnn_dist.block import Block
+from hgnn_dist.geometry.order import order_loss, violation
+from hgnn_dist.models.gated_sum import GatedSum
+from hgnn_dist.models.pair_model import Paired, PairModel
 
 
-class Anchored(NamedTuple):
-    """Several graphs as one. Graph b has the nodes from `starts[b]` on; the first is its anchor."""
+class OrderEncoder(PairModel):
+    """Its `forward` maps each graph of an `Anchored` to z >= 0."""
 
-    block: Block  # every node is a destination, and every edge is listed both ways
-    relations: Tensor  # for each entry of the block, as bits
-    labels: Tensor
-    cycles: Tensor  # [nodes, lengths] counts
-    starts: Tensor
+    def misfits(self, pairs: Paired) -> Tensor:
+        return violation(*pairs.sides(self(pairs.graphs)))
 
-    def to(self, device: torch.device) -> "Anchored":
-        return Anchored(self.block.to(device), *(tensor.to(device) for tensor in self[1:]))
-
-
-class OrderEncoder(nn.Module):
-    """Maps each graph of an `Anchored` to z >= 0."""
-
-    cycle_lengths: ClassVar[int]  # how many it takes counts of, from triangles on
-    monotone: ClassVar[bool] = False
-    threshold: Tensor  # the largest violation that counts as a match, fitted on validation pairs
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("threshold", torch.zeros((), dtype=torch.float64))
+    def losses(self, pairs: Paired, positive: Tensor, margin: float) -> Tensor:
+        return order_loss(*pairs.sides(self(pairs.graphs)), positive, margin)
 
 
 def _sum(rows: Tensor, block: Block) -> Tensor:
@@ -55,13 +43,20 @@ class _SymmetricSum(torch.autograd.Function):
 def neighbour_sum(rows: Tensor, block: Block, relations: Tensor, gates: Tensor) -> Tensor:
     """Sum each node's neighbours, each scaled by the sum of `gates` over its edge's relations.
 
-    A model with one relation needs no gate. Its gradient is right only for a symmetric block.
+    One relation needs no gate, and the gradient is then right only for a symmetric block.
     """
     if len(gates) == 1:
         total: Tensor = _SymmetricSum.apply(rows, block)
         return total
-    distinct, which = relations.unique(return_inverse=True)
-    bits = (distinct[:, None] >> torch.arange(len(gates), device=rows.device)) & 1
-    messages = rows.index_select(0, block.indices) * (bits.to(rows) @ gates).index_select(0, which)
+    if rows.device.type == "cpu" and rows.dtype == torch.float32:
+        total = GatedSum.apply(rows, gates, block, relations)
+        return total
+    bits = relation_bits(relations, len(gates)).to(rows)
+    messages = rows.index_select(0, block.indices) * (bits @ gates)
     dst = torch.repeat_interleave(block.indptr.diff(), output_size=len(messages))
-    return rows.new_zeros(block.num_dst, rows.shape[1]).index_add(0, dst, messages)
+    return rows.new_zeros(block.num_dst, rows.shape[1]).index_add_(0, dst, messages)
+
+
+def relation_bits(relations: Tensor, count: int) -> Tensor:
+    """[edges, count], 1 where an edge has the relation."""
+    return (relations[:, None] >> torch.arange(count, device=relations.device)) & 1

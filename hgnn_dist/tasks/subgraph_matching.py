@@ -11,7 +11,6 @@ from torch import Tensor
 
 from hgnn_dist.config import Config
 from hgnn_dist.errors import InputError, TrainingError
-from hgnn_dist.geometry.order import order_loss, violation
 from hgnn_dist.graph.graph import SPLITS, member_codes
 from hgnn_dist.graph.splits import cut
 from hgnn_dist.graph.store import Store
@@ -20,10 +19,11 @@ from hgnn_dist.matching.curriculum import STAGES, Curriculum
 from hgnn_dist.matching.labelled import LabelledGraph
 from hgnn_dist.matching.neighbourhoods import Neighbourhoods
 from hgnn_dist.matching.pairs import POSITIVE, pairs_for
-from hgnn_dist.matching.protocol import SMALLEST_QUERY, HeldOut
-from hgnn_dist.matching.vocabulary import Vocabulary, anchored_patches
-from hgnn_dist.models import ORDER_ENCODERS
-from hgnn_dist.models.order import Anchored, OrderEncoder
+from hgnn_dist.matching.patches import Patches
+from hgnn_dist.matching.protocol import SMALLEST_QUERY, Balanced, HeldOut, PaperMix
+from hgnn_dist.matching.vocabulary import Translation, Vocabulary, anchored_patches
+from hgnn_dist.models import PAIR_MODELS
+from hgnn_dist.models.pair_model import Paired, PairModel
 from hgnn_dist.tasks.task import Evaluation, Task
 
 log = logging.getLogger(__name__)
@@ -32,12 +32,12 @@ FEWEST_GRAPHS = 5  # to split by graph
 SMALL_QUERIES = 0.2  # the share of training targets whose queries may be as small as one edge
 STEPS_AT_ONCE = 5  # a DGL call costs much the same for five steps' anchors as for one's
 COLLAPSED = 0.55
-EVALUATED_AT_ONCE = 256
+EVALUATED_AT_ONCE = 64
+SEARCH_STEPS = 200  # in training, where a negative that is slow to settle is cheaper to replace
 
 
 class Batch(NamedTuple):
-    graphs: Anchored  # the targets, then the queries
-    target_of: Tensor
+    pairs: Paired
     positive: Tensor
     total: int  # neighbourhoods in this step over all workers
     seed: int
@@ -64,14 +64,15 @@ def split_anchors(graph: LabelledGraph, config: Config) -> Anchors:
     return Anchors(dict(zip(SPLITS, parts, strict=True)), member, by_graph)
 
 
-class SubgraphMatching(Task[OrderEncoder, Batch]):
+class SubgraphMatching(Task[PairModel, Batch]):
     metric = "auroc"
     steps_at_once = STEPS_AT_ONCE
 
     @classmethod
     def check(cls, config: Config, store: Store) -> None:
         task = cls(config, store, Group())
-        if len(task.anchors["val"]) == 0 or len(task.held_out("val").kinds) == 0:
+        anchors, rng = task.anchors["val"], task._held_out_rng("val")
+        if len(anchors) == 0 or len(HeldOut(task.source, anchors, 1, rng).kinds) == 0:
             raise InputError(
                 f"{config.data.path} yields no pairs to learn from. It needs components of more "
                 f"than {SMALLEST_QUERY} nodes that are not complete graphs."
@@ -85,15 +86,17 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         super().__init__(config, store, group)
         self.steps_per_epoch = config.matching.steps_per_epoch
         self._read(Vocabulary.of(store.summary(config.matching.directed)))
-        self.encoder = ORDER_ENCODERS[config.model.name]
+        self.kind = PAIR_MODELS[config.model.name]
         self.curriculum = Curriculum(0 if config.matching.curriculum else len(STAGES) - 1)
-        self.anchors, member, self.by_graph = split_anchors(self.graph, config)
+        self.anchors, self.member, self.by_graph = split_anchors(self.graph, config)
         self._held_out: dict[str, HeldOut] = {}
+        self._translate: Translation | None = None
 
         owned = store.source_rows()[store.nodes_of(group.rank, group.size)]
-        own = np.intersect1d(self.anchors["train"], owned)
+        own = np.intersect1d(self.anchors["train"], owned, assume_unique=True)
         # Member graphs in a random order, so that a stage's graphs are a prefix of the anchors.
-        turn = np.random.default_rng(config.train.seed).permutation(member.max() + 1)[member[own]]
+        turns = np.random.default_rng(config.train.seed).permutation(self.member.max() + 1)
+        turn = turns[self.member[own]]
         self.own = own[np.argsort(turn, kind="stable")]
         self.graph_ends = np.unique(turn, return_counts=True)[1].cumsum()
         # The batch is shared out in proportion to anchors, so that each is as likely as any other.
@@ -108,11 +111,15 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
         self.source = Neighbourhoods(vocabulary.code(self.graph), width)
 
     def adopt(self, learned: dict[str, Any], all_edges: bool) -> None:
+        """Pairs are still drawn and verified by the graph's own labels, whatever the model sees."""
         if learned["fingerprint"] != self.store.manifest.fingerprint:
-            self._read(Vocabulary.of(learned))
+            if learned["directed"] != self.vocabulary.directed:
+                self._read(self.vocabulary._replace(directed=learned["directed"]))
+            self.vocabulary = Vocabulary.of(learned)
+            self._translate = Translation(self.source.graph, self.vocabulary.code(self.graph))
 
-    def build_model(self) -> OrderEncoder:
-        return self.encoder(self.config.model, self.vocabulary.labels, self.vocabulary.relations)
+    def build_model(self) -> PairModel:
+        return self.kind(self.config.model, self.vocabulary.labels, self.vocabulary.relations)
 
     def batches(self, epoch: int, first: int = 0) -> Generator[Batch, None, None]:
         device, share = self.group.device, self.share
@@ -128,23 +135,25 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
                 targets = grown.take(slice(step * share, (step + 1) * share))
                 small = (rng.random(share) < SMALL_QUERIES) | (targets.sizes <= SMALLEST_QUERY)
                 query_seed, dropout_seed = rng.integers(2**31, size=2).tolist()
-                pairs = pairs_for(targets, np.where(small, 2, SMALLEST_QUERY), query_seed)
+                smallest = np.where(small, 2, SMALLEST_QUERY)
+                pairs = pairs_for(targets, smallest, query_seed, SEARCH_STEPS)
                 yield Batch(
-                    anchored_patches(targets, pairs.queries, self.encoder).to(device),
-                    torch.from_numpy(pairs.target_of).to(device),
+                    self._paired(targets, pairs.queries, pairs.target_of),
                     torch.from_numpy(pairs.kinds == POSITIVE).to(device),
                     self.config.train.batch_size,
                     dropout_seed,
                 )
 
-    def loss(self, model: OrderEncoder, batch: Batch) -> Tensor:
-        targets, queries = model(batch.graphs).tensor_split([self.share])
-        targets = targets.index_select(0, batch.target_of)
-        margin = self.config.matching.margin
-        return order_loss(queries, targets, batch.positive, margin).sum() / batch.total
+    def _paired(self, targets: Patches, queries: Patches, target_of: np.ndarray) -> Paired:
+        graphs = anchored_patches(targets, queries, self.kind, self._translate)
+        return Paired(graphs, torch.from_numpy(target_of), self.source.width).to(self.group.device)
+
+    def loss(self, model: PairModel, batch: Batch) -> Tensor:
+        losses = model.losses(batch.pairs, batch.positive, self.config.matching.margin)
+        return losses.sum() / batch.total
 
     def observe(self, loss: float) -> None:
-        self.curriculum.observe(loss)
+        self.curriculum.observe(loss, self.config.train.epochs * self.steps_per_epoch)
 
     def state(self) -> dict[str, Any]:
         return dataclasses.asdict(self.curriculum)
@@ -154,41 +163,50 @@ class SubgraphMatching(Task[OrderEncoder, Batch]):
 
     def held_out(self, split: str) -> HeldOut:
         if split not in self._held_out:
-            rng = np.random.default_rng([self.config.data.split_seed, 3, SPLITS.index(split)])
-            count = self.config.matching.eval_pairs
+            count, rng = self.config.matching.eval_pairs, self._held_out_rng(split)
             self._held_out[split] = HeldOut(self.source, self.anchors[split], count, rng)
         return self._held_out[split]
 
+    def paper_mix(self, split: str) -> PaperMix:
+        anchors, count = self.anchors[split], self.config.matching.eval_pairs
+        member = self.member[anchors] if self.by_graph else np.zeros_like(anchors)
+        return PaperMix(self.source, anchors, member, count, self._held_out_rng(split, 4))
+
+    def _held_out_rng(self, split: str, stream: int = 3) -> np.random.Generator:
+        return np.random.default_rng([self.config.data.split_seed, stream, SPLITS.index(split)])
+
     @torch.no_grad()
     def evaluate(
-        self, model: OrderEncoder, splits: Sequence[str], thorough: bool = False
+        self, model: PairModel, splits: Sequence[str], thorough: bool = False
     ) -> Evaluation:
         model.eval()
         scores = {}
         for split in splits:
             pairs = self.held_out(split)
-            violations = self._violations(model, pairs)
+            misfits = self._misfits(model, pairs)
             if split == "val":
-                model.threshold.fill_(pairs.fit_threshold(violations))
-            scores[split] = (
-                pairs.scores(violations, float(model.threshold)) if len(violations) else {}
-            )
+                model.threshold.fill_(pairs.fit_threshold(misfits))
+            scores[split] = pairs.scores(misfits, float(model.threshold)) if len(misfits) else {}
+            if thorough:
+                mix = self.paper_mix(split)
+                scores[split] |= mix.scores(self._misfits(model, mix))
         warning = None
         if self.curriculum.finished and scores["val"]["auroc"] < COLLAPSED:
-            warning = "The order embedding has collapsed: it scores no better than chance. "
+            warning = "The model has collapsed: it scores no better than chance. "
             warning += "Try a lower train.lr."
         curves = {"stage": self.curriculum.stage, "threshold": float(model.threshold)}
         return Evaluation(scores, {"matching": curves}, warning)
 
-    def _violations(self, model: OrderEncoder, pairs: HeldOut) -> np.ndarray:
-        own = np.array_split(np.arange(len(pairs.targets.sizes)), self.group.size)[self.group.rank]
-        found = []
-        for rows in np.array_split(own, 1 + len(own) // EVALUATED_AT_ONCE):
-            queries = pairs.queries.take(np.c_[2 * rows, 2 * rows + 1].ravel())
-            graphs = anchored_patches(pairs.targets.take(rows), queries, self.encoder)
-            targets, embedded = model(graphs.to(self.group.device)).tensor_split([len(rows)])
-            found.append(violation(embedded, targets.repeat_interleave(2, dim=0)).cpu().numpy())
-        violations = np.concatenate(self.group.gather(np.concatenate(found)))
-        if not np.isfinite(violations).all():
-            raise TrainingError("the embeddings are no longer finite. Try a lower train.lr.")
-        return violations
+    def _misfits(self, model: PairModel, pairs: Balanced) -> np.ndarray:
+        count, rank, size = len(pairs.targets.sizes), self.group.rank, self.group.size
+        found, last = [np.empty(0)], count * (rank + 1) // size
+        for start in range(count * rank // size, last, EVALUATED_AT_ONCE):
+            stop = min(start + EVALUATED_AT_ONCE, last)
+            targets = pairs.targets.take(slice(start, stop))
+            queries = pairs.queries.take(slice(2 * start, 2 * stop))
+            given = self._paired(targets, queries, np.arange(stop - start).repeat(2))
+            found.append(model.misfits(given).cpu().numpy())
+        misfits = np.concatenate(self.group.gather(np.concatenate(found)))
+        if not np.isfinite(misfits).all():
+            raise TrainingError("the model's scores are no longer finite. Try a lower train.lr.")
+        return misfits

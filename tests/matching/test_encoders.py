@@ -69,6 +69,18 @@ def test_neighbour_sums_and_their_gradient(relations):
     assert torch.autograd.gradcheck(lambda x: neighbour_sum(x, block, bits, gates), rows)
 
 
+def test_the_compiled_gated_sum_agrees_with_torch_in_float64():
+    torch.manual_seed(0)
+    block = Block(*map(torch.from_numpy, labelled(random_graph(0, 12, 20)).arrays[:2]))
+    given, bits = (torch.randn(12, 4), torch.randn(40, 4)), torch.randint(1, 2**40, (40,))
+    results = []
+    for kind in (torch.float32, torch.float64):
+        rows, gates = (tensor.to(kind, copy=True).requires_grad_() for tensor in given)
+        total = neighbour_sum(rows, block, bits, gates)
+        results.append([total, *torch.autograd.grad((total * given[0]).sum(), (rows, gates))])
+    torch.testing.assert_close(*results, check_dtype=False, atol=1e-4, rtol=1e-4)
+
+
 def test_violation_is_one_sided_and_a_negative_that_fits_still_has_a_gradient():
     small, large = torch.tensor([[1.0, 2.0]], requires_grad=True), torch.tensor([[3.0, 2.5]])
     assert (violation(small, large).item(), violation(large, small).item()) == (0, 4.25)

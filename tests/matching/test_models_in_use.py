@@ -107,7 +107,7 @@ def test_an_index_is_reused_and_refused_once_target_or_model_changes(run, target
     other = shutil.copytree(run[0], tmp_path / "other")
     newest = Place.of(max(other.glob("checkpoints/*")))
     content = checkpoint.load(newest)
-    content["best_model"]["gates"] *= 2
+    next(v for k, v in content["best_model"].items() if k.endswith("gates")).mul_(2)
     checkpoint.save(newest, content)
     with pytest.raises(InputError, match="built for another model"):
         hgnn_dist.match(target, queries, model=other, index=folder)
@@ -148,10 +148,16 @@ def with_stages_compared(job, group, report):
     assert set(task.own) <= set(owned) & set(task.anchors["train"])
 
 
+def first_epoch_only(job, group, report):
+    trainer = trainer_of(job, group, report)
+    for part in (trainer._train_epoch, trainer._record_epoch, trainer._validate, trainer._save):
+        part()
+
+
 def test_workers_share_the_curriculum_and_resume_it_exactly(ranks, tmp_path):
-    given = {**TINY, "train.schedule": "constant"}
+    given = {**TINY, "train.epochs": 2}
     whole = train_on(ranks, 2, tmp_path / "whole", given, with_stages_compared)
-    train_on(ranks, 2, tmp_path / "parts", {**given, "train.epochs": 1})
+    train_on(ranks, 2, tmp_path / "parts", given, first_epoch_only)
     parts = train_on(ranks, 2, tmp_path / "parts", {**given, "train.resume": True})
     assert (parts["train_loss"], parts["test"]) == (whole["train_loss"], whole["test"])
     assert whole["replica_max_diff"] == 0
