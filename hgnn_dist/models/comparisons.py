@@ -8,7 +8,7 @@ from hgnn_dist.config import ModelConfig
 from hgnn_dist.models.neuromatch import GraphEncoder
 from hgnn_dist.models.pair_model import Classifier, Paired, perceptron
 
-SLICES = 16
+SLICES = 64
 SHARPNESS = 5.0  # of a box's faces
 LEAST_SIDE, LEAST_MISFIT = 1e-6, 1e-4
 

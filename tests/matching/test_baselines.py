@@ -176,4 +176,4 @@ def test_another_graph_is_scored_on_its_own_pairs_by_labels_that_the_model_never
         hgnn_dist.evaluate(tmp_path / name, graph=graph)["test"] for name in ("labelled", "plain")
     )
     assert labelled["count_test_paper_mix"] == plain["count_test_paper_mix"] > 0.9
-    assert labelled["auroc_paper_mix"] > plain["auroc_paper_mix"] + 0.05
+    assert 1 - labelled["auroc_paper_mix"] < (1 - plain["auroc_paper_mix"]) / 2
