@@ -67,6 +67,7 @@ class SyntheticConfig(Section):
     nodes: int = Field(default=40, ge=10, le=1000)
     family: Literal["mixed", "er", "ba"] = "mixed"
     labels: int = Field(default=0, ge=0, le=10_000)
+    palettes: bool = False
     seed: Seed = 0
 
 
@@ -131,6 +132,11 @@ class ModelConfig(Section):
         "poincare_features",
         "neuromatch",
         "monotone",
+        "nm_mlp",
+        "nm_ntn",
+        "nm_box",
+        "gmnn",
+        "rdgcn",
     ] = "hgcn"
     inputs: Literal["auto", "table", "degree"] = "auto"
     dim: int = Field(default=64, ge=1, le=4096)
@@ -237,6 +243,10 @@ _MATCHING = {"batch_size": 32, "schedule": "cosine", "max_grad_norm": 1.0}
 MATCHING_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "neuromatch": {"model": {"layers": 4}, "train": {**_MATCHING, "lr": 0.003}},
     "monotone": {"model": {"layers": 3, "dim": 32}, "train": {**_MATCHING, "lr": 0.03}},
+    **{
+        name: {"model": {"layers": 4}, "train": {**_MATCHING, "lr": 0.01}}
+        for name in ("nm_mlp", "nm_ntn", "nm_box", "gmnn", "rdgcn")
+    },
 }
 
 

@@ -63,7 +63,10 @@ def embed(
     file = new_file(out, ".parquet")
 
     from hgnn_dist.answers.embeddings import write_embeddings
+    from hgnn_dist.matching.trained import check_embeds
 
+    if asked.config.task == "subgraph_matching":
+        check_embeds(asked.run, asked.config)
     return dict(asked.answer(partial(write_embeddings, space or "hyperboloid", file), out=file))
 
 

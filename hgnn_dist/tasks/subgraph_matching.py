@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from hgnn_dist.matching.protocol import SMALLEST_QUERY, Balanced, HeldOut, Paper
 from hgnn_dist.matching.vocabulary import Translation, Vocabulary, anchored_patches
 from hgnn_dist.models import PAIR_MODELS
 from hgnn_dist.models.pair_model import Paired, PairModel
+from hgnn_dist.tasks.feed import Feed
 from hgnn_dist.tasks.task import Evaluation, Task
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,7 @@ class SubgraphMatching(Task[PairModel, Batch]):
         self.anchors, self.member, self.by_graph = split_anchors(self.graph, config)
         self._held_out: dict[str, HeldOut] = {}
         self._translate: Translation | None = None
+        self._feed = Feed(group.device, waits=False)
 
         owned = store.source_rows()[store.nodes_of(group.rank, group.size)]
         own = np.intersect1d(self.anchors["train"], owned, assume_unique=True)
@@ -122,7 +124,10 @@ class SubgraphMatching(Task[PairModel, Batch]):
         return self.kind(self.config.model, self.vocabulary.labels, self.vocabulary.relations)
 
     def batches(self, epoch: int, first: int = 0) -> Generator[Batch, None, None]:
-        device, share = self.group.device, self.share
+        yield from self._feed(self._batches(epoch, first))
+
+    def _batches(self, epoch: int, first: int) -> Iterator[Batch]:
+        share = self.share
         for start in range(first, self.steps_per_epoch, STEPS_AT_ONCE):
             rng = np.random.default_rng([self.config.train.seed, epoch, start, self.group.rank])
             radius, graphs = STAGES[self.curriculum.stage]
@@ -139,14 +144,14 @@ class SubgraphMatching(Task[PairModel, Batch]):
                 pairs = pairs_for(targets, smallest, query_seed, SEARCH_STEPS)
                 yield Batch(
                     self._paired(targets, pairs.queries, pairs.target_of),
-                    torch.from_numpy(pairs.kinds == POSITIVE).to(device),
+                    torch.from_numpy(pairs.kinds == POSITIVE),
                     self.config.train.batch_size,
                     dropout_seed,
                 )
 
     def _paired(self, targets: Patches, queries: Patches, target_of: np.ndarray) -> Paired:
         graphs = anchored_patches(targets, queries, self.kind, self._translate)
-        return Paired(graphs, torch.from_numpy(target_of), self.source.width).to(self.group.device)
+        return Paired(graphs, torch.from_numpy(target_of), self.source.width)
 
     def loss(self, model: PairModel, batch: Batch) -> Tensor:
         losses = model.losses(batch.pairs, batch.positive, self.config.matching.margin)
@@ -205,7 +210,7 @@ class SubgraphMatching(Task[PairModel, Batch]):
             targets = pairs.targets.take(slice(start, stop))
             queries = pairs.queries.take(slice(2 * start, 2 * stop))
             given = self._paired(targets, queries, np.arange(stop - start).repeat(2))
-            found.append(model.misfits(given).cpu().numpy())
+            found.append(model.misfits(given.to(self.group.device)).cpu().numpy())
         misfits = np.concatenate(self.group.gather(np.concatenate(found)))
         if not np.isfinite(misfits).all():
             raise TrainingError("the model's scores are no longer finite. Try a lower train.lr.")

@@ -30,6 +30,15 @@ def test_labels_are_uniform_and_leave_the_edges_alone():
     assert np.array_equal(plain.edges, labelled.edges)
 
 
+def test_palettes_differ_between_graphs_and_half_are_empty():
+    graph = generate_synthetic(200, 40, "mixed", 16, 0, palettes=True)
+    members = np.split(graph.labels, np.flatnonzero(np.diff(graph.graphs.to_numpy())) + 1)
+    counts = [np.bincount(labels, minlength=16) for labels in members if labels.max() >= 0]
+    assert 80 < len(counts) < 120
+    assert np.mean([it.max() / it.sum() for it in counts]) > 0.3
+    assert len({it.argmax() for it in counts}) > 12
+
+
 def test_the_seed_fixes_everything():
     one, again, other = (generate_synthetic(4, 20, "mixed", 3, seed) for seed in (5, 5, 6))
     assert np.array_equal(one.edges, again.edges)
