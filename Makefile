@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench install
+.PHONY: run test lint bench reproduce install
 
 run: install  ## Train HGCN on the built-in epidemic tree with two Ray workers; ARGS adds settings
 	$(BIN)/hgnn-dist train configs/sir_nc.yaml $(ARGS)
@@ -18,6 +18,9 @@ lint: install
 
 bench: install  ## Speed beside the peers; ARGS names sections. Data sets come from HGNN_DIST_DATA
 	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+reproduce: install  ## The papers' tables, resumably, in runs/reproduce; ARGS names tables
+	$(BIN)/python benchmarks/reproduce.py $(ARGS)
 
 install: $(VENV)/.installed
 

@@ -7,12 +7,12 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
+from hgnn_dist.tasks.ahead import one_ahead
 
 import hgnn_dist
 from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.graph.store import part_name
 from hgnn_dist.group import Group
-from hgnn_dist.tasks.ahead import one_ahead
 from hgnn_dist.training.job import run_job
 from tests.samples import (
     assert_same_weights,

@@ -1,0 +1,101 @@
+"""HGCN beside the baselines of its paper, and its options."""
+
+from report import at_least, say, table
+
+from tables.cells import INDUCTIVE, MODELS, SHALLOW, TRANSDUCTIVE, Column
+from tables.sweeps import Row, Settings, Sweeps, beside, cell, mean, settings_of, words
+
+# From Chami, Ying, Ré and Leskovec 2019, in the order of MODELS. Airport's is from their README.
+PUBLISHED = {
+    "Disease AUC": [59.8, 63.5, 49.6, 55.1, 72.6, 75.1, 64.7, 69.8, 65.9, 65.1, 90.8],
+    "Airport AUC": [None] * 10 + [97.4],
+    "PubMed AUC": [83.3, 87.5, 86.0, 83.8, 84.1, 94.9, 91.1, 91.2, 86.2, 94.1, 96.3],
+    "Cora AUC": [82.5, 87.6, 84.4, 85.6, 83.1, 89.0, 90.4, 93.7, 85.5, 91.5, 92.9],
+    "PubMed F1": [48.2, 68.5, 63.0, 73.9, 72.4, 69.8, 78.1, 79.0, 77.4, 78.9, 80.3],
+    "Cora F1": [23.8, 22.0, 46.1, 45.9, 51.5, 54.6, 81.3, 83.0, 77.9, 81.0, 79.9],
+}
+TARGETS = dict(zip(PUBLISHED, [99.0, 97.5, 96.5, 94.5, 80.3, 81.5], strict=True))
+BASELINE_SEEDS, SEEDS, SHIPPED_SEEDS = 3, 5, 10
+
+
+def every_model(sweeps: Sweeps, column: Column, titles: list[str]) -> dict[str, Row]:
+    baselines = [title for title in titles if title != "HGCN"]
+    return column.tuned(sweeps, ["HGCN"], SEEDS) | column.tuned(sweeps, baselines, BASELINE_SEEDS)
+
+
+def _options(column: Column, tuned: Row) -> dict[str, Settings]:
+    """Each changes one thing in the tuned settings."""
+    own, plain = settings_of(tuned), tuned["grid"][:-1]
+    changes = {
+        "As tuned": {},
+        "Mean weights": {"model.attention": False},
+        "Aggregation at the origin": {"model.aggregation": "origin"},
+        "Fixed curvature": {"model.train_curvature": False},
+    }
+    if column.links:
+        changes |= {"No skip": {"model.skip": False}, "One layer": {"model.layers": 1}}
+        return {name: own | change for name, change in changes.items()}
+    changes |= {"A skip": {"model.skip": True}, "Hyperbolic head": {"model.head": "hyperbolic"}}
+    return {name: own | change for name, change in changes.items()} | {
+        "Link pre-training": column.grid[-1],
+        "No pre-training": max(plain, key=lambda point: point["score"] or 0)["point"],
+    }
+
+
+def shipped(sweeps: Sweeps, column: Column) -> tuple[dict[str, Row], Row]:
+    """The options' rows, and over more seeds the one that does best on validation."""
+    tuned = column.tuned(sweeps, ["HGCN"], SEEDS)["HGCN"]
+    rows = sweeps(column.name, column.base, _options(column, tuned), BASELINE_SEEDS)
+    best = max(rows.values(), key=lambda row: mean(row, column.score, "val") if row["n"] else 0)
+    (row,) = sweeps(
+        column.name, column.base, {best["name"]: best["overrides"]}, SHIPPED_SEEDS
+    ).values()
+    return rows, row
+
+
+def comparison(sweeps: Sweeps) -> None:
+    columns = TRANSDUCTIVE
+    best = {title: shipped(sweeps, column) for title, column in columns.items()}
+    names = dict.fromkeys(name for rows, _ in best.values() for name in rows)
+    say(f"HGCN's options, over {BASELINE_SEEDS} seeds.")
+    table(
+        ["", *columns],
+        (
+            [
+                name,
+                *(
+                    cell(rows[name], columns[title].score) if name in rows else ""
+                    for title, (rows, _) in best.items()
+                ),
+            ]
+            for name in names
+        ),
+    )
+    for title, (_, row) in best.items():
+        say(f"{columns[title].name}: {words(columns[title].base | settings_of(row))}")
+        at_least(title, 100 * mean(row, columns[title].score), TARGETS[title])
+
+    found = {title: every_model(sweeps, column, list(MODELS)) for title, column in columns.items()}
+    lines = [
+        [
+            model,
+            *(
+                beside(cell(found[title][model], column.score), PUBLISHED[title][at])
+                for title, column in columns.items()
+            ),
+        ]
+        for at, model in enumerate(MODELS)
+    ]
+    last = [cell(row, columns[title].score) for title, (_, row) in best.items()]
+    say("Every model, with the published score in brackets.")
+    table(["", *columns], [*lines, ["HGCN with its best option", *last]])
+
+
+def inductive(sweeps: Sweeps) -> None:
+    models = [title for title in MODELS if title not in SHALLOW]
+    found = [(every_model(sweeps, column, models), column.score) for column in INDUCTIVE.values()]
+    say("Split by graph. These are not the paper's graphs, so they do not compare with its scores.")
+    table(
+        ["", *INDUCTIVE],
+        ([model, *(cell(rows[model], score) for rows, score in found)] for model in models),
+    )
