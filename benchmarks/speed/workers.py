@@ -14,9 +14,10 @@ from speed.internals import phase_seconds
 from speed.setting import MILLION, STANDARD_JOB, WORDNET, Keys, Setting, has_data
 
 JOBS = {
-    "Standard job": {**WORDNET, "train.epochs": 4},
-    # One short epoch, since each is followed by seconds of evaluation.
-    "1M tree": {**MILLION, "data.node_split": [0.15, 0.05, 0.8], "train.epochs": 1},
+    "Standard job": {**WORDNET, "train.epochs": 8},
+    "WordNet, batches of 4,096": {**WORDNET, "train.epochs": 8, "train.batch_size": 4096},
+    # Few and short epochs, since each is followed by seconds of evaluation.
+    "1M tree": {**MILLION, "data.node_split": [0.3, 0.05, 0.65], "train.epochs": 2},
 }
 BEFORE, AFTER, TWO = "One worker, before", "One worker, after", "Two Ray workers"
 ARRANGEMENTS = {BEFORE: (1, 1), TWO: (2, 1), "One worker, two threads": (1, 2), AFTER: (1, 1)}
@@ -45,7 +46,7 @@ def compare(job: str, keys: Keys, setting: Setting) -> None:
             for name, spent in runs.items()
         ),
     )
-    at_least("two workers' throughput over one's", alone / runs[TWO]["epoch"], 1.7)
+    at_least(f"two workers' throughput over one's ({job})", alone / runs[TWO]["epoch"], 1.7)
 
 
 def run(setting: Setting) -> None:

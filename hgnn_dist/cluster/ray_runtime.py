@@ -28,6 +28,14 @@ LOCAL_SWITCHES = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+# Records that only a dashboard would show. Keeping them takes time from the workers' cores.
+UNRECORDED = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_event_stats": "0",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_raylet_report_resources_period_milliseconds": "1000",
+}
 # Batches never pass through Ray's object store, which would otherwise claim 30% of memory.
 OBJECT_STORE_BYTES = 128 * 2**20
 _TOKEN = secrets.token_hex(32)  # Ray reads it once a process, so a second Ray must have the same
@@ -75,7 +83,7 @@ def local(plan: Plan) -> Iterator[Environment]:
     """Yields what workers must set again, to find the user's credentials for object storage."""
     log.info("Starting Ray on this machine")
     users = {name: os.environ.get(name) for name in ("HOME", "AWS_EC2_METADATA_DISABLED")}
-    with tempfile.TemporaryDirectory() as home, environment(LOCAL_SWITCHES):
+    with tempfile.TemporaryDirectory() as home, environment(LOCAL_SWITCHES | UNRECORDED):
         import ray
         from ray._private import ray_constants
 

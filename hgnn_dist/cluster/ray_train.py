@@ -148,7 +148,7 @@ def _watch(mailbox: Any, group: Group) -> None:
             stop, silence = ray.get(mailbox.call_in.remote(group.rank))
             if stop:
                 group.stop.set()
-            time.sleep(POLL_SECONDS)
+            time.sleep(2 * POLL_SECONDS)
     os._exit(1)
 
 
