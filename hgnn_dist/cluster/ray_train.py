@@ -41,7 +41,7 @@ class Trainer(TorchTrainer):
 
     def _create_default_callbacks(self) -> list[Any]:
         """Without the one for Ray Data, which starts a process that would have nothing to do."""
-        callbacks = super()._create_default_callbacks()
+        callbacks = super()._create_default_callbacks()  # type: ignore[misc]  # typed as V1's
         return [each for each in callbacks if type(each).__name__ != "DatasetsCallback"]
 
 

@@ -148,5 +148,5 @@ def count_test(targets: Patches, t: int, queries: Patches, q: int) -> int:
             excess[degree] -= 1
     misfit = _surplus(queries, q, -1, targets, t, (1 << targets.sizes[t]) - 1)
     for more in excess:
-        misfit += more if more > 0 else 0
+        misfit += max(int(more), 0)
     return misfit + anchor_misfit(targets, t, queries, q)

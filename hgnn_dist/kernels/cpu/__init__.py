@@ -50,21 +50,19 @@ def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
 
 
 def move_points(state: Moments, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
-    adam.move_points(arrays(*state), *arrays(rows, grads), float(lr), scale.item())
+    adam.move_points(arrays(*state), arrays(rows, grads), float(lr), scale.item())
 
 
 def move_numbers(
     state: Moments, grads: Tensor, decay: Tensor, eps: Tensor, lr: float, scale: Tensor
 ) -> None:
-    adam.move_numbers(arrays(*state), *arrays(grads, decay, eps), float(lr), scale.item())
+    adam.move_numbers(arrays(*state), arrays(grads, decay, eps), float(lr), scale.item())
 
 
 def _gather(points: tuple[Array, ...], block: Block, unit: float) -> tuple[Array, tuple]:
     """From (coords, gap, scores): the aggregation times `unit`, and what `_scatter` needs."""
     coords, (indptr, indices), count = points[0], arrays(*block), block.num_dst
-    check(indptr, indices, len(coords))
-    if count > len(coords):
-        raise ValueError(f"the block has more destinations than the {len(coords)} rows given")
+    check_block(indptr, indices, len(coords))
     inputs = *points, indptr, indices, owners_of(indptr)
     means, out = (aligned(coords, count) for _ in range(2))
     saved = (
@@ -78,11 +76,13 @@ def _gather(points: tuple[Array, ...], block: Block, unit: float) -> tuple[Array
 
 def _scatter(kept: tuple, by_out: Tensor) -> tuple[tuple[Array, ...], float]:
     """The gradients of (coords, gap, scores), and that of log unit."""
-    inputs, _, (means, _, edges) = kept
+    inputs, unit, saved = kept
+    means, _, edges = saved
     grads = aligned(means, len(inputs[0])), np.empty_like(inputs[1]), np.empty_like(inputs[2])
     messages = aligned(means, len(means)), np.empty((len(edges), aggregation.SENT), means.dtype)
     by_log_unit = np.empty(-(-len(means) // CHUNK))
-    aggregation.backward(*kept, padded(by_out), messages, (*grads, by_log_unit), threads())
+    results = *grads, by_log_unit
+    aggregation.backward(inputs, unit, saved, padded(by_out), messages, results, threads())
     return grads, float(by_log_unit.sum())
 
 
@@ -91,7 +91,7 @@ class _Project(torch.autograd.Function):
     def forward(ctx: Any, weight: Tensor, rows: SparseRows) -> Tensor:
         threads()
         ctx.rows, ctx.shape = arrays(*rows), weight.shape
-        check(*ctx.rows[:2], weight.shape[1])
+        check(ctx.rows[0], ctx.rows[1], weight.shape[1])
         dense = padded(weight.T.contiguous())
         out = aligned(dense, len(rows.indptr) - 1)
         projection.forward(ctx.rows, dense, out)
@@ -127,12 +127,12 @@ class _Convolve(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, saved, kept), (rows,) = ctx.kept, ctx.saved_tensors
-        (matrix, *shared), width, chunks = inputs, rows.shape[1], -(-len(rows) // CHUNK)
+        (matrix, shared, gap, unit), width, chunks = inputs, rows.shape[1], -(-len(rows) // CHUNK)
         grads, by_log_unit = _scatter(kept, by_out)
         sums = np.empty((3 * chunks, matrix.shape[1]), matrix.dtype), np.empty((chunks, lift.SUMS))
         lift.backward(inputs, saved, grads, sums)
-        by_shared, more = lift.finish(*shared, sums)
-        by_curvature = np.array((by_log_unit + more) / (2 * inputs[3] ** 2), matrix.dtype)
+        by_shared, more = lift.finish(shared, gap, unit, sums)
+        by_curvature = np.array((by_log_unit + more) / (2 * unit**2), matrix.dtype)
         by_rows, by_bias, by_attention = (
             trimmed(each, width) for each in (grads[0], by_shared[0], by_shared[1:])
         )
