@@ -13,6 +13,10 @@ class TrainingError(HgnnError):
     """A run with valid input could not go on. The command exits with status 1."""
 
 
+class Diverged(TrainingError):
+    """Numbers that are no longer finite. The same settings would give them again."""
+
+
 class WorkersLost(TrainingError):
     """A worker died or fell silent. This is the one failure that is worth another try."""
 

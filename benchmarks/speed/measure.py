@@ -62,12 +62,11 @@ def _resident() -> dict[str, int]:
 def turn(model: Stepper, seconds: float, device: torch.device) -> float:
     """The mean time of the whole cycles of steps that fill so many seconds.
 
-    The first step shuffles the epoch and meets cold caches, so it counts only if it is too slow to
-    repeat. The epoch is then closed, so that nothing of it runs in another model's turn.
+    The first step shuffles the epoch and meets cold caches, so it does not count. The
+    epoch is then closed, so that nothing of it runs in another model's turn.
     """
     with closing(model.start()) as steps:
-        if (first := seconds_for(steps.__next__, device)) > 2 * seconds and model.cycle == 1:
-            return first
+        next(steps)
         start, count = clock(device), 0
         while count == 0 or count % model.cycle or time.perf_counter() - start < seconds:
             next(steps)

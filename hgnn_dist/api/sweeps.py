@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hgnn_dist import settings
 from hgnn_dist.api.training import train
-from hgnn_dist.errors import InputError, TrainingError
+from hgnn_dist.errors import Diverged, InputError, TrainingError
 from hgnn_dist.formats import SWEEP
 from hgnn_dist.paths import PathLike
 from hgnn_dist.sweeping.folder import SweepFolder
@@ -170,7 +170,7 @@ def attempt(trial: "Trial") -> None:
     except InputError:
         raise
     except TrainingError as failure:
-        error, diverged = str(failure), "was not finite" in str(failure)
+        error, diverged = str(failure), isinstance(failure, Diverged)
     except Exception:  # such as a GPU's memory running out, which other points may not meet
         error = traceback.format_exc()
     finally:

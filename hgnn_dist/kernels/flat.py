@@ -2,14 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import embedding_bag, leaky_relu
 
 from hgnn_dist.block import Block
-from hgnn_dist.kernels import Kernels, flat_loops
+from hgnn_dist.kernels import Kernels
+from hgnn_dist.kernels.cpu import flat as loops
+from hgnn_dist.kernels.cpu.buffers import arrays, check_block
 from hgnn_dist.kernels.reference import NEGATIVE_SLOPE
 
 
@@ -56,29 +57,25 @@ def _compiled(rows: Tensor, block: Block, kernels: Kernels) -> bool:
     """Compiled loops do not check bounds, so a block that does not fit is stopped here."""
     if kernels != "auto" or rows.device.type != "cpu":
         return False
-    indptr, indices = _arrays(*block)
-    if not flat_loops.fits(indptr, indices, len(rows)):
-        raise ValueError(f"the block does not describe edges among the {len(rows)} rows given")
+    indptr, indices = arrays(*block)
+    indptr, indices = arrays(*block)
+    check_block(indptr, indices, len(rows))
     return True
-
-
-def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
-    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
 
 
 class _Mix(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, *graph: Tensor) -> Tensor:
-        ctx.graph, ctx.shape = _arrays(*graph), rows.shape
+        ctx.graph, ctx.shape = arrays(*graph), rows.shape
         out = rows.new_empty(len(graph[0]) - 1, rows.shape[1])
-        flat_loops.mix(ctx.graph, *_arrays(rows, out))
+        loops.mix(ctx.graph, *arrays(rows, out))
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
         by_rows = by_out.new_zeros(ctx.shape)
-        flat_loops.mix_backward(ctx.graph, *_arrays(by_out, by_rows))
+        loops.mix_backward(ctx.graph, *arrays(by_out, by_rows))
         return by_rows, *[None] * len(ctx.graph)
 
 
@@ -88,7 +85,7 @@ class _Attend(torch.autograd.Function):
         rows, _, indptr, indices = inputs
         out = rows.new_zeros(len(indptr) - 1, *rows.shape[1:])
         weights = rows.new_empty(len(indices) + len(out), rows.shape[1])
-        flat_loops.attend(_arrays(*inputs), _arrays(weights, out))
+        loops.attend(arrays(*inputs), arrays(weights, out))
         ctx.save_for_backward(*inputs, weights, out)
         return out
 
@@ -97,5 +94,5 @@ class _Attend(torch.autograd.Function):
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
         *inputs, weights, out = ctx.saved_tensors
         grads = [tensor.new_zeros(tensor.shape) for tensor in inputs[:2]]
-        flat_loops.attend_backward(_arrays(*inputs), _arrays(weights, out), _arrays(by_out, *grads))
+        loops.attend_backward(arrays(*inputs), arrays(weights, out), arrays(by_out, *grads))
         return *grads, None, None

@@ -41,7 +41,9 @@ class MlpComparison(Comparison):
 class TensorComparison(Comparison):
     """A neural tensor network (Socher, Chen, Manning and Ng, 2013).
 
-    u . relu(z_q W[k] z_u / dim + V (z_q - z_u, z_u / 4) + b)
+    u . relu(x W[k] y / dim + V (x, y) + b), with x = z_q - z_u and y = z_u / 4
+
+    Embeddings are positive. With them as x and y, Adam moves a whole slice one way, and it dies.
     """
 
     def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
@@ -51,8 +53,9 @@ class TensorComparison(Comparison):
         self.decide = nn.Linear(SLICES, 1)
 
     def compare(self, query: Tensor, target: Tensor) -> Tensor:
-        products = (self.tensor(target).unflatten(1, (SLICES, -1)) * query[:, None]).mean(2)
-        linear = self.linear(torch.cat([query - target, target / 4], dim=1))
+        apart, target = query - target, target / 4
+        products = (self.tensor(target).unflatten(1, (SLICES, -1)) * apart[:, None]).mean(2)
+        linear = self.linear(torch.cat([apart, target], dim=1))
         odds: Tensor = self.decide((products + linear).relu())
         return odds[:, 0]
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from hgnn_dist.block import Block
 from hgnn_dist.config import Config, TrainConfig
-from hgnn_dist.errors import TrainingError
+from hgnn_dist.errors import Diverged
 from hgnn_dist.graph.device_sampler import sampler_for
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.keyed import shuffle
@@ -179,7 +179,7 @@ class EmbeddingTask(Task[Model, Batch]):
         table = self.embed(model)
         radius = inference.radius(table, self.group)
         if not np.isfinite(radius["mean"]):
-            raise TrainingError("the embeddings are no longer finite. Try a lower train.lr.")
+            raise Diverged("the embeddings are no longer finite. Try a lower train.lr.")
         scores = {split: self.score_split(model, table, split, thorough) for split in splits}
         drawn = partial(portrait, table, self.curvatures(model), self.graph, self.group)
         return Evaluation(scores, {"radius": radius}, portrait=drawn)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.config import Config
-from hgnn_dist.errors import InputError, TrainingError
+from hgnn_dist.errors import Diverged, InputError
 from hgnn_dist.graph.graph import SPLITS, member_codes
 from hgnn_dist.graph.splits import cut
 from hgnn_dist.graph.store import Store
@@ -213,5 +213,5 @@ class SubgraphMatching(Task[PairModel, Batch]):
             found.append(model.misfits(given.to(self.group.device)).cpu().numpy())
         misfits = np.concatenate(self.group.gather(np.concatenate(found)))
         if not np.isfinite(misfits).all():
-            raise TrainingError("the model's scores are no longer finite. Try a lower train.lr.")
+            raise Diverged("the model's scores are no longer finite. Try a lower train.lr.")
         return misfits

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from hgnn_dist.config import TrainConfig
+from hgnn_dist.training.meter import PHASES
 
 
 @dataclass
@@ -40,6 +41,24 @@ class History:
     def best_epoch(self) -> int:
         """The first epoch, counted from 1, with the highest validation score."""
         return self.val_history.index(max(self.val_history)) + 1
+
+    def add(self, epoch: Epoch, edge_cut: float) -> dict[str, dict[str, float]]:
+        """Record an epoch that has ended. Returns its points for the curves."""
+        costs = dict.fromkeys(("rows", "remote", "cached", "bytes"), 0.0) | epoch.costs
+        self.train_loss.append(epoch.loss)
+        self.epoch_seconds.append(costs["seconds"])
+        self.remote_share.append(costs["remote"] / max(costs["rows"], 1))
+        self.bytes_moved.append(int(costs["bytes"]))
+        return {
+            "train": {"loss": epoch.loss, "examples_per_second": epoch.examples / costs["seconds"]},
+            "seconds": {phase: costs[phase] for phase in PHASES},
+            "graph": {
+                "edge_cut": edge_cut,
+                "remote_share": self.remote_share[-1],
+                "halo_hit_share": costs["cached"] / max(costs["remote"], 1),
+                "bytes_moved": costs["bytes"],
+            },
+        }
 
     def finished(self, train: TrainConfig) -> bool:
         stale = self.epochs > 0 and 0 < train.patience <= self.epochs - self.best_epoch

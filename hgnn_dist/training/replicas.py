@@ -90,7 +90,9 @@ class Replica:
 
     def max_difference(self) -> float:
         """The largest difference between any two workers in any parameter or moment."""
-        values = torch.cat([tensor.flatten() for tensor in self.optimizer.tensors()])
+        values = torch.cat(
+            [self.buffer.new_zeros(1), *map(torch.flatten, self.optimizer.tensors())]
+        )
         extremes = torch.stack([values, -values])
         self.group.max_in_place(extremes)
         return float(extremes.sum(dim=0).max())

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hgnn_dist.errors import Stopped, TrainingError
+from hgnn_dist.errors import Diverged, Stopped
 from hgnn_dist.formats import METRICS
 from hgnn_dist.run_folder import RunFolder
 from hgnn_dist.tasks.task import Step, Task
@@ -19,7 +19,7 @@ from hgnn_dist.training import pictures
 from hgnn_dist.training.curves import Curves
 from hgnn_dist.training.history import Epoch, History
 from hgnn_dist.training.keeper import Keeper
-from hgnn_dist.training.meter import PHASES, Meter, peak_memory_mb
+from hgnn_dist.training.meter import Meter, peak_memory_mb
 from hgnn_dist.training.progress import Progress, Report
 from hgnn_dist.training.replicas import Pending, Replica
 
@@ -27,6 +27,11 @@ MAX_SKIPS_IN_A_ROW = 10
 LOG_EVERY_STEPS = 10
 REPORT_EVERY_SECONDS = 0.5
 FEWEST_SECONDS_APART = 1.0  # for checkpoints at the ends of epochs
+
+
+def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """To the host. A view of a flat buffer would be pickled with all of it."""
+    return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
 
 
 class Trainer:
@@ -59,7 +64,9 @@ class Trainer:
             self.warm_up()
             while not self.history.finished(self.settings):
                 self._train_epoch()
-                self._record_epoch()
+                curves = self.history.add(self.epoch, self.task.store.manifest.edge_cut)
+                self.curves.add(self.history.steps, curves)
+                self.epoch = Epoch()
                 self._check_replicas()
                 self._validate()
                 self._save_epoch()
@@ -82,7 +89,7 @@ class Trainer:
             while (batch := ahead or next(batches, None)) is not None:
                 meter.lap("sampling")
                 ahead = self._step(batch, meter, None if self.task.observes else batches)
-                save, stop = self._hear(self.lag)
+                save, stop = self._hear(self.lag * (self.epoch.steps < self.task.steps_per_epoch))
                 if (save or stop) and self._resumable():
                     self._settle(meter)
                     self._save()
@@ -152,31 +159,12 @@ class Trainer:
         self.history.skipped_steps += 1
         self.epoch.skips_in_a_row = in_a_row = self.epoch.skips_in_a_row + 1
         if in_a_row >= min(MAX_SKIPS_IN_A_ROW, self.task.steps_per_epoch):
-            raise TrainingError(
+            raise Diverged(
                 f"the loss or its gradient was not finite for {in_a_row} step(s) in a row, up to "
                 f"step {step}. Try a lower train.lr."
             )
         if self.history.skipped_steps == 1:
             self.report(f"Step {step} was not finite, so all workers skipped it.")
-
-    def _record_epoch(self) -> None:
-        history, epoch, self.epoch = self.history, self.epoch, Epoch()
-        costs = dict.fromkeys(("rows", "remote", "cached", "bytes"), 0.0) | epoch.costs
-        history.train_loss.append(epoch.loss)
-        history.epoch_seconds.append(costs["seconds"])
-        history.remote_share.append(costs["remote"] / max(costs["rows"], 1))
-        history.bytes_moved.append(int(costs["bytes"]))
-        curves = {
-            "train": {"loss": epoch.loss, "examples_per_second": epoch.examples / costs["seconds"]},
-            "seconds": {phase: costs[phase] for phase in PHASES},
-            "graph": {
-                "edge_cut": self.task.store.manifest.edge_cut,
-                "remote_share": history.remote_share[-1],
-                "halo_hit_share": costs["cached"] / max(costs["remote"], 1),
-                "bytes_moved": costs["bytes"],
-            },
-        }
-        self.curves.add(history.steps, curves)
 
     def _check_replicas(self) -> None:
         difference = self.replica.max_difference()
@@ -194,8 +182,7 @@ class Trainer:
         history.val_history.append(scores["val"][self.task.metric])
         history.curvature_history.append(self.task.curvatures(self.model))
         if history.best_epoch == history.epochs:
-            weights = self.model.state_dict().items()
-            self.best = {name: value.cpu().clone() for name, value in weights}
+            self.best = _copied(self.model.state_dict())
             if self.task.table:
                 self.task.table.best.copy_(self.task.table.points)
         curvatures = {f"layer_{i}": k for i, k in enumerate(history.curvature_history[-1], 1)}
@@ -229,8 +216,10 @@ class Trainer:
     def _save(self) -> None:
         self._check_turn()
         content = {
-            "model": self.model.state_dict(),
-            "moments": self.replica.optimizer.moments,
+            "model": _copied(self.model.state_dict()),
+            "moments": {
+                name: _copied(each) for name, each in self.replica.optimizer.moments.items()
+            },
             "task": self.task.state(),
             "best_model": self.best,
             "history": dataclasses.asdict(self.history),

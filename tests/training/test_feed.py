@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from hgnn_dist.block import SparseRows
+from hgnn_dist.errors import Stopped
 from hgnn_dist.graph.features import as_features
 from hgnn_dist.graph.resident import ResidentFeatures
 from hgnn_dist.group import Group
@@ -13,6 +14,7 @@ from hgnn_dist.training.meter import Meter
 from tests.samples import (
     assert_same_weights,
     curves,
+    saved,
     task_of,
     train,
     train_on,
@@ -106,3 +108,15 @@ def test_bfloat16_products_stay_near_float32(tmp_path, device):
     full, low = (train(tmp_path / str(on), given | {"model.bfloat16": on}) for on in (False, True))
     assert low["train_loss"] != full["train_loss"]
     assert low["train_loss"] == pytest.approx(full["train_loss"], abs=0.01)
+
+
+def stopped_while_hearing_late(job, group, report):
+    group.stop.set()
+    with pytest.raises(Stopped, match="step 1"):
+        hearing_late(job, group, report)
+    group.stop.clear()
+
+
+def test_a_wish_to_stop_is_heard_late_even_in_epochs_of_one_step(ranks, tmp_path):
+    train_on(ranks, 2, tmp_path, {"train.batch_size": 10**6}, stopped_while_hearing_late)
+    assert saved(tmp_path)["history"]["steps"] == 1

@@ -7,12 +7,12 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from hgnn_dist.tasks.ahead import one_ahead
 
 import hgnn_dist
 from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.graph.store import part_name
 from hgnn_dist.group import Group
+from hgnn_dist.tasks.feed import Feed
 from hgnn_dist.training.job import run_job
 from tests.samples import (
     assert_same_weights,
@@ -139,5 +139,5 @@ def test_no_batch_is_begun_after_one_that_failed():
         return 1 / (2 - step)
 
     with pytest.raises(ZeroDivisionError):
-        list(one_ahead(make, range(9)))
+        list(Feed(torch.device("cpu"), waits=True)(make(step) for step in range(9)))
     assert begun == [0, 1, 2]

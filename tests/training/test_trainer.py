@@ -181,3 +181,17 @@ def test_a_second_run_compiles_nothing_and_leaves_slow_imports_out(tmp_path):
     train(tmp_path / "first", {"task": "link_prediction", "sampler.fanouts": 2})
     command = [sys.executable, "-c", SECOND_RUN, tmp_path / "second"]
     assert subprocess.check_output(command, text=True).split() == ["set()", "[]"]
+
+
+def test_a_model_that_is_a_table_alone_trains(tmp_path):
+    given = {"task": "link_prediction", "model.name": "poincare", "model.train_curvature": False}
+    metrics = train(tmp_path, given)
+    assert metrics["train_loss"][-1] < metrics["train_loss"][0]
+    assert (metrics["curvatures"], metrics["replica_max_diff"]) == ([1], 0)
+
+
+def test_a_checkpoint_holds_no_views_of_larger_buffers(tmp_path):
+    train(tmp_path)
+    content = saved(tmp_path)
+    for tensors in (content["model"], content["best_model"], *content["moments"].values()):
+        assert all(each.untyped_storage().nbytes() == each.nbytes for each in tensors.values())

@@ -16,6 +16,7 @@ from hgnn_dist.kernels.cpu.buffers import (
     aligned,
     arrays,
     check,
+    check_block,
     owners_of,
     padded,
     threads,

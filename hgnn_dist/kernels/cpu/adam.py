@@ -13,11 +13,11 @@ FIRST, SECOND = BETAS
 
 @compiled
 def move_numbers(
-    state: tuple[Array, ...], grads: Array, decay: Array, eps: Array, lr: float, scale: float
+    state: tuple[Array, ...], given: tuple[Array, ...], lr: float, scale: float
 ) -> None:
     if math.isnan(scale):
         return
-    values, first, second, steps = state
+    (values, first, second, steps), (grads, decay, eps) = state, given
     steps[0] += 1
     number = values.dtype.type
     rate, unbias = (
@@ -33,12 +33,12 @@ def move_numbers(
 
 @compiled
 def move_points(
-    state: tuple[Array, ...], rows: Array, grads: Array, lr: float, scale: float
+    state: tuple[Array, ...], given: tuple[Array, ...], lr: float, scale: float
 ) -> None:
     """The new point and the transported moment lie in the plane of x and the moment m."""
     if math.isnan(scale):
         return
-    points, first, second, steps = state
+    (points, first, second, steps), (rows, grads) = state, given
     width = points.shape[1]
     for at in range(len(rows)):
         i, xx, xg = rows[at], 0.0, 0.0

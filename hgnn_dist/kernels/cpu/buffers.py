@@ -65,6 +65,12 @@ def check(indptr: Array, indices: Array, size: int) -> None:
         raise ValueError("the block refers to rows outside those given")
 
 
+def check_block(indptr: Array, indices: Array, sources: int) -> None:
+    if not 0 < len(indptr) <= sources + 1:
+        raise ValueError(f"the block's destinations are not among the {sources} rows given")
+    check(indptr, indices, sources)
+
+
 @compiled
 def owners_of(indptr: Array) -> Array:
     """The list that each entry is in."""

@@ -1,4 +1,4 @@
-"""The compiled loops of `flat`, each on one thread.
+"""The compiled loops of `kernels.flat`, each on one thread.
 
 In attention, destination i has the slots from `indptr[i] + i` on: its edges, then its self-loop.
 """
@@ -9,16 +9,6 @@ from numpy import ndarray as Array
 
 from hgnn_dist.jit import compiled, inlined
 from hgnn_dist.kernels.reference import NEGATIVE_SLOPE
-
-
-@compiled
-def fits(indptr: Array, indices: Array, sources: int) -> bool:
-    good = 0 < len(indptr) <= sources + 1 and indptr[0] == 0 and indptr[-1] == len(indices)
-    for i in range(len(indptr) - 1):
-        good &= indptr[i] <= indptr[i + 1]
-    for j in indices:
-        good &= (j >= 0) & (j < sources)
-    return good
 
 
 @compiled
