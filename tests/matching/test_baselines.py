@@ -71,7 +71,7 @@ def test_the_mlp_is_one_on_both_embeddings(sides):
 def test_the_tensor_network_follows_its_equation(sides):
     model, (query, target) = model_of("nm_ntn"), sides
     tensor = model.tensor.weight.view(SLICES, DIM, DIM)
-    hidden = torch.einsum("pi,kij,pj->pk", query, tensor, target) / DIM
+    hidden = torch.einsum("pi,kij,pj->pk", query - target, tensor, target / 4) / DIM
     hidden = hidden + model.linear(torch.cat([query - target, target / 4], dim=1))
     torch.testing.assert_close(model.compare(query, target), model.decide(hidden.relu())[:, 0])
 
