@@ -26,7 +26,6 @@ from hgnn_dist.training.replicas import Pending, Replica
 MAX_SKIPS_IN_A_ROW = 10
 LOG_EVERY_STEPS = 10
 REPORT_EVERY_SECONDS = 0.5
-FEWEST_SECONDS_APART = 1.0  # for checkpoints at the ends of epochs
 
 
 def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -64,12 +63,10 @@ class Trainer:
             self.warm_up()
             while not self.history.finished(self.settings):
                 self._train_epoch()
-                curves = self.history.add(self.epoch, self.task.store.manifest.edge_cut)
-                self.curves.add(self.history.steps, curves)
-                self.epoch = Epoch()
+                self._record_epoch()
                 self._check_replicas()
                 self._validate()
-                self._save_epoch()
+                self._save()
         self._finish()
 
     def warm_up(self) -> None:
@@ -166,6 +163,11 @@ class Trainer:
         if self.history.skipped_steps == 1:
             self.report(f"Step {step} was not finite, so all workers skipped it.")
 
+    def _record_epoch(self) -> None:
+        curves = self.history.add(self.epoch, self.task.store.manifest.edge_cut)
+        self.curves.add(self.history.steps, curves)
+        self.epoch = Epoch()
+
     def _check_replicas(self) -> None:
         difference = self.replica.max_difference()
         self.curves.add(self.history.steps, {"replicas": {"max_diff": difference}})
@@ -200,18 +202,6 @@ class Trainer:
     def _check_turn(self) -> None:
         if self.leads:
             self.run.check_turn(self.start)
-
-    def _save_epoch(self) -> None:
-        """Epochs that take no longer than a checkpoint are not all saved. The last one is."""
-        due = time.monotonic() - self._saved >= min(
-            FEWEST_SECONDS_APART, self.settings.checkpoint_seconds
-        )
-        if (
-            self.group.from_first(due)
-            or self.history.epochs == 1
-            or self.history.finished(self.settings)
-        ):
-            self._save()
 
     def _save(self) -> None:
         self._check_turn()

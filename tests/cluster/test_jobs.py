@@ -97,11 +97,10 @@ def training(head, tmp_path_factory):
     config.write_text("data.sir.nodes: 200\nmodel: {dim: 4, kernels: reference}\ntrain.epochs: 9")
     folder = config.with_name("it's a $RUN; really")
     command = ["train", config, "train.epochs=2", f"output.dir={folder}"]
-    env = {"NUMBA_DISABLE_JIT": "1"}  # compiling would take longer than the run
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_AUTH_TOKEN", head[1])
         AuthenticationTokenLoader.instance().reset_cache()
-        return hgnn_dist.submit(command, address=head[0], env=env, install=False), folder
+        return hgnn_dist.submit(command, address=head[0], install=False), folder
 
 
 @pytest.fixture

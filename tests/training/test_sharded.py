@@ -121,7 +121,7 @@ def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_p
     for nodes in ([0, 1], [2, 1], [1], [4, 0, 3], [1, 0]):
         (table.rows(np.array(nodes)) - pull).square().sum().backward()
         table.collect()
-        table.step(0.05, 1)
+        table.step(0.05, torch.ones(()))
         for node in nodes:
             optimizers[node].zero_grad()
             (2 * ball.logmap0(points[node]) - pull).square().sum().backward()
