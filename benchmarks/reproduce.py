@@ -23,9 +23,11 @@ TABLES = {
     "dimensions": studies.dimensions,
     "distortion": studies.distortion,
     "delta": studies.gain_against_delta,
-    "neuromatch": matching.comparison,
+    "neuromatch": matching.alone,
+    "neuromatch_baselines": matching.with_baselines,
     "transfer": matching.transfer,
-    "wordnet": scale.wordnet,
+    "wordnet_classes": scale.wordnet_classes,
+    "wordnet_links": scale.wordnet_links,
     "ncbi": scale.ncbi,
 }
 

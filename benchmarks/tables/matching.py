@@ -66,28 +66,31 @@ def _counted(rows: list[Row], protocol: str) -> list[str]:
     return ["Count test", *(f"{100 * mean(row, f'count_test{protocol}'):.1f}" for row in rows)]
 
 
-def comparison(sweeps: Sweeps) -> None:
-    ours = [_trained(sweeps, title, ["NeuroMatch"])["NeuroMatch"] for title in PUBLISHED]
+def _compare(sweeps: Sweeps, models: list[str]) -> list[Row]:
+    """Print both protocols, and return NeuroMatch's rows."""
+    found = {title: _trained(sweeps, title, models) for title in PUBLISHED}
+    ours = [rows["NeuroMatch"] for rows in found.values()]
+    lines = [
+        [name, *(beside(cell(found[it][name], f"auroc{MIX}"), PUBLISHED[it][at]) for it in found)]
+        for at, name in enumerate(MODELS)
+        if name in models
+    ]
+    matches = [f"{mean(row, f'true_matches{MIX}'):.0%}" for row in ours]
+    lines += [_counted(ours, MIX), ["Drawn negatives that were matches", *matches]]
+    table(["The paper's mix", *found], lines)
+    lines = [[name, *(cell(rows[name], "auroc") for rows in found.values())] for name in models]
+    table(["The hard protocol", *found], [*lines, _counted(ours, HARD)])
+    return ours
+
+
+def alone(sweeps: Sweeps) -> None:
+    ours = _compare(sweeps, ["NeuroMatch"])
     for row, (title, published) in zip(ours, PUBLISHED.items(), strict=True):
         at_least(title, 100 * mean(row, f"auroc{MIX}"), published[-1])
-    found = {title: _trained(sweeps, title, list(MODELS)) for title in PUBLISHED}
-    lines = [
-        [
-            name,
-            *(
-                beside(cell(found[title][name], f"auroc{MIX}"), PUBLISHED[title][at])
-                for title in found
-            ),
-        ]
-        for at, name in enumerate(MODELS)
-    ]
-    matches = (f"{mean(row, f'true_matches{MIX}'):.0%}" for row in ours)
-    table(
-        ["The paper's mix", *found],
-        [*lines, _counted(ours, MIX), ["Drawn negatives that were matches", *matches]],
-    )
-    lines = [[name, *(cell(rows[name], "auroc") for rows in found.values())] for name in MODELS]
-    table(["The hard protocol", *found], [*lines, _counted(ours, HARD)])
+
+
+def with_baselines(sweeps: Sweeps) -> None:
+    _compare(sweeps, list(MODELS))
 
 
 def _transferred(synthetic: Row, title: str) -> Row:

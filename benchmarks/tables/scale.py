@@ -7,6 +7,7 @@ from tables.studies import RECONSTRUCTION, TABLE_MODELS
 from tables.sweeps import Row, Settings, Sweeps, cell, mean
 
 DIMENSIONS = (4, 16, 64)
+WORDNET = {"data.path": "wordnet", "train.schedule": "cosine"}
 CONVOLUTIONS = {
     name: {"model.name": name.lower(), "model.skip": True}
     for name in ("GCN", "GAT", "SAGE", "HGCN")
@@ -28,17 +29,21 @@ def _show(title: str, found: list[dict[str, Row]], score: str) -> None:
     table(header, ([model, *(cell(rows[model], score) for rows in found)] for model in found[0]))
 
 
-def wordnet(sweeps: Sweeps) -> None:
-    base = {"data.path": "wordnet", "train.schedule": "cosine"}
+def wordnet_classes(sweeps: Sweeps) -> None:
     grid = [{"train.lr": 0.01}, {"train.lr": 0.03}]
-    classes = _by_dimension(sweeps, "wordnet_nc", base | {"train.epochs": 8}, CONVOLUTIONS, grid)
+    classes = _by_dimension(sweeps, "wordnet_nc", WORDNET | {"train.epochs": 8}, CONVOLUTIONS, grid)
     _show("Class F1", classes, "f1")
     for dim, rows in zip(DIMENSIONS, classes, strict=True):
         lead = 100 * (mean(rows["HGCN"], "f1") - mean(rows["GAT"], "f1"))
         at_least(f"HGCN's lead over GAT at dimension {dim}", lead, 0)
+
+
+def wordnet_links(sweeps: Sweeps) -> None:
     links = {"task": "link_prediction", "train.epochs": 4, "train.batch_size": 4096}
     grid = [{"train.lr": 0.01}, {"train.lr": 0.03, "model.fermi_dirac_r": 6}]
-    _show("Link AUC", _by_dimension(sweeps, "wordnet_lp", base | links, CONVOLUTIONS, grid), "auc")
+    _show(
+        "Link AUC", _by_dimension(sweeps, "wordnet_lp", WORDNET | links, CONVOLUTIONS, grid), "auc"
+    )
 
 
 def ncbi(sweeps: Sweeps) -> None:
