@@ -75,16 +75,22 @@ def _sweep(
 
     tried = [[trials_of(it, tuning_seeds) for it in row.candidates] for row in rows]
     tuning = [trial for row in tried for trials in row for trial in trials]
-    _check(_unfinished(tuning), parallel)
+    # A row with one point has nothing to wait for.
+    settled = [
+        it for row in rows if len(row.candidates) == 1 for it in trials_of(row.candidates[0], seeds)
+    ]
+    begun = {trial.run for trial in settled}
+    _check(_unfinished(tuning + settled), parallel)
     with folder.claim(contents), shared_pool():
-        ran = _run(_unfinished(tuning), parallel, "tuning" if progress else None)
+        ran = _run(_unfinished(tuning + settled), parallel, "tuning" if progress else None)
         chosen = [choose(row) for row in tried]
         final = [
             [] if at is None else trials_of(row.candidates[at], seeds)
             for row, at in zip(rows, chosen, strict=True)
         ]
         rest = [trial for trials in final for trial in trials[tuning_seeds:]]
-        ran += _run(_unfinished(rest), parallel, "seeds" if progress else None)
+        waiting = _unfinished(it for it in rest if it.run not in begun)
+        ran += _run(waiting, parallel, "seeds" if progress else None)
 
         table = [summarise(*each) for each in zip(rows, tried, chosen, final, strict=True)]
         best = {
