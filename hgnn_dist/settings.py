@@ -111,14 +111,20 @@ def _check_key(key: str, origin: str) -> None:
     raise InputError(f"{origin}unknown key {key}." + (f" Did you mean {near[0]}?" if near else ""))
 
 
-def build(settings: Mapping[str, Setting]) -> Config:
+def nest(values: Mapping[str, Any]) -> dict[str, Any]:
+    """From dotted keys to sections."""
     tree: dict[str, Any] = {}
-    for key, setting in settings.items():
+    for key, value in values.items():
         *sections, name = key.split(".")
         branch = tree
         for section in sections:
             branch = branch.setdefault(section, {})
-        branch[name] = setting.value
+        branch[name] = value
+    return tree
+
+
+def build(settings: Mapping[str, Setting]) -> Config:
+    tree = nest({key: setting.value for key, setting in settings.items()})
     try:
         return Config.model_validate(tree)
     except pydantic.ValidationError as error:

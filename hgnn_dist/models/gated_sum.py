@@ -9,6 +9,7 @@ from torch import Tensor
 
 from hgnn_dist.block import Block
 from hgnn_dist.jit import compiled
+from hgnn_dist.kernels.cpu.buffers import arrays
 
 
 class GatedSum(torch.autograd.Function):
@@ -16,16 +17,12 @@ class GatedSum(torch.autograd.Function):
     def forward(ctx: Any, rows: Tensor, gates: Tensor, block: Block, relations: Tensor) -> Tensor:
         given = (rows, gates, *block, relations)
         ctx.save_for_backward(*given)
-        return torch.from_numpy(_forward(*map(_array, given)))
+        return torch.from_numpy(_forward(*arrays(*given)))
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        rows, gates = _backward(*map(_array, (grad, *ctx.saved_tensors)))
+        rows, gates = _backward(*arrays(grad, *ctx.saved_tensors))
         return torch.from_numpy(rows), torch.from_numpy(gates), None, None
-
-
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
 
 
 @compiled

@@ -13,6 +13,7 @@ from hgnn_dist.formats import SWEEP
 from hgnn_dist.lock import LOCK, exclusive
 from hgnn_dist.paths import PathLike
 from hgnn_dist.place import Place
+from hgnn_dist.settings import nest
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +74,4 @@ class SweepFolder:
 
 
 def _as_yaml(given: Mapping[str, Any]) -> str:
-    tree: dict[str, Any] = {}
-    for key, value in given.items():
-        *sections, name = key.split(".")
-        branch = tree
-        for section in sections:
-            branch = branch.setdefault(section, {})
-        branch[name] = value
-    return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(nest(given), sort_keys=False, allow_unicode=True)
