@@ -36,12 +36,15 @@ def _as_list(value: Any) -> Any:
 
 
 MAX_DIM = 4096
+NO_COLUMN = "none"  # as the name of an optional column, it turns that column off
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Dim = Annotated[int, Field(ge=1, le=MAX_DIM)]
 Layers = Annotated[int, Field(ge=1, le=32)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Shares = Annotated[tuple[float, ...], AfterValidator(_sum_to_one)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+AutoBool = Annotated[bool | Literal["auto"], Field(union_mode="left_to_right")]
 Fanout = Annotated[int, Field(lt=2**31), AfterValidator(_not_zero)]
 Fanouts = Annotated[
     Annotated[Fanout, Tag("one")] | Annotated[tuple[Fanout, ...], Tag("each")],
@@ -87,20 +90,37 @@ class ColumnsConfig(Section):
     src: str = ""
     dst: str = ""
     edge_label: str = ""
+    weight: str = ""
+    time: str = ""
+    edge_split: str = ""
+    src_type: str = ""
+    dst_type: str = ""
     id: str = ""
     label: str = ""
-    features: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    type: str = ""
+    parent: str = ""
+    features: Names = ()
+    categories: Names = ()
+    text: Names = ()
     split: str = ""
     graph: str = ""
     label_separator: str = Field(default="", max_length=1)
+    levels: Names = ()
+    names: Names = ()
 
 
 class DataConfig(Section):
     path: str = Field(default="sir", min_length=1)
     columns: ColumnsConfig = ColumnsConfig()
+    directed: AutoBool = "auto"
+    bipartite: AutoBool = "auto"
+    first_line: Literal["auto", "header", "edge", "counts"] = "auto"
+    no_parent: Names = ()
+    text_encoder: str = Field(default="hashed", min_length=1)
+    scale: AutoBool = "auto"
     node_split: Shares = (0.6, 0.2, 0.2)
     edge_split: Shares = (0.85, 0.05, 0.1)
-    split_by: Literal["node", "graph"] = "node"
+    split_by: Literal["node", "graph", "time"] = "node"
     split_seed: Seed = 0
     reconstruct: bool = False
     partitioner: Literal["auto", "metis", "stream"] = "auto"
@@ -109,8 +129,10 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _one_protocol(self) -> "DataConfig":
-        if self.reconstruct and self.split_by == "graph":
-            raise ValueError("data.reconstruct=true holds nothing out, so drop data.split_by=graph")
+        if self.reconstruct and self.split_by != "node":
+            raise ValueError(
+                f"data.reconstruct=true holds nothing out, so drop data.split_by={self.split_by}"
+            )
         return self
 
 
@@ -154,7 +176,7 @@ class SamplerConfig(Section):
 
 
 class MatchingConfig(Section):
-    directed: Annotated[bool | Literal["auto"], Field(union_mode="left_to_right")] = "auto"
+    directed: AutoBool = "auto"
     split: Shares = (0.7, 0.1, 0.2)
     max_nodes: int = Field(default=29, ge=6, le=60)  # a neighbourhood's nodes are bits of an int64
     steps_per_epoch: Count = 200

@@ -94,6 +94,8 @@ class Source:
         path: The graph's file or folder. None for a generator or an object in memory.
     """
 
+    reader_version = 2
+
     def __init__(self, data: DataConfig) -> None:
         self.data = data
         self.path = locate(data.path, download=True)
@@ -145,7 +147,7 @@ class Source:
         """Read the files or run the generator."""
         if self.path is None:
             return GENERATORS[self.data.path](**getattr(self.data, self.data.path).model_dump())
-        return read_graph(self.path, columns=self.data.columns)
+        return read_graph(self.path, self.data)
 
 
 class LoadedSource(Source):
@@ -182,5 +184,5 @@ def source_of(given: Any, data: DataConfig) -> Source:
     """Return the source for a path, a name or a Python object, which replaces `data.path`."""
     if is_path(given):
         return Source(data.model_copy(update={"path": os.fspath(given) or "."}))
-    graph = from_object(given, columns=data.columns)
+    graph = from_object(given, data)
     return LoadedSource(graph, data.model_copy(update={"path": describe(given)}))

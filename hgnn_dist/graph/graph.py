@@ -14,14 +14,18 @@ MISSING = -1  # the code of a node with no label, or in no split
 
 
 class Arcs(NamedTuple):
-    """Edges as the source lists them, with direction, labels, loops and repeats. For matching.
+    """Edges as the source lists them, with direction, attributes, loops and repeats.
 
     Attributes:
         ends: [A, 2] integer source and destination of each arc.
-        labels: [A] positions in `classes`, or MISSING.
+        labels: [A] each edge's type, as a position in `classes`, or MISSING.
         classes: The user's edge labels, sorted.
         directed: Whether the file format itself says that direction matters.
         oriented: False if the order of an edge's two ends means nothing.
+        weights: [A] finite float32.
+        times: [A] float64, NaN where unknown. A date is seconds since 1970 in UTC.
+        split: [A] int8: TRAIN, VAL, TEST or MISSING.
+        hierarchy: Whether the source says that each arc leads from a child to its parent.
     """
 
     ends: np.ndarray
@@ -29,6 +33,22 @@ class Arcs(NamedTuple):
     classes: tuple[int | str, ...] = ()
     directed: bool = False
     oriented: bool = True
+    weights: np.ndarray | None = None
+    times: np.ndarray | None = None
+    split: np.ndarray | None = None
+    hierarchy: bool = False
+
+    def take(self, rows: np.ndarray) -> "Arcs":
+        """Keep the arcs in a mask, or at the given positions, with their attributes."""
+        return Arcs._make(it[rows] if isinstance(it, np.ndarray) else it for it in self)
+
+
+class ColumnUse(NamedTuple):
+    """What a column of the user's file was read as, such as "weight" or "ignored"."""
+
+    file: str
+    name: str
+    use: str
 
 
 @dataclass(frozen=True)
@@ -36,7 +56,7 @@ class Graph:
     """An undirected simple graph whose nodes are numbered 0..N-1 in the source's order.
 
     Attributes:
-        ids: [N] the user's node ids, integers or strings.
+        ids: [N] the user's node ids, integers or strings. Two types of node may share an id.
         edges: [E, 2] int64, as `simple_edges` returns them.
         features: [N, F] finite float32.
         labels: [N] int64 positions in `classes`, or MISSING.
@@ -48,6 +68,11 @@ class Graph:
         notes: What the reader assumed or ignored, one sentence each.
         arcs: The edges as the source lists them, or None if that adds nothing to `edges`.
         simplified: Notes on the self-loops and repeats that `edges` leaves out.
+        node_types: [N] int32 positions in `type_names`.
+        type_names: The user's names for the types of node.
+        sides: In a bipartite graph, the types of every arc's source and of its destination.
+        text: [N] each node's name or description, or null.
+        columns: How each named column of the source was used.
     """
 
     ids: pa.Array
@@ -61,6 +86,11 @@ class Graph:
     notes: tuple[str, ...] = ()
     arcs: Arcs | None = None
     simplified: tuple[str, ...] = ()
+    node_types: np.ndarray | None = None
+    type_names: tuple[str, ...] = ()
+    sides: tuple[int, int] | None = None
+    text: pa.Array | None = None
+    columns: tuple[ColumnUse, ...] = ()
 
     @classmethod
     def from_arcs(cls, ids: pa.Array, arcs: Arcs, **fields: Any) -> "Graph":
@@ -76,6 +106,13 @@ class Graph:
     @property
     def num_nodes(self) -> int:
         return len(self.ids)
+
+    @property
+    def separate_ids(self) -> bool:
+        """Whether each type has its own ids, so that only a type and an id name a node."""
+        if self.node_types is None:
+            return False
+        return self.sides is not None or len(self.ids.unique()) < self.num_nodes
 
 
 def member_codes(graphs: pa.Array | None, num_nodes: int) -> np.ndarray:

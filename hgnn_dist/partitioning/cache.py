@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 PACKAGE = Path(__file__).parents[1]
 # The packages whose code decides what is cached. An index also depends on models and kernels, so
 # it takes them all. A lock takes none, because it must also exclude processes with other code.
-MADE_BY = {"stores": ("datasets", "graph", "partitioning", "store"), "indexes": (".",), "locks": ()}
+MADE_BY = {
+    "stores": ("datasets", "encoding", "graph", "partitioning", "store"),
+    "indexes": (".",),
+    "locks": (),
+}
 
 
 def cached(kind: str, key: str) -> Path:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.source import Source
+from hgnn_dist.encoding.encode import encode_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import metis
@@ -129,6 +130,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
         if dropped := len(graph.edges) - len(edges):
             notes.append(f"Edges that join graphs of different splits, left out: {dropped:,}.")
 
+    graph, encoding = encode_features(graph, source, visible)
     training = np.zeros(graph.num_nodes, bool)
     training[node_splits[TRAIN]] = True
     cut_edges, method, part = _partition(graph, adjacency, parts, training, data.partitioner)
@@ -163,6 +165,8 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             notes=list(graph.notes),
             embedding_notes=[*graph.simplified, *notes],
             file_sizes=writer.file_sizes(),
+            encoding=encoding,
+            reader_version=source.reader_version,
         )
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))
 

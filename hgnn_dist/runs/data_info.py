@@ -1,6 +1,7 @@
 """What a run records of its training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class DataInfo:
         directed: Whether the model takes edges as directed, if it can tell.
         store: The path of the store that the run was trained on.
         table: Whether the model has a node table.
+        encoding, reader_version: As in the store's manifest. Other graphs are read the same way.
     """
 
     fingerprint: str
@@ -28,3 +30,5 @@ class DataInfo:
     directed: bool
     store: str
     table: bool = False
+    encoding: list[dict[str, Any]] = field(default_factory=list)
+    reader_version: int = 1

@@ -1,6 +1,6 @@
 """A partitioned graph on disk, opened by memory mapping. docs/formats.md lists its files."""
 
-from dataclasses import dataclass
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ def part_name(index: int) -> str:
     return f"part-{index:04d}"
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Manifest:
     """The content of `store.json`. Give a new attribute a default, so that older stores open.
 
@@ -40,6 +40,8 @@ class Manifest:
         notes: What the reader assumed or ignored.
         embedding_notes: Further notes, which do not apply to matching.
         file_sizes: The size in bytes of each file, by folder and then by name.
+        encoding: How the source's columns became features, as JSON. Empty if they are as given.
+        reader_version: 1 if the source was read as the first release did, and otherwise 2.
     """
 
     fingerprint: str
@@ -60,6 +62,8 @@ class Manifest:
     notes: list[str]
     embedding_notes: list[str]
     file_sizes: dict[str, dict[str, int]]
+    encoding: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    reader_version: int = 1
 
     @property
     def parts(self) -> int:

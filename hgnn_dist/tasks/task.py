@@ -269,6 +269,8 @@ class Task(ABC):
             edge_classes=manifest.edge_classes,
             directed=manifest.directed,
             store=str(store.path),
+            encoding=manifest.encoding,
+            reader_version=manifest.reader_version,
         )
 
     def pretraining(self, config: Config, store: Store) -> Config | None:

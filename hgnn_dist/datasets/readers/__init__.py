@@ -1,7 +1,7 @@
 """Read a `Graph` from files, whose names decide the format, or convert a Python object.
 
-To add a file format, write a module that defines a `Format` and list it in `FORMATS`. `taxonomy.py`
-is a short example. The readers share these modules:
+To add a file format, write a module that defines a `Format` and list it in `FORMATS`.
+`hierarchies/ncbi.py` is a short example. The readers share these modules:
 
 - `files`, `delimited`, `edge_list` and `parquet` turn a file into a `table.Table`.
 - `columns` decides which column holds what.
@@ -17,29 +17,30 @@ from typing import Any
 
 import pyarrow as pa
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import (
     airport,
     collection,
     communities,
     disease,
-    graphml,
+    exchange,
+    hierarchies,
     native,
     planetoid,
-    taxonomy,
     triples,
     tu,
     tve,
     wordnet,
 )
-from hgnn_dist.datasets.readers.arrow_tables import from_tables
-from hgnn_dist.datasets.readers.columns import DEFAULTS
+from hgnn_dist.datasets.readers.columns import DEFAULTS, named_columns
 from hgnn_dist.datasets.readers.edge_list import read_edge_table
-from hgnn_dist.datasets.readers.files import reading
+from hgnn_dist.datasets.readers.files import first_lines, reading
 from hgnn_dist.datasets.readers.format import Files, Format, files_matching
 from hgnn_dist.datasets.readers.names import read_names
+from hgnn_dist.datasets.readers.native import from_tables
 from hgnn_dist.datasets.readers.networkx_graph import from_networkx
 from hgnn_dist.datasets.readers.parquet import is_parquet, parts_of
+from hgnn_dist.datasets.readers.settings import apply_settings
 from hgnn_dist.datasets.readers.tensors import from_dgl, from_pyg, from_scipy
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
@@ -51,14 +52,16 @@ FORMATS = (
     airport.FORMAT,
     disease.FORMAT,
     tu.FORMAT,
-    taxonomy.FORMAT,
+    *hierarchies.FORMATS,
+    *exchange.FORMATS,
     communities.BY_COMMUNITY,
     communities.BY_NODE,
 )
-ONE_FILE = (tve.FORMAT, graphml.FORMAT)  # may also be queries beside a graph in another format
+# These may also lie beside a graph in another format, as its queries.
+ONE_FILE = (tve.FORMAT, *exchange.ONE_FILE, *hierarchies.ONE_FILE)
 
 # Keyed by the package that defines an object's class, so that none of them is imported here.
-CONVERTERS: dict[str, tuple[str, Callable[[Any, ColumnsConfig], Graph]]] = {
+CONVERTERS: dict[str, tuple[str, Callable[[Any, DataConfig], Graph]]] = {
     "networkx": ("the networkx graph", from_networkx),
     "dgl": ("the DGL graph", from_dgl),
     "torch_geometric": ("the PyG graph", from_pyg),
@@ -69,53 +72,53 @@ CONVERTERS: dict[str, tuple[str, Callable[[Any, ColumnsConfig], Graph]]] = {
 MAYBE_NODE_DATA = r".*nodes.*|.+\.np[yz]|(features|labels)\..+"
 
 
-def read_graph(
-    path: Path, *, allow_no_edges: bool = False, columns: ColumnsConfig = DEFAULTS
-) -> Graph:
+def read_graph(path: Path, data: DataConfig = DEFAULTS, *, allow_no_edges: bool = False) -> Graph:
     """Read the graph in a file or folder.
 
     Args:
         path: The file or folder. The file names decide the format.
+        data: The `data.*` settings, such as the user's column names.
         allow_no_edges: Whether to accept a graph without edges, such as a one-node query.
-        columns: The user's column names, from `data.columns`.
 
     Raises:
         InputError: If the input is faulty or ambiguous. The message names the file and line.
     """
     fmt, files = _recognise(path)
-    if not fmt.has_columns and (keys := columns.model_dump(exclude_defaults=True)):
+    if files == {"edges": path}:
+        fmt, files = _recognise_content(path, data) or (fmt, files)
+    if not fmt.has_columns and (keys := named_columns(data.columns)):
         raise InputError(
             f"{path}: is {fmt.name}, whose columns are fixed. Leave data.columns.{min(keys)} out."
         )
     with reading(path, fmt.name):
-        graph = fmt.read(files, columns) if fmt.has_columns else fmt.read(files)
+        graph = fmt.read(files, data) if fmt.has_columns else fmt.read(files)
         unread = _unread_file_notes(path, fmt, files)
     _check_size(graph, path, allow_no_edges)
-    return replace(graph, notes=(*graph.notes, *unread))
+    return apply_settings(replace(graph, notes=(*graph.notes, *unread)), data, path)
 
 
-def from_object(
-    obj: Any, *, columns: ColumnsConfig = DEFAULTS, allow_no_edges: bool = False
-) -> Graph:
+def from_object(obj: Any, data: DataConfig = DEFAULTS, *, allow_no_edges: bool = False) -> Graph:
     """Convert a networkx, DGL or PyG graph, a SciPy sparse matrix, or Arrow or pandas tables.
 
     Tables are a table of edges, or a pair (edges, nodes). The options are those of `read_graph`.
     """
     name, converter = _converter(obj)
     with reading(name, "a graph"):
-        graph = converter(obj, columns)
+        graph = converter(obj, data)
     _check_size(graph, name, allow_no_edges)
-    return graph
+    return apply_settings(graph, data, name)
 
 
-def read_pairs(path: Path, columns: ColumnsConfig = DEFAULTS) -> tuple[pa.Array, pa.Array]:
+def read_pairs(path: Path, columns: ColumnsConfig = DEFAULTS.columns) -> tuple[pa.Array, pa.Array]:
     """Read an edge list as [P] source ids and [P] destination ids, keeping its rows as they are.
 
     The user's column names are tried first, and then the default ones.
     """
     with reading(path, "a list of pairs"):
         try:
-            table = read_edge_table(path, ColumnsConfig(src=columns.src, dst=columns.dst))
+            table = read_edge_table(
+                path, DataConfig(columns=ColumnsConfig(src=columns.src, dst=columns.dst))
+            )
         except InputError:
             table = read_edge_table(path)
         if len(table) == 0:
@@ -145,7 +148,7 @@ def _expand_parts(files: Files) -> list[Path]:
     return sorted(part for file in files.values() for part in parts_of(file))
 
 
-def _converter(obj: Any) -> tuple[str, Callable[[Any, ColumnsConfig], Graph]]:
+def _converter(obj: Any) -> tuple[str, Callable[[Any, DataConfig], Graph]]:
     """Return the object's name for messages, and the function that converts it."""
     pair = isinstance(obj, tuple | list) and len(obj) == 2
     for base in type(obj[0] if pair else obj).__mro__:
@@ -233,6 +236,15 @@ def _recognise_file(path: Path) -> tuple[Format, Files]:
                 raise InputError(f"{path}: is only one part of {fmt.name}. Give its folder.")
             return fmt, files
     return native.FORMAT, {"edges": path}
+
+
+def _recognise_content(path: Path, data: DataConfig) -> tuple[Format, Files] | None:
+    """Tell from its first lines whether a file with a generic name is other than a table."""
+    if is_parquet(path) or data.columns.src or data.columns.dst or data.columns.names:
+        return None
+    head = first_lines(path)
+    fmt = next((fmt for fmt in (*FORMATS, *ONE_FILE) if fmt.opens(head)), None)
+    return (fmt, dict.fromkeys(fmt.required, path)) if fmt else None
 
 
 def _unread_file_notes(path: Path, fmt: Format, files: Files) -> list[str]:

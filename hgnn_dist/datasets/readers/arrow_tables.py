@@ -1,4 +1,4 @@
-"""Convert Arrow tables and pandas frames that are already in memory."""
+"""Read Arrow tables and pandas frames that are already in memory."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,46 +6,37 @@ from typing import Any
 
 import pyarrow as pa
 
-from hgnn_dist.config.schema import ColumnsConfig
-from hgnn_dist.datasets.readers.build import graph_from_edges
 from hgnn_dist.datasets.readers.columns import Roles
-from hgnn_dist.datasets.readers.nodes import graph_with_nodes, refuse_node_keys
-from hgnn_dist.datasets.readers.table import Table, concat_chunks, decode_column
+from hgnn_dist.datasets.readers.table import Table, decode_column
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.spool import rows_per_chunk
 
-EDGES, NODES = Path("the table of edges"), Path("the table of nodes")
 
-
-def from_tables(given: Any, columns: ColumnsConfig) -> Graph:
-    """Convert a table of edges, or a pair (edges, nodes)."""
-    edges, nodes = given if isinstance(given, tuple | list) else (given, None)
-    ends = concat_chunks(_read_chunks(EDGES, edges, Roles.for_edges(columns)))
-    if nodes is None:
-        refuse_node_keys(EDGES, columns, "Give the pair (edges, nodes)")
-        return graph_from_edges(ends)
-    return graph_with_nodes(ends, _read_chunks(NODES, nodes, Roles.for_nodes(columns)), columns)
-
-
-def _read_chunks(origin: Path, table: Any, roles: Roles) -> Iterator[Table]:
+def with_header(origin: Path, table: Any) -> tuple[Any, list[str]]:
+    """Return the table, with any named index as a column, and the names of its columns."""
     if isinstance(table, pa.Table | pa.RecordBatch):
-        selected, notes = roles.select(origin, table.column_names)
-        data = pa.table({role: table.column(i) for role, i in selected.items()})
-    elif hasattr(table, "iloc") and table.ndim == 2:
-        index_names = [name for name in table.index.names if name is not None and name not in table]
-        table = table.reset_index(index_names) if index_names else table
-        selected, notes = roles.select(origin, [str(name) for name in table.columns])
-        data = pa.table({role: _to_arrow(origin, table.iloc[:, i]) for role, i in selected.items()})
-    else:
+        return table, table.column_names
+    if not (hasattr(table, "iloc") and table.ndim == 2):
         raise InputError(
             f"{origin}: should be an Arrow or pandas table, not {type(table).__name__}."
         )
+    index_names = [name for name in table.index.names if name is not None and name not in table]
+    table = table.reset_index(index_names) if index_names else table
+    return table, [str(name) for name in table.columns]
+
+
+def read_chunks(origin: Path, table: Any, header: list[str], roles: Roles) -> Iterator[Table]:
+    """Yield the columns that have a role, a chunk of rows at a time."""
+    selected, notes = roles.select(origin, header)
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        data = pa.table({role: table.column(i) for role, i in selected.items()})
+    else:
+        data = pa.table({role: _to_arrow(origin, table.iloc[:, i]) for role, i in selected.items()})
     step = rows_per_chunk(data.nbytes // 4 // max(len(data), 1))
     for start in range(0, max(len(data), 1), step):
         rows = data.slice(start, step)
         cells = {role: decode_column(rows[role].combine_chunks()) for role in selected}
-        yield Table(origin, cells, notes=notes, start=start)
+        yield Table(origin, cells, notes=notes, start=start, **roles.describe(header, selected))
 
 
 def _to_arrow(origin: Path, series: Any) -> pa.Array:

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers import names
-from hgnn_dist.datasets.readers.names import ENDS, INTEGER, Labels, read_labels, read_names
+from hgnn_dist.datasets.readers.attributes import read_arcs
+from hgnn_dist.datasets.readers.names import ENDS, INTEGER, Labels, read_names
 from hgnn_dist.datasets.readers.table import NUMERAL, Table, first_true, is_text, matches, quote
 from hgnn_dist.graph.graph import Arcs, Graph
 
@@ -37,7 +38,8 @@ def graph_from_ids(ids: pa.Array, edges: Table, node_file: str) -> Graph:
     """Build the graph on [N] given ids. An edge to any other id is an error naming `node_file`."""
     fault = f"is not a node of {node_file}, whose ids are written like {quote(ids[0].as_py())}"
     ends = [edges.look_up(end, *_common_type(read_names(edges, end), ids), fault) for end in ENDS]
-    return build_graph(ids, Arcs(np.stack(ends, axis=1), *read_labels(edges)), notes=edges.notes)
+    arcs, edges = read_arcs(edges, np.stack(ends, axis=1))
+    return build_graph(ids, arcs, notes=edges.notes, columns=edges.uses())
 
 
 def graph_from_edges(edges: Table) -> Graph:
@@ -50,7 +52,8 @@ def graph_from_edges(edges: Table) -> Graph:
     interleaved = np.arange(2 * len(src)).reshape(2, -1).T.ravel()
     encoded = pa.concat_arrays([src, dst]).take(interleaved).dictionary_encode()
     ends, ids = encoded.indices.to_numpy(), names.infer_integers(edges, encoded.dictionary)
-    graph = build_graph(ids, Arcs(ends.reshape(-1, 2), *read_labels(edges)), notes=edges.notes)
+    arcs, edges = read_arcs(edges, ends.reshape(-1, 2))
+    graph = build_graph(ids, arcs, notes=edges.notes, columns=edges.uses())
     if edges.lines is None or not is_text(ids):
         return graph
     # A few words among numbers are more often a footer or a typo than real ids.

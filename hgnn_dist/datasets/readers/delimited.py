@@ -6,7 +6,8 @@ regular rows: a title or one short row can mislead them, and they guess where we
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -66,7 +67,7 @@ class Lines:
             raise self.error(row, fault)
 
 
-def line_blocks(path: Path, *, allow_empty: bool = False) -> Iterator[Lines]:
+def line_blocks(path: Path, *, allow_empty: bool = False) -> Generator[Lines, None, None]:
     """Yield a file's lines a few megabytes at a time, without blank lines and clear comments."""
     found = allow_empty
     for start, block in text_blocks(path):
@@ -87,6 +88,12 @@ def read_lines(path: Path, *, allow_empty: bool = False) -> Lines:
     return Lines(path, text, np.concatenate([block.numbers for block in blocks]))
 
 
+def read_top(path: Path) -> Lines:
+    """Return the first lines that `line_blocks` yields, among which any header is."""
+    with closing(line_blocks(path)) as blocks:
+        return next(blocks)[:HEAD]
+
+
 def split_line(line: str, separator: str) -> list[str]:
     """Split one line into trimmed cells. The separator " " stands for any run of whitespace."""
     # Quoted text is cut short because the csv module limits the size of a cell.
@@ -96,14 +103,14 @@ def split_line(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def find_header(lines: Lines, required: Sequence[str]) -> tuple[int, str] | None:
-    """Return (position, separator) of the first line with all the lower-case names, or None."""
-    head = [(i, line.lower()) for i, line in enumerate(lines.head()) if len(line) < 100_000]
+def find_header(lines: Lines, fits: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+    """Return (position, separator) of the first line whose cells `fits` accepts, or None."""
+    head = [(i, line) for i, line in enumerate(lines.head()) if len(line) < 100_000]
     # Spaces come last, or a title such as "Nodes by id" would be taken for the header.
     for separators in (PUNCTUATION[::-1], " "):
         for i, line in head:
             for separator in separators:
-                if set(required) <= set(split_line(line, separator)):
+                if fits(split_line(line, separator)):
                     return i, separator
     return None
 
@@ -150,7 +157,8 @@ def read_with_header(
         if numbered and comments.any():
             body = body[~comments]  # among numbers, "#1,2" is a row that was commented out
         columns, numbers = _parse_rows(header, body, separator)
-        yield Table(lines.path, {role: columns[i] for role, i in selected.items()}, numbers, notes)
+        cells = {role: columns[i] for role, i in selected.items()}
+        yield Table(lines.path, cells, numbers, notes, **roles.describe(header, selected))
 
 
 def _parse_rows(

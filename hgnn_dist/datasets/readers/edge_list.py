@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import delimited
-from hgnn_dist.datasets.readers.columns import DEFAULTS, GEPHI, Roles
+from hgnn_dist.datasets.readers.columns import DEFAULTS, Roles
 from hgnn_dist.datasets.readers.delimited import PUNCTUATION, Lines, split_line
 from hgnn_dist.datasets.readers.names import ENDS
 from hgnn_dist.datasets.readers.parquet import is_parquet, read_parquet
@@ -25,7 +25,7 @@ ADD_HEADER = (
 )
 
 
-def read_edge_table(path: Path, columns: ColumnsConfig = DEFAULTS) -> Table:
+def read_edge_table(path: Path, data: DataConfig = DEFAULTS) -> Table:
     """Read an edge list.
 
     Returns:
@@ -35,14 +35,22 @@ def read_edge_table(path: Path, columns: ColumnsConfig = DEFAULTS) -> Table:
         InputError: If a row is faulty, or if it is unclear whether the first line is a header
             or which columns hold the node ids.
     """
+    columns = data.columns
     roles = Roles.for_edges(columns)
     if is_parquet(path):
         return concat_chunks(read_parquet(path, roles))
     lines = delimited.read_lines(path)
-    header = delimited.find_header(lines, [roles.name(end) for end in ENDS])
+    header = delimited.find_header(
+        lines,
+        lambda cells: {(roles.given[e] or e).lower() for e in ENDS} <= {c.lower() for c in cells},
+    )
     if columns.src or columns.dst:
         header = header or delimited.guess_header(lines)
-    elif not header and (found := delimited.find_header(lines, list(GEPHI.values()))):
+    elif not header and (
+        found := delimited.find_header(
+            lines, lambda cells: {"source", "target"} <= {c.lower() for c in cells}
+        )
+    ):
         header = None if found[1] == " " else found  # with spaces, it may be a title
     if header:
         return concat_chunks(delimited.read_with_header(lines, *header, roles))

@@ -1,14 +1,25 @@
 """Parse and check node features, and convert them to a finite float32 matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgnn_dist.datasets.readers.columns import is_feature
-from hgnn_dist.datasets.readers.table import LISTS, Table, first_true, is_text, matches
+from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.datasets.readers.feature_roles import is_feature
+from hgnn_dist.datasets.readers.table import (
+    LISTS,
+    Table,
+    concat_chunks,
+    first_true,
+    is_text,
+    matches,
+)
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.spool import collect
 
 NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
@@ -37,6 +48,28 @@ def finite_features(matrix: np.ndarray, where: Callable[[int], str]) -> np.ndarr
             "Features must be finite and fit in float32."
         )
     return features
+
+
+def split_off_features(
+    chunks: Iterable[Table], columns: ColumnsConfig
+) -> tuple[Table, dict[str, Any]]:
+    """Separate the features from the other columns, one chunk at a time.
+
+    Returns:
+        The other columns as one table, and the fields of `Graph` that the features fill.
+    """
+    others: list[Table] = []
+
+    def matrices() -> Iterator[np.ndarray]:
+        widths: dict[str, int] = {}
+        for chunk in chunks:
+            rest = {role: cells for role, cells in chunk.columns.items() if not is_feature(role)}
+            others.append(replace(chunk, columns=rest))
+            if len(rest) < len(chunk.columns) and len(chunk):
+                yield read_features(chunk, widths)
+
+    features = collect(matrices())
+    return concat_chunks(others), {"features": features}
 
 
 def read_features(table: Table, widths: dict[str, int]) -> np.ndarray:

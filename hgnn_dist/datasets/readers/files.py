@@ -11,6 +11,8 @@ from hgnn_dist.errors import InputError
 
 BLOCK = 1 << 22  # characters read at a time
 LONGEST_CELL = 1 << 22  # characters in a quoted cell that holds a line break
+# Bytes that are not UTF-8 become lone surrogates, so that their line can be reported.
+DECODING = {"encoding": "utf-8-sig", "errors": "surrogateescape"}
 
 
 @contextmanager
@@ -37,12 +39,20 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     return enumerate("".join(text for _, text in text_blocks(path)).split("\n"), 1)
 
 
+def first_lines(path: Path) -> list[str]:
+    """Return up to 50 lines from the start of a file, trimmed and without the blank ones."""
+    with reading(path, _kind(path)), open_file(path, "rt", **DECODING) as stream:
+        return [line.strip() for line in stream.read(1 << 16).split("\n") if line.strip()][:50]
+
+
+def _kind(path: Path) -> str:
+    return "gzipped text" if path.suffix.lower() == ".gz" else "text"
+
+
 def text_blocks(path: Path) -> Iterator[tuple[int, str]]:
     """Yield (first line number, text) for each block of a UTF-8 file. No row spans two blocks."""
-    line, kind = 1, "gzipped text" if path.suffix.lower() == ".gz" else "text"
-    # Bytes that are not UTF-8 become lone surrogates, so that their line can be reported.
-    decoding = {"encoding": "utf-8-sig", "errors": "surrogateescape"}
-    with reading(path, kind), open_file(path, "rt", **decoding) as stream:
+    line = 1
+    with reading(path, _kind(path)), open_file(path, "rt", **DECODING) as stream:
         while text := _read_block(stream):
             _check_text(path, line, text)
             yield line, text

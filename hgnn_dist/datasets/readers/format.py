@@ -23,10 +23,12 @@ class Format:
     Attributes:
         name: What messages call it, such as "a TU data set".
         expected: Its file names in words, for error messages.
-        read: Called as `read(files)`, or as `read(files, columns)` if `has_columns`.
+        read: Called as `read(files)`, or as `read(files, data)` if `has_columns`.
         required: Role -> regular expression for the name of a file that must be there.
         optional: The same for files that may be absent.
         has_columns: Whether its columns have names, which `data.columns` may override.
+        opens: For a format of one file: tells from `files.first_lines` whether a file with a
+            generic name, such as graph.txt, is in this format. It must be false for edge lists.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Format:
     required: dict[str, str]
     optional: dict[str, str] = field(default_factory=dict)
     has_columns: bool = False
+    opens: Callable[[list[str]], bool] = lambda head: False
 
     def match(self, entries: list[Path]) -> Files:
         """Return the entry for each role that has one. Two candidates for one role are an error."""

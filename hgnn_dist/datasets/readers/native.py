@@ -1,33 +1,34 @@
 """The main format: a table of edges and, optionally, a table of nodes and a feature matrix."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hgnn_dist.config.schema import ColumnsConfig
-from hgnn_dist.datasets.readers import delimited
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.build import graph_from_edges, graph_from_ids
 from hgnn_dist.datasets.readers.columns import DEFAULTS, Roles
 from hgnn_dist.datasets.readers.edge_list import read_edge_table
 from hgnn_dist.datasets.readers.format import Files, Format
 from hgnn_dist.datasets.readers.matrices import read_matrix
 from hgnn_dist.datasets.readers.nodes import graph_with_nodes, refuse_node_keys
-from hgnn_dist.datasets.readers.parquet import is_parquet, parts_of, read_parquet
-from hgnn_dist.datasets.readers.table import Table
+from hgnn_dist.datasets.readers.opened import open_file, open_object
+from hgnn_dist.datasets.readers.parquet import parts_of
+from hgnn_dist.datasets.readers.table import Table, concat_chunks
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
 ENDING = r"\.(parquet|[ct]sv(\.gz)?)"
 
 
-def read_native(files: Files, columns: ColumnsConfig = DEFAULTS) -> Graph:
+def read_native(files: Files, data: DataConfig = DEFAULTS) -> Graph:
     """Read the "edges" file, and the "nodes" and "features" files if they are given."""
-    edges = read_edge_table(files["edges"], columns)
+    edges, columns = read_edge_table(files["edges"], data), data.columns
     if "nodes" in files:
-        nodes = _read_node_table(files["nodes"], Roles.for_nodes(columns))
+        roles = Roles.for_nodes(columns)
+        nodes = open_file(files["nodes"], roles.fits).read(roles)
         graph = graph_with_nodes(edges, nodes, columns)
         return _with_feature_matrix(graph, files) if "features" in files else graph
     advice = "Give a folder in which the tables are named edges and nodes, as in nodes.csv"
@@ -37,13 +38,16 @@ def read_native(files: Files, columns: ColumnsConfig = DEFAULTS) -> Graph:
     return graph_from_edges(edges)
 
 
-def _read_node_table(path: Path, roles: Roles) -> Iterator[Table]:
-    if is_parquet(path):
-        return read_parquet(path, roles)
-    blocks = delimited.line_blocks(path)
-    lines = next(blocks)
-    header = delimited.find_header(lines, [roles.name("id")]) or delimited.guess_header(lines)
-    return delimited.read_with_header(lines, *header, roles, blocks)
+def from_tables(given: Any, data: DataConfig) -> Graph:
+    """Convert an Arrow or pandas table of edges, or a pair (edges, nodes)."""
+    edges, nodes = given if isinstance(given, tuple | list) else (given, None)
+    columns = data.columns
+    ends = concat_chunks(open_object("the table of edges", edges).read(Roles.for_edges(columns)))
+    if nodes is None:
+        refuse_node_keys(ends.path, columns, "Give the pair (edges, nodes)")
+        return graph_from_edges(ends)
+    chunks = open_object("the table of nodes", nodes).read(Roles.for_nodes(columns))
+    return graph_with_nodes(ends, chunks, columns)
 
 
 def _with_matrix_rows_as_nodes(edges: Table, path: Path) -> Graph:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.build import build_graph
-from hgnn_dist.datasets.readers.columns import Roles, is_feature
+from hgnn_dist.datasets.readers.columns import Roles
+from hgnn_dist.datasets.readers.feature_roles import is_feature
+from hgnn_dist.datasets.readers.features import split_off_features
 from hgnn_dist.datasets.readers.names import as_integers, encode_labels
-from hgnn_dist.datasets.readers.nodes import read_ids, split_off_features, with_node_columns
+from hgnn_dist.datasets.readers.nodes import read_ids, with_node_columns
 from hgnn_dist.datasets.readers.table import Table, first_true, quote
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Arcs, Graph
@@ -21,18 +23,17 @@ from hgnn_dist.graph.spool import rows_per_chunk
 LABEL_SETS = list | set | frozenset  # not tuple: networkx users treat a tuple as a single name
 
 
-def from_networkx(
-    graph: Any, columns: ColumnsConfig, origin: Path = Path("the networkx graph")
-) -> Graph:
+def from_networkx(graph: Any, data: DataConfig, origin: Path = Path("the networkx graph")) -> Graph:
     """Convert a networkx graph of any kind. `origin` is its name in messages."""
     if not hasattr(graph, "is_multigraph"):
         raise InputError(f"{origin}: should be a graph, not {type(graph).__name__}.")
     if not len(graph):
         raise InputError(f"{origin}: the graph is empty: it has no nodes.")
+    columns = data.columns
     position = {key: i for i, key in enumerate(graph)}
     edges, directed = list(graph.edges(data=True)), graph.is_directed()
     ends = np.array([(position[u], position[v]) for u, v, _ in edges], np.int64).reshape(-1, 2)
-    attributes = [data for *_, data in edges]
+    attributes = [row for *_, row in edges]
     cells, edge_notes = _select(Path(f"{origin}'s edges"), Roles.for_edges(columns), attributes)
     arcs = Arcs(ends, *encode_labels(_name_column(cells.get("label", ()))), directed, directed)
 
@@ -48,8 +49,10 @@ def from_networkx(
     if "graph" in by_role and (i := first_true(by_role["graph"].is_null())) is not None:
         raise InputError(f"{nodes.where(i)} has no 'graph' attribute, but others have one.")
     node_ids = read_ids(nodes) if "id" in by_role else ids
-    matrix = split_off_features(_feature_chunks(origin, features, ids))[1] if features else None
-    converted = build_graph(node_ids, arcs, notes=edge_notes, features=matrix)
+    fields = (
+        split_off_features(_feature_chunks(origin, features, ids), columns)[1] if features else {}
+    )
+    converted = build_graph(node_ids, arcs, notes=edge_notes, **fields)
     return with_node_columns(converted, nodes, columns)
 
 

@@ -40,6 +40,15 @@ def parts_of(path: Path) -> list[Path]:
     return sorted(parts, key=lambda part: natural_sort_key(str(part)))
 
 
+def parquet_header(path: Path) -> list[str]:
+    """Return the columns of the first part, with those that its folders supply."""
+    import pyarrow.parquet as pq  # a slow import that text files do not need
+
+    parts = parts_of(path)
+    with reading(parts[0], "Parquet"), pq.ParquetFile(parts[0]) as file:
+        return list(dict.fromkeys([*file.schema_arrow.names, *_partition_keys(path, parts)[0]]))
+
+
 def read_parquet(path: Path, roles: Roles) -> Iterator[Table]:
     """Yield the columns that have a role, a chunk of rows at a time, through all the parts."""
     import pyarrow.parquet as pq  # a slow import that text files do not need
@@ -55,12 +64,13 @@ def read_parquet(path: Path, roles: Roles) -> Iterator[Table]:
             if sorted(header) != sorted(first_header):
                 raise InputError(f"{part}: has other columns than {parts[0].name}.")
             selected, notes = roles.select(path, first_header)
+            described = roles.describe(first_header, selected)
             names = {role: first_header[i] for role, i in selected.items()}
             needed = [name for name in stored if name in names.values()]
             for count, found in _read_chunks(file, needed):
                 found = {key: pa.repeat(value, count) for key, value in keys.items()} | found
                 columns = {role: decode_column(found[name]) for role, name in names.items()}
-                yield Table(path, columns, notes=notes, start=start)
+                yield Table(path, columns, notes=notes, start=start, **described)
                 start += count
 
 

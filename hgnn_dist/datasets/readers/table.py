@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import ColumnUse
 
 NUMERAL = r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$"  # with a decimal point or comma
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
@@ -27,6 +28,9 @@ class Table:
         start: The number of rows in earlier chunks of the file.
         rows: [R] the original row of each cell, if the cells are the flattened items of lists.
         ids: Node ids by which to name rows, for objects that have no row numbers.
+        header: The name and role of each of the file's columns. An ignored one has the role "".
+        chosen: The roles whose columns the user named.
+        directed: Whether the layout of a table of edges says that their direction matters.
     """
 
     path: Path
@@ -36,9 +40,38 @@ class Table:
     start: int = 0
     rows: np.ndarray | None = None
     ids: pa.Array | None = None
+    header: tuple[tuple[str, str], ...] = ()
+    chosen: frozenset[str] = frozenset()
+    directed: bool = False
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
+
+    def name(self, role: str) -> str:
+        """Return the file's own name for a column."""
+        return next((name for name, its_role in self.header if its_role == role), role)
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def recast(self, role: str, new: str) -> "Table":
+        """Give a column another role, or with "" drop it."""
+        columns = {new if it == role else it: cells for it, cells in self.columns.items()}
+        columns.pop("", None)
+        header = tuple((name, new if it == role else it) for name, it in self.header)
+        return replace(self, columns=columns, header=header)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Keep the rows at some positions. Messages still name their places in the file."""
+        columns = {role: cells.take(rows) for role, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=rows if self.rows is None else self.rows[rows])
+
+    def uses(self) -> tuple[ColumnUse, ...]:
+        """Say what each of the file's columns was read as."""
+        return tuple(
+            ColumnUse(self.path.name, name, role.partition(" ")[0] or "ignored")
+            for name, role in self.header
+        )
 
     def where(self, row: int) -> str:
         """Return the row's location for a message, such as "nodes.csv, line 7"."""

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hgnn_dist.config.schema import ColumnsConfig
-from hgnn_dist.datasets.readers.columns import Roles, is_feature
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
+from hgnn_dist.datasets.readers.columns import Roles
+from hgnn_dist.datasets.readers.feature_roles import is_feature
 from hgnn_dist.datasets.readers.matrices import load_chunked
 from hgnn_dist.datasets.readers.names import read_labels
 from hgnn_dist.datasets.readers.nodes import read_ids, with_node_columns
@@ -21,7 +22,7 @@ ALIASES = {"features": ("feat", "x"), "label": ("labels", "y"), "graph": ("batch
 MASKS = tuple(f"{split}_mask" for split in SPLITS)
 
 
-def from_dgl(graph: Any, columns: ColumnsConfig) -> Graph:
+def from_dgl(graph: Any, data: DataConfig) -> Graph:
     """Convert a homogeneous DGL graph. The graphs of a batch become member graphs."""
     origin = Path("the DGL graph")
     if not graph.is_homogeneous:
@@ -30,12 +31,12 @@ def from_dgl(graph: Any, columns: ColumnsConfig) -> Graph:
     if graph.batch_size > 1:
         nodes["batch"] = np.repeat(np.arange(graph.batch_size), _to_numpy(graph.batch_num_nodes()))
     ends = np.stack([_to_numpy(end) for end in graph.edges(order="eid")], axis=1)
-    return _from_arrays(origin, graph.num_nodes(), ends, nodes, dict(graph.edata), columns)
+    return _from_arrays(origin, graph.num_nodes(), ends, nodes, dict(graph.edata), data.columns)
 
 
-def from_pyg(data: Any, columns: ColumnsConfig) -> Graph:
+def from_pyg(data: Any, settings: DataConfig) -> Graph:
     """Convert a PyG `Data` or `Batch`. The graphs of a batch become member graphs."""
-    origin = Path("the PyG graph")
+    origin, columns = Path("the PyG graph"), settings.columns
     if hasattr(data, "edge_types"):
         raise InputError(f"{origin}: has several types. Convert it with to_homogeneous().")
     if not hasattr(data, "stores"):
@@ -61,14 +62,14 @@ def from_pyg(data: Any, columns: ColumnsConfig) -> Graph:
     return replace(graph, notes=(*graph.notes, *notes))
 
 
-def from_scipy(matrix: Any, columns: ColumnsConfig) -> Graph:
+def from_scipy(matrix: Any, data: DataConfig) -> Graph:
     """Convert an [N, N] sparse adjacency matrix. Each nonzero entry is an edge."""
     origin = Path("the SciPy matrix")
     if not hasattr(matrix, "tocoo") or matrix.shape != (matrix.shape[0],) * 2:
         raise InputError(f"{origin}: should be sparse and square, with a row for each node.")
     entries = matrix.tocoo()
     ends = np.stack([entries.row, entries.col], axis=1)[entries.data != 0]
-    graph = _from_arrays(origin, matrix.shape[0], ends, {}, {}, columns)
+    graph = _from_arrays(origin, matrix.shape[0], ends, {}, {}, data.columns)
     weighted = not np.isin(entries.data, (0, 1)).all()
     note = "Values of the SciPy matrix ignored: any but zero is an edge."
     return replace(graph, notes=(note,) if weighted else ())

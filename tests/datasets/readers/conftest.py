@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import read_graph
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
@@ -35,7 +35,7 @@ def refusal():
 
     def message(path, **columns):
         with pytest.raises(InputError) as caught:
-            read_graph(path, columns=ColumnsConfig(**columns))
+            read_graph(path, DataConfig(columns=ColumnsConfig(**columns)))
         assert "\n" not in str(caught.value)
         return str(caught.value)
 

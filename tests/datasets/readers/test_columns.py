@@ -1,13 +1,13 @@
 import pytest
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import read_graph
 
 EDGES = "src,dst\n1,2\n"
 
 
 def read(folder, **columns):
-    return read_graph(folder, columns=ColumnsConfig(**columns))
+    return read_graph(folder, DataConfig(columns=ColumnsConfig(**columns)))
 
 
 def test_messages_lead_from_two_files_with_their_own_headers(write, refusal, pairs, labels):

@@ -76,7 +76,7 @@ def test_ids_stay_the_users_own(write, pairs, text, expected):
     ("text", "note"),
     [
         ("1 2 0.5\n", "after the second ignored"),
-        ("src,dst,Weight\n1,2,3\n", "Columns of g.csv ignored: Weight."),
+        ("src,dst,Colour\n1,2,3\n", "Columns of g.csv ignored: Colour."),
         ("boss,aide\n1,2\n", "Line 1 of g.csv read as a header: boss, aide."),
         ("src,dst,label\n1,2,on\n2,3,On\n", "Labels 'On' and 'on' look alike"),
         ("1,2\n2,3\nTotal,5\n", "because of 'Total' on line 3."),

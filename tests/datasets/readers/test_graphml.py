@@ -1,6 +1,6 @@
 import pytest
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import read_graph
 
 TEXT = """<?xml version="1.0" encoding="UTF-8"?>
@@ -36,7 +36,7 @@ def test_ways_to_save_one_graph(write, arcs, labels, name, content):
 
 
 def test_ids_from_an_attribute(write):
-    graph = read_graph(write({"g.graphml": TEXT}), columns=ColumnsConfig(id="name"))
+    graph = read_graph(write({"g.graphml": TEXT}), DataConfig(columns=ColumnsConfig(id="name")))
     assert graph.ids.to_pylist() == ["x", "y"]
 
 

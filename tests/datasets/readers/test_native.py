@@ -131,7 +131,7 @@ def test_notes_name_ignored_columns_and_lookalike_labels(write):
         ({"id": [30, 10, 21]}, "edges.csv, line 2: dst '20' is not a node of nodes.parquet"),
         ({"label": [b"1", b"2", b"3"]}, "column 'label' holds"),
         ({"label": [1, 2, np.inf]}, "row 3: label inf"),
-        ({"split": ["train", "dev", None]}, "row 2: split 'dev' is unknown"),
+        ({"split": ["train", "hold", None]}, "row 2: split 'hold' is unknown"),
         ({"graph": ["a", None, "a"]}, "row 2: graph is blank"),
         ({"features": [b"1", b"2", b"3"]}, "holds binary, not numbers"),
         ({"features": [[1.0], [np.nan], [3.0]]}, "row 2: feature 1 is nan"),
@@ -173,8 +173,8 @@ def test_faults_in_text_are_placed_on_their_line(write, refusal, row, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("nodes.csv", "node,label\n1,a\n", "has no column 'id'; its columns are node, label"),
-        ("nodes.parquet", {"node": [1]}, "has no column 'id'; its columns are node. Say which"),
+        ("nodes.csv", "key,label\n1,a\n", "has no column 'id'; its columns are key, label"),
+        ("nodes.parquet", {"key": [1]}, "has no column 'id'; its columns are key. Say which"),
         ("nodes.parquet", {"id": []}, "nodes.parquet: has no rows"),
         ("nodes.parquet", b"PAR1 cut short", "nodes.parquet: cannot be read as Parquet"),
     ],

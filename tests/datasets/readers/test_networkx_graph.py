@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import from_object
 from hgnn_dist.errors import InputError
 
@@ -70,7 +70,7 @@ def test_features_split_and_several_labels():
 def test_attributes_with_other_names():
     club = nx.karate_club_graph()
     assert "ignored: club. To use any, set data.columns.label=NAME" in from_object(club).notes[0]
-    graph = from_object(club, columns=ColumnsConfig(label="club", edge_label="weight"))
+    graph = from_object(club, DataConfig(columns=ColumnsConfig(label="club", edge_label="weight")))
     assert (graph.classes, graph.arcs.classes[:2], graph.notes) == (
         ("Mr. Hi", "Officer"),
         (1, 2),
@@ -96,7 +96,7 @@ def test_one_node_is_a_graph_only_on_request():
         (with_attribute("graph", ["a", None]), "node 1 has no 'graph' attribute"),
         (with_attribute("features", [[1], None]), "node 1: features is empty"),
         (with_attribute("features", [[1], 2]), "a number for every node, or a list"),
-        (with_attribute("split", ["train", "dev"]), "node 1: split 'dev' is unknown"),
+        (with_attribute("split", ["train", "hold"]), "node 1: split 'hold' is unknown"),
         ([(0, 1)], "expected a path, a networkx, .* not list"),
     ],
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import read_graph
 
 
@@ -9,7 +9,7 @@ def read(write):
     def with_labels(cells, separator=""):
         nodes = {"id": [1, 2, 3], "label": cells}
         folder = write({"edges.csv": "1,2\n", "nodes.parquet": nodes})
-        return read_graph(folder, columns=ColumnsConfig(label_separator=separator))
+        return read_graph(folder, DataConfig(columns=ColumnsConfig(label_separator=separator)))
 
     return with_labels
 

@@ -6,7 +6,7 @@ import scipy.sparse
 import torch
 from torch_geometric.data import Batch, Data, HeteroData
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import from_object
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.dgl_backend import import_dgl
@@ -59,14 +59,14 @@ def test_a_sparse_matrix(arcs):
 
 def test_a_table_of_edges_alone(pairs):
     frame = pd.DataFrame({"a": ["007", "NA"], "b": pd.Categorical(["7", "7"])})
-    graph = from_object(frame, columns=ColumnsConfig(src="a", dst="b"))
+    graph = from_object(frame, DataConfig(columns=ColumnsConfig(src="a", dst="b")))
     assert pairs(graph) == [("007", "7"), ("7", "NA")]
 
 
 def test_attributes_with_other_names(arcs):
     data = Data(X, ENDS, pos=-X, kind=Y, edge_type=torch.tensor([5, 5, 6]))
     columns = ColumnsConfig(features=["pos", "x"], label="kind", edge_label="edge_type")
-    graph = from_object(data, columns=columns)
+    graph = from_object(data, DataConfig(columns=columns))
     assert (graph.features[1].tolist(), graph.classes) == ([-2, -3, 2, 3], (0, 2))
     assert arcs(graph)[2] == (2, 1, 6)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.files import open_file, reading
 from hgnn_dist.datasets.readers.format import Files, Format
 from hgnn_dist.datasets.readers.names import as_integers
@@ -16,7 +16,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
 
-def read_graphml(files: Files, columns: ColumnsConfig) -> Graph:
+def read_graphml(files: Files, data: DataConfig) -> Graph:
     """Read the file with networkx, and treat its attributes as those of a networkx graph."""
     import networkx  # a slow import that most formats do not need
 
@@ -32,8 +32,8 @@ def read_graphml(files: Files, columns: ColumnsConfig) -> Graph:
     if len(graph) != len(declared):
         raise InputError(f"{path}: has nested or several graphs. Save each in its own file.")
     _fill_defaults(graph)
-    converted = from_networkx(graph, columns, path)
-    return converted if columns.id else replace(converted, ids=as_integers(converted.ids))
+    converted = from_networkx(graph, data, path)
+    return converted if data.columns.id else replace(converted, ids=as_integers(converted.ids))
 
 
 def _check(path: Path, stream: Any) -> set[str]:

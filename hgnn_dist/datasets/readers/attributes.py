@@ -1,0 +1,106 @@
+"""Read the optional columns of a table: weights, times and direction of edges, splits and types.
+
+A column that has such a role only by its name, and mostly holds something else, is ignored with a
+note. Otherwise a cell that does not fit is an error.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hgnn_dist.datasets.readers.header import key_of
+from hgnn_dist.datasets.readers.names import read_labels, read_names
+from hgnn_dist.datasets.readers.numbers import as_numbers, as_times, is_missing
+from hgnn_dist.datasets.readers.table import Table, first_true, is_text, matches, quote
+from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, VAL, Arcs
+
+SPLIT_NAMES = {"train": TRAIN, "val": VAL, "test": TEST}
+SPLIT_NAMES |= {"training": TRAIN, "valid": VAL, "validation": VAL, "testing": TEST, "dev": VAL}
+UNKNOWN_SPLIT = "is unknown. Use train, val, test or a blank"
+DIRECTIONS = r"(?i)^(|(un)?directed|mutual)$"  # Gephi's column Type
+
+
+def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
+    """Attach a table's labels, weights, times, splits and direction to its edges.
+
+    Args:
+        edges: A table with a row for each edge, and any of the roles of `Roles.for_edges`.
+        ends: [A, 2] the node numbers of each row's source and destination.
+
+    Returns:
+        The arcs, and the table with notes on what was assumed and without the ignored columns.
+    """
+    edges = _resolve_type_column(edges)
+    weights, edges = _read(edges, "weight", _as_weights, "is not a number that fits in float32")
+    fault = "is not a number or an unambiguous date. Write dates as in 2024-01-31"
+    times, edges = _read(edges, "time", as_times, fault)
+    split, edges = _read(edges, "split", _as_splits, UNKNOWN_SPLIT)
+    if weights is not None and (blank := np.isnan(weights)).any():
+        edges = edges.noting(f"Blank weights in {edges.path.name} read as 1: {blank.sum():,}.")
+        weights = np.where(blank, np.float32(1), weights)
+    split = None if split is None else np.nan_to_num(split, nan=MISSING).astype(np.int8)
+    arcs = Arcs(ends, *read_labels(edges), edges.directed, True, weights, times, split)
+    if "direction" not in edges.columns:
+        return arcs, edges
+    one_way = matches(edges.columns["direction"], "(?i)^directed$")
+    both_ways = matches(edges.columns["direction"], "(?i)^(undirected|mutual)$")
+    if not one_way.any():
+        return arcs, edges
+    rows = np.r_[np.arange(len(ends)), np.flatnonzero(both_ways)]
+    ends = np.concatenate([ends, ends[both_ways, ::-1]])
+    return arcs.take(rows)._replace(ends=ends, directed=True), edges
+
+
+def read_split(nodes: Table) -> np.ndarray | None:
+    """Return [N] int8 split codes, or None if the whole column is blank."""
+    names = read_names(nodes, "split", blanks=True)
+    codes = _as_splits(names)
+    nodes.refuse(np.isnan(codes) & ~is_missing(names), "split", UNKNOWN_SPLIT)
+    return None if np.isnan(codes).all() else np.nan_to_num(codes, nan=MISSING).astype(np.int8)
+
+
+def _resolve_type_column(edges: Table) -> Table:
+    """Decide whether an edge column named `type` is Gephi's direction or the edge's label."""
+    if (cells := edges.columns.get("direction")) is None:
+        return edges
+    if is_text(cells) and matches(cells.unique(), DIRECTIONS).all():
+        return edges
+    usable = is_text(cells) or pa.types.is_integer(cells.type)
+    return edges.recast("direction", "label" if usable and "label" not in edges.columns else "")
+
+
+def _read(
+    table: Table, role: str, parse: Callable[[pa.Array], np.ndarray], fault: str
+) -> tuple[np.ndarray | None, Table]:
+    """Parse a column to floats, with NaN for blanks. The values are None if it is not usable."""
+    if (cells := table.columns.get(role)) is None:
+        return None, table
+    values = parse(cells)
+    if (good := np.isfinite(values)).all():
+        return values, table
+    bad = ~good & ~is_missing(cells)
+    key = key_of(role, of_edges=True)
+    if role in table.chosen or bad.sum() <= good.sum():
+        table.refuse(bad, role, f"{fault}. Correct it, or ignore the column with {key}=none")
+    elif (row := first_true(bad)) is not None:
+        where = replace(table, path=table.path.relative_to(table.path.parent)).where(row)
+        note = (
+            f"Column {table.name(role)} ignored: in {where}, {quote(cells[row].as_py())} {fault}."
+        )
+        return None, table.recast(role, "").noting(note)
+    return (values, table) if good.any() else (None, table.recast(role, ""))
+
+
+def _as_weights(cells: pa.Array) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return as_numbers(cells).astype(np.float32)
+
+
+def _as_splits(cells: pa.Array) -> np.ndarray:
+    if not is_text(cells):
+        return np.full(len(cells), np.nan)
+    found = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(SPLIT_NAMES)))
+    return np.array([*SPLIT_NAMES.values(), np.nan], np.float32)[found.fill_null(-1).to_numpy()]

@@ -1,0 +1,75 @@
+"""Read a column as numbers or as times, leaving NaN where a cell is neither."""
+
+import warnings
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hgnn_dist.datasets.readers.table import is_text, matches
+
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+NO_VALUE = r"(?i)^\s*(|na|n/a|#n/a|<na>|nan|nat|null|none|nil|\\N|-|\?)\s*$"
+
+
+def is_missing(cells: pa.Array) -> np.ndarray:
+    """Return a mask of the cells that are null, NaN, blank, or a word for those such as NA."""
+    missing = cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    return missing | matches(cells, NO_VALUE) if is_text(cells) else missing
+
+
+def as_numbers(cells: pa.Array) -> np.ndarray:
+    """Return [R] float64. A comma is the decimal mark only if it cannot separate thousands."""
+    try:
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowException:
+        if not is_text(cells):
+            return np.full(len(cells), np.nan)
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\N{MINUS SIGN}", "-")
+    decimal_commas = matches(cells, r"^[-+]?\d*,\d+$") & ~matches(cells, THOUSANDS)
+    if decimal_commas.any() and not matches(cells, r"\d\.\d").any():
+        cells = pc.replace_substring(cells, ",", ".")
+    elif (matches(cells, THOUSANDS) & matches(cells, r"\.|,.*,")).any():
+        cells = pc.if_else(matches(cells, THOUSANDS), pc.replace_substring(cells, ",", ""), cells)
+    return as_numbers(pc.if_else(matches(cells, NUMBER), cells, None))
+
+
+def as_times(cells: pa.Array) -> np.ndarray:
+    """Return [R] float64: numbers as they are, and dates as seconds since 1970 in UTC.
+
+    Dates such as 01/02/2024 are read only if some of them show whether the day comes first.
+    """
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.timestamp("ms"))
+    if pa.types.is_timestamp(cells.type):
+        ticks = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
+        return as_numbers(cells.cast(pa.int64())) / ticks
+    sample = cells[:1000].filter(~is_missing(cells[:1000]))
+    if not is_text(cells) or 2 * np.isfinite(as_numbers(sample)).sum() > len(sample):
+        return as_numbers(cells)
+    encoded = cells.fill_null("").dictionary_encode()
+    return _parse_dates(encoded.dictionary)[encoded.indices.to_numpy()]
+
+
+def _parse_dates(dates: pa.Array) -> np.ndarray:
+    import pandas as pd  # a slow import that most files do not need
+
+    text = pd.Series(dates.to_pandas())
+
+    def seconds(layout: str) -> np.ndarray:
+        parsed = pd.to_datetime(text, format=layout, utc=True, errors="coerce")
+        return np.asarray((parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+
+    if 2 * matches(dates, r"^\s*\d{4}\b").sum() > len(dates):  # no one writes year, day, month
+        return seconds("ISO8601")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a guess contradicts `dayfirst`
+        guess = pd.tseries.api.guess_datetime_format
+        layouts = {guess(date, day_first) for date in text[:20] for day_first in (False, True)}
+    readings = [np.full(len(text), np.nan), *(seconds(it) for it in layouts if it)]
+    *others, best = sorted(readings, key=lambda times: np.isfinite(times).sum())
+    for other in others:
+        if (np.isnan(other) == np.isnan(best)).all() and not np.array_equal(other, best, True):
+            return readings[0]
+    return best

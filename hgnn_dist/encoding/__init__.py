@@ -1,0 +1,1 @@
+"""Turning text, categories and numbers into the features that a model takes."""
