@@ -15,6 +15,7 @@ from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.runs.folder import RunFolder
 
 if TYPE_CHECKING:
+    from hgnn_dist.datasets.reading import Reading
     from hgnn_dist.launch.workers import Workers
     from hgnn_dist.serving.worker import LoadedRun
     from hgnn_dist.store.store import Store
@@ -46,6 +47,8 @@ class InferenceJob:
         self._given, self._info = given, self.run.data_info()
         self._own_data = graph is None and not any(key.startswith("data.") for key in given)
         self.config = settings.build(self._saved | given)
+        if self.config.data.scale != self._saved.get("data.scale", "auto"):
+            raise InputError("data.scale is fixed by the run, which scales all graphs alike.")
         self.task: Task = registry.task(self.config.task)
 
     def answer(
@@ -69,7 +72,7 @@ class InferenceJob:
 
         def drive(workers: "Workers") -> Any:
             config = self.config if scoring or self._own_data else self._without_labels()
-            store, replies = self._store(config, workers.count), []
+            store, replies = self._store(config, workers), []
             name = config.data.path if self._graph is None else "the graph given"
             self.task.predictor.check_graph(self.run, config, store, self._info, name)
             if scoring:
@@ -96,7 +99,15 @@ class InferenceJob:
         return launch.drive(self.config.cluster, drive)
 
     def store(self) -> "Store":
-        return self._store(self.config, 1)
+        return self._store(self.config, None)
+
+    @property
+    def reading(self) -> "Reading":
+        """How any graph is read for this run. A model that takes no features needs no encoding."""
+        from hgnn_dist.datasets.reading import Reading
+
+        unused = self.task.exact_graph or getattr(self.config.model, "inputs", "") == "degree"
+        return Reading(self._info.reader_version, None if unused else self._info.encoding)
 
     def _without_labels(self) -> Config:
         """Drop the columns and splits that only training and scoring use, for another graph."""
@@ -113,19 +124,18 @@ class InferenceJob:
             {k: v for k, v in self._saved.items() if k not in unused} | self._given
         )
 
-    def _store(self, config: Config, workers: int) -> "Store":
+    def _store(self, config: Config, pool: "Workers | None") -> "Store":
         from hgnn_dist.datasets.source import source_of
         from hgnn_dist.partitioning.cache import reopened, store_for
 
-        sharded, info = config.cluster.sharded, self._info
+        sharded, info, workers = config.cluster.sharded, self._info, pool.count if pool else 1
         if self._own_data:
             store = reopened(Path(info.store), info.fingerprint, workers, sharded)
             if store:
                 return store
         try:
-            source = source_of(
-                config.data.path if self._graph is None else self._graph, config.data
-            )
+            given = config.data.path if self._graph is None else self._graph
+            source = source_of(given, config.data, self.reading)
         except InputError as error:
             if not self._own_data:
                 raise
@@ -133,6 +143,7 @@ class InferenceJob:
                 f"{self.run} has no store left for {workers} worker(s), and its source cannot be "
                 f"read: {error} Say where the graph is with data.path=..."
             ) from None
+        source.run_on_workers = pool.run if pool else None
         store = store_for(source, workers, sharded, self._given)
         if store.manifest.fingerprint != info.fingerprint:
             if self._own_data:

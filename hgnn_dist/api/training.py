@@ -64,6 +64,7 @@ def _train(
     progress: bool,
     workers: "Workers",
 ) -> dict[str, Any]:
+    from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
     from hgnn_dist.launch.restarts import run_with_restarts
     from hgnn_dist.partitioning.cache import store_for
@@ -73,9 +74,12 @@ def _train(
 
     if run.checkpoints.numbers():
         run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
-    source = source_of(config.data.path if graph is None else graph, config.data)
+    before = run.data_info() if run.exists() else None
+    reading = Reading(before.reader_version, before.encoding) if before else AFRESH
+    source = source_of(config.data.path if graph is None else graph, config.data, reading)
+    source.run_on_workers = workers.run
     task = task_for(config)
-    previous = Path(run.data_info().store) if run.exists() else None
+    previous = Path(before.store) if before else None
     store = store_for(source, workers.count, config.cluster.sharded, explicit, previous)
     config = task.resolve_config(config.model_copy(update={"data": source.data}), store)
     info = task.data_info(config, store)

@@ -3,17 +3,19 @@
 import glob
 import hashlib
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.config.schema import NO_COLUMN, DataConfig
 from hgnn_dist.config.settings import flatten
 from hgnn_dist.datasets.downloads import DATA_SETS, fetch
+from hgnn_dist.datasets.graph_bytes import graph_bytes, table_bytes
+from hgnn_dist.datasets.model_folder import HASHED, folder_digest, with_absolute_encoder
 from hgnn_dist.datasets.readers import (
     describe,
     from_object,
@@ -21,15 +23,17 @@ from hgnn_dist.datasets.readers import (
     read_graph,
     source_files,
 )
+from hgnn_dist.datasets.reading import AFRESH, Reading, without_guessed_edge_labels
 from hgnn_dist.datasets.sir import generate_sir
 from hgnn_dist.datasets.synthetic import generate_synthetic
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
-from hgnn_dist.graph.spool import rows_per_chunk
 from hgnn_dist.io.formats import MANIFEST
 from hgnn_dist.io.paths import absolute, expand
 
 GENERATORS: dict[str, Callable[..., Graph]] = {"sir": generate_sir, "synthetic": generate_synthetic}
+# Calls a function on every worker, and passes their messages to a callback: `Workers.run`.
+RunOnWorkers = Callable[[Callable[..., None], Callable[[Any], None]], None]
 
 # Stores and runs record a fingerprint, so it must not change when a release adds a `data.*` key.
 # The keys of the first release are always hashed. Never add to them: any other key is hashed only
@@ -92,13 +96,24 @@ class Source:
     Attributes:
         data: The `data.*` settings.
         path: The graph's file or folder. None for a generator or an object in memory.
+        reading: How it is read: afresh, or as an existing run read its own data.
+        run_on_workers: Where a pretrained text encoder runs. None means in this process.
     """
 
-    reader_version = 2
+    run_on_workers: RunOnWorkers | None = None
 
-    def __init__(self, data: DataConfig) -> None:
-        self.data = data
+    def __init__(self, data: DataConfig, reading: Reading = AFRESH) -> None:
+        self.data, self.reading = with_absolute_encoder(data), reading
         self.path = locate(data.path, download=True)
+
+    @property
+    def reader_version(self) -> int:
+        return self.reading.version
+
+    @property
+    def store_key(self) -> str:
+        """A hash that differs for any two sources whose stores differ."""
+        return self.reading.key(self.fingerprint)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -125,6 +140,8 @@ class Source:
             for key, value in self.settings.items()
             if ALWAYS_HASHED.fullmatch(key) or (key, value) not in defaults.items()
         }
+        if model := folder_digest(hashed.get("data.text_encoder", HASHED)):
+            hashed["data.text_encoder"] = model
         digest = hashlib.sha256(json.dumps(hashed, sort_keys=True).encode())
         for chunk in self._content():
             digest.update(chunk)
@@ -147,42 +164,46 @@ class Source:
         """Read the files or run the generator."""
         if self.path is None:
             return GENERATORS[self.data.path](**getattr(self.data, self.data.path).model_dump())
-        return read_graph(self.path, self.data)
+        return _obey_text_off(read_graph(self.path, data := self.reading.settings(self.data)), data)
 
 
 class LoadedSource(Source):
     """A graph that is already in memory. `data.path` is only its name in messages."""
 
-    def __init__(self, graph: Graph, data: DataConfig) -> None:
-        self.data, self.path, self._graph = data, None, graph
+    def __init__(self, graph: Graph, data: DataConfig, reading: Reading = AFRESH) -> None:
+        self.data, self.reading = with_absolute_encoder(data), reading
+        self.path, self._graph = None, _obey_text_off(graph, reading.settings(data))
 
     def _content(self) -> Iterator[bytes]:
-        """Yield the graph's fields, each by name, so that a new field does not change the hash.
+        return graph_bytes(self._graph, first_release=self.reader_version == 1)
 
-        Add a new field at the end, and yield nothing for it while it is at its default.
-        """
-        graph, arcs = self._graph, self._graph.source_arcs
-        names = [graph.ids.to_pylist(), None if graph.graphs is None else graph.graphs.to_pylist()]
-        yield repr((names, graph.classes, (arcs.classes, arcs.directed, arcs.oriented))).encode()
-        node_arrays = graph.labels, graph.memberships, graph.split, graph.features
-        for array in (*node_arrays, arcs.ends, arcs.labels):
-            yield repr(None if array is None else array.shape).encode()
-            if array is not None:
-                step = rows_per_chunk(math.prod(array.shape[1:]))
-                for start in range(0, len(array), step):
-                    yield array[start : start + step].tobytes()
+    @property
+    def store_key(self) -> str:
+        """Adds what the first release's fingerprint lacks: clean columns' names and last digits."""
+        if not (table := self._graph.feature_table):
+            return super().store_key
+        digest = hashlib.sha256(super().store_key.encode())
+        for chunk in table_bytes(table):
+            digest.update(chunk)
+        return digest.hexdigest()
 
     def read(self) -> Graph:
         return self._graph
+
+
+def _obey_text_off(graph: Graph, data: DataConfig) -> Graph:
+    return replace(graph, text=None) if data.columns.text == (NO_COLUMN,) else graph
 
 
 def is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
-def source_of(given: Any, data: DataConfig) -> Source:
+def source_of(given: Any, data: DataConfig, reading: Reading = AFRESH) -> Source:
     """Return the source for a path, a name or a Python object, which replaces `data.path`."""
     if is_path(given):
-        return Source(data.model_copy(update={"path": os.fspath(given) or "."}))
-    graph = from_object(given, data)
-    return LoadedSource(graph, data.model_copy(update={"path": describe(given)}))
+        return Source(data.model_copy(update={"path": os.fspath(given) or "."}), reading)
+    graph = from_object(given, reading.settings(data))
+    if reading.version == 1:
+        graph = without_guessed_edge_labels(graph, data)
+    return LoadedSource(graph, data.model_copy(update={"path": describe(given)}), reading)

@@ -1,5 +1,6 @@
 """The in-memory graph that every reader and generator returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from hgnn_dist.graph.spool import Spool
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 MISSING = -1  # the code of a node with no label, or in no split
+NODE_TEXT = "the nodes' text"  # the name of `Graph.text` among feature columns
 
 
 class Arcs(NamedTuple):
@@ -51,6 +53,42 @@ class ColumnUse(NamedTuple):
     use: str
 
 
+class FeatureColumn(NamedTuple):
+    """A column of nodes that is to become features.
+
+    Attributes:
+        name: The user's name for it, or NODE_TEXT.
+        kind: "number", "list", "date", "category" or "text".
+        span: The place of a number in `FeatureTable.numbers`, or of a list in `FeatureTable.lists`.
+        cells: [N] strings or nulls, for the other kinds.
+        forced: Whether the user gave the kind, which is otherwise told from the cells.
+    """
+
+    name: str
+    kind: str
+    span: slice | None = None
+    cells: pa.Array | None = None
+    forced: bool = False
+
+
+class FeatureTable(NamedTuple):
+    """The feature columns of a table of nodes, as they were read and before they are encoded.
+
+    Attributes:
+        columns: In the order of the features.
+        numbers: [N, C] float64, with NaN in the gaps.
+        lists: [N, W] finite float32.
+        clean: Whether `numbers` has no gap and fits in float32.
+        where: Returns a row's place for a message, such as "nodes.csv, line 7".
+    """
+
+    columns: tuple[FeatureColumn, ...]
+    numbers: np.ndarray | Spool
+    lists: np.ndarray | Spool
+    clean: bool
+    where: Callable[[int], str]
+
+
 @dataclass(frozen=True)
 class Graph:
     """An undirected simple graph whose nodes are numbered 0..N-1 in the source's order.
@@ -58,7 +96,7 @@ class Graph:
     Attributes:
         ids: [N] the user's node ids, integers or strings. Two types of node may share an id.
         edges: [E, 2] int64, as `simple_edges` returns them.
-        features: [N, F] finite float32.
+        features: [N, F] finite float32. Until `encode_features`, only what was given as numbers.
         labels: [N] int64 positions in `classes`, or MISSING.
         classes: The user's node labels, sorted.
         memberships: [M, 2] sorted pairs of a node and a position in `classes`. It replaces
@@ -73,6 +111,8 @@ class Graph:
         sides: In a bipartite graph, the types of every arc's source and of its destination.
         text: [N] each node's name or description, or null.
         columns: How each named column of the source was used.
+        feature_table: The feature columns, unless `features` says all about them.
+        features_from_text: Whether the reader made `features` from `text`.
     """
 
     ids: pa.Array
@@ -91,6 +131,8 @@ class Graph:
     sides: tuple[int, int] | None = None
     text: pa.Array | None = None
     columns: tuple[ColumnUse, ...] = ()
+    feature_table: FeatureTable | None = None
+    features_from_text: bool = False
 
     @classmethod
     def from_arcs(cls, ids: pa.Array, arcs: Arcs, **fields: Any) -> "Graph":

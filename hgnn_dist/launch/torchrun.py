@@ -51,6 +51,8 @@ class TorchrunWorkers:
     def _run_here(self, work: Work, on_message: MessageCallback, graceful_stop: bool) -> None:
         with interrupts(self.group.stop if graceful_stop else None):
             work(self.group, on_message)
+        with collective():  # the driver may go on to read what the other ranks wrote
+            dist.barrier(self._commands)
 
     def serve(self) -> Any:
         """Run the work that rank 0 broadcasts, until it broadcasts its result. Return that."""

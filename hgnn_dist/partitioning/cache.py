@@ -12,7 +12,9 @@ import filelock
 
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.config.settings import flatten
+from hgnn_dist.datasets.reading import AFRESH, Reading
 from hgnn_dist.datasets.source import GENERATORS, Source, is_store
+from hgnn_dist.encoding.layout import same_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import cache_folder, is_vacant
 from hgnn_dist.partitioning.partition import write_store
@@ -69,11 +71,18 @@ def store_for(
     if source.path and is_store(source.path):
         store = _open(source.path, sharded)
         _check_named(store, source.data, workers, given)
+        _check_encoding(store, source)
         return store
     kept = reopened(previous, source.fingerprint, workers, False) if previous else None
     if kept and _is_made_from(kept, source, workers):
         return kept
-    path = cached("stores", f"{source.fingerprint[:24]}-{source.data.partitioner}-{workers}")
+    ending = f"{source.data.partitioner}-{workers}"
+    # A run's own graph is read in the run's way by the store that a new run would get, too.
+    usual = cached("stores", f"{source.fingerprint[:24]}-{ending}")
+    kept = reopened(usual, source.fingerprint, workers, False) if source.reading != AFRESH else None
+    if kept and _is_made_from(kept, source, workers):
+        return kept
+    path = cached("stores", f"{source.store_key[:24]}-{ending}")
     with filelock.FileLock(path.with_name(path.name + ".lock")):
         try:
             return _open(path)
@@ -123,7 +132,9 @@ def _is_made_from(store: Store, source: Source, parts: int) -> bool:
     """Tell whether a store has this source's content, settings and partitioner, in `parts`."""
     made = store.manifest
     same_method = source.data.partitioner in ("auto", made.partitioner)
-    return same_method and (made.fingerprint, made.parts) == (source.fingerprint, parts)
+    same_reading = source.reading in (AFRESH, Reading(made.reader_version, made.encoding))
+    same_data = (made.fingerprint, made.parts) == (source.fingerprint, parts)
+    return same_method and same_reading and same_data
 
 
 def _settings(data: DataConfig) -> dict[str, Any]:
@@ -162,3 +173,13 @@ def _check_named(store: Store, data: DataConfig, workers: int, given: Collection
             )
     if parts % workers:
         log.warning("%d partitions do not divide evenly among %d workers.", parts, workers)
+
+
+def _check_encoding(store: Store, source: Source) -> None:
+    wanted = source.reading.encoding
+    if wanted is not None and not same_features(wanted, store.manifest.encoding):
+        raise InputError(
+            f"the store {source.data.path} has features in another encoding than the run's: they "
+            "were scaled or counted on other data, or with other settings. Give the store's "
+            "source instead, which is then encoded as the run's data was."
+        )

@@ -17,7 +17,7 @@ from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.runs.checkpoint import Checkpoints
 from hgnn_dist.runs.data_info import DataInfo
 
-# The keys that a resumed run may change. The data is compared by content, not by its path.
+# The keys that a resumed run may change. Data and text encoder are compared by fingerprint.
 FREE_KEYS = (
     "train.epochs",
     "train.patience",
@@ -30,6 +30,7 @@ FREE_KEYS = (
     "cluster.",
     "data.path",
     "data.partitioner",
+    "data.text_encoder",
     "output.",
 )
 

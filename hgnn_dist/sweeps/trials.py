@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hgnn_dist.config import settings
 from hgnn_dist.config.schema import Config, DataConfig
+from hgnn_dist.datasets.model_folder import folder_digest, model_folder
 from hgnn_dist.datasets.source import Source, is_store
 from hgnn_dist.io.formats import MANIFEST, METRICS, TRIAL
 from hgnn_dist.io.storage_path import StoragePath
@@ -71,11 +72,15 @@ class Trial:
     def of(cls, folder: StoragePath, candidate: Candidate, data: Data, seed: int) -> "Trial":
         """Make the trial in `folder` whose seed is `seed` above the candidate's `train.seed`."""
         given = candidate.given | {"data.path": data.path}
+        if folder_of_model := model_folder(candidate.config.data.text_encoder):
+            given["data.text_encoder"] = str(folder_of_model)  # trials run in other directories
         given["train.seed"] = candidate.config.train.seed + seed
         config = settings.build(settings.read_overrides(given))
         fitted = {key: given[key] for key in FITTED if key in given}
         changed = (settings.changed(config) | fitted).items()
         named_by = {key: value for key, value in changed if not key.startswith(UNNAMED)}
+        if folder_of_model:
+            named_by["data.text_encoder"] = folder_digest(str(folder_of_model))
         text = json.dumps([data.content, named_by], sort_keys=True)
         name = hashlib.sha256(text.encode()).hexdigest()[:16]
         return cls(RunFolder(folder / name), folder / f"{name}.json", config, given, data)

@@ -5,10 +5,13 @@ from dataclasses import fields, replace
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from hgnn_dist import InputError
 from hgnn_dist.config.schema import ColumnsConfig, DataConfig, Section, SirConfig, SyntheticConfig
+from hgnn_dist.datasets.graph_bytes import LATER_OF_ARCS, LATER_OF_GRAPH
+from hgnn_dist.datasets.reading import Reading
 from hgnn_dist.datasets.source import LoadedSource, Source, locate, source_of
 from hgnn_dist.graph import spool
 from hgnn_dist.graph.graph import Arcs, Graph
@@ -55,7 +58,7 @@ def test_the_folders_of_parts_count_in_the_fingerprint(tmp_path):
 
 
 class LaterColumns(ColumnsConfig):
-    weight: str = ""
+    colour: str = ""
 
 
 class LaterSir(SirConfig):
@@ -73,7 +76,7 @@ class TextConfig(Section):
 class LaterData(DataConfig):
     """The settings of a later release, with new keys at every level and a new section."""
 
-    directed: bool = False
+    signed: bool = False
     columns: LaterColumns = LaterColumns()
     sir: LaterSir = LaterSir()
     synthetic: LaterSynthetic = LaterSynthetic()
@@ -123,8 +126,8 @@ def test_released_fingerprints_survive_new_keys(sources, config):
 @pytest.mark.parametrize(
     ("later", "changed"),
     [
-        ({"directed": False, "text": {"dim": 64}}, set()),
-        ({"directed": True}, set(RELEASED)),
+        ({"signed": False, "text": {"dim": 64}}, set()),
+        ({"signed": True}, set(RELEASED)),
         ({"text": {"dim": 256}}, set(RELEASED)),
         ({"sir": {"growth": 2}}, {"sir"}),
         ({"synthetic": {"graphs": 7, "density": (2, 2)}}, {"synthetic"}),
@@ -136,30 +139,51 @@ def test_a_new_key_is_hashed_when_it_is_set_and_applies(sources, later, changed)
 
 
 def test_a_new_column_key_is_hashed_when_set_and_always_recorded():
-    default, given = Source(LaterData()), Source(LaterData(columns={"weight": "w"}))
+    default, given = Source(LaterData()), Source(LaterData(columns={"colour": "w"}))
     assert default.fingerprint != given.fingerprint
-    assert default.settings["data.columns.weight"] == ""
+    assert default.settings["data.columns.colour"] == ""
 
 
 def test_the_fingerprint_of_an_object_survives_a_new_field_of_arcs(sources):
     source = source_of(sources["object"][0], DataConfig())
     graph = source.read()
-    arcs = namedtuple("LaterArcs", [*Arcs._fields, "weights"])(*graph.arcs, None)
+    arcs = namedtuple("LaterArcs", [*Arcs._fields, "signs"])(*graph.arcs, None)
     assert LoadedSource(replace(graph, arcs=arcs), source.data).fingerprint == RELEASED["object"]
 
 
 def test_no_field_of_a_graph_is_left_out_of_the_fingerprint_by_accident():
-    """If this fails, hash the new field in `LoadedSource._content` unless it is at its default."""
+    """If this fails, hash the new field in `graph_bytes` unless it is at its default."""
     hashed = {"ids", "features", "labels", "classes", "memberships", "split", "graphs", "arcs"}
-    assert {field.name for field in fields(Graph)} - hashed == {"edges", "notes", "simplified"}
-    assert Arcs._fields == ("ends", "labels", "classes", "directed", "oriented")
+    hashed |= {"feature_table", *LATER_OF_GRAPH}
+    unhashed = {"edges", "notes", "simplified", "columns"}
+    assert {field.name for field in fields(Graph)} - hashed == unhashed
+    assert Arcs._fields == ("ends", "labels", "classes", "directed", "oriented", *LATER_OF_ARCS)
+
+
+def test_each_later_field_changes_the_fingerprint_except_for_runs_of_the_first_release(sources):
+    graph, one = source_of(sources["object"][0], DataConfig()).read(), np.ones(1)
+    of_arcs = [{"weights": one}, {"weights": 2 * one}, {"times": one}, {"split": one}]
+    changes = [{"arcs": graph.arcs._replace(**it)} for it in (*of_arcs, {"hierarchy": True})]
+    changes += [{"node_types": np.arange(2)}, {"type_names": ("a",)}, {"sides": (0, 1)}]
+    changes += [{"text": pa.array(["a", it])} for it in ("b", None)]
+    data, graphs = DataConfig(path="a graph"), [replace(graph, **it) for it in changes]
+    found = {LoadedSource(it, data).fingerprint for it in graphs}
+    assert len(found - {RELEASED["object"]}) == len(changes)
+    assert {LoadedSource(it, data, Reading(1)).fingerprint for it in graphs} == {RELEASED["object"]}
+
+
+def test_objects_that_differ_in_any_feature_column_get_different_stores():
+    columns = [[0, 1, 2], [None, 1, 2], ["a", "b", "a"], ["a", "b", "b"]]
+    columns += [[1e12, 1e12, 1e12 + step] for step in (1, 2)]  # equal as float32
+    graphs = [*(path_with(f1=it) for it in columns), path_with(f2=columns[0])]
+    assert len({source_of(it, DataConfig()).store_key for it in graphs}) == len(graphs)
 
 
 def test_a_subclass_without_settings_hashes_the_files_alone(sources):
     class FilesOnly(Source):
         settings = property(lambda self: {})
 
-    source = FilesOnly(LaterData(path=str(sources["file"][0]), directed=True))
+    source = FilesOnly(LaterData(path=str(sources["file"][0]), signed=True))
     assert source.fingerprint == hashlib.sha256(b"{}edges.csv:12:src,dst\n1,2\n").hexdigest()
 
 

@@ -64,6 +64,8 @@ def read_wordnet(files: Files) -> Graph:
         labels=labels.astype(np.int64),
         classes=tuple(classes.tolist()),
         simplified=simplified,
+        text=pa.array([synset.gloss.strip() or None for synset in synsets], pa.large_string()),
+        features_from_text=True,
     )
 
 

@@ -83,9 +83,8 @@ def test_ways_to_save_columns_of_features(write, name, content):
 @pytest.mark.parametrize(
     ("nodes", "columns", "message"),
     [
-        ("id,f1,f2\n1,1,1\n2,1,\n", {}, "line 3: feature 'f2': is blank"),
-        ("id,f1,f2\n1,1,1\n2,NA,1\n", {}, "line 3: feature 'f1': 'NA' is not a number"),
-        ("id,f1\n1,1\n2,nan\n", {}, "line 3: feature 'f1': 'nan' is not finite"),
+        ("id,f1,f2\n1,1,1\n2,one,1\n", {}, "line 3: feature 'f1': 'one' is not a number"),
+        ("id,f1\n1,1\n2,inf\n", {}, "line 3: feature 'f1': 'inf' is not finite"),
         ("id;f1\n1;1\n2;1,234\n", {}, "'1,234' may have a decimal comma or a thousands mark"),
         ("id;f1;f2\n1;1.234;0,5\n2;1;1\n", {}, "'0,5' may have a decimal comma"),
         ("id;a\n1;1,234.5\n2;2,000.0\n", {"features": "a"}, "or a thousands mark"),

@@ -1,0 +1,56 @@
+"""Tell from its cells what kind of feature a column is."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hgnn_dist.datasets.readers.numbers import is_missing
+from hgnn_dist.datasets.readers.table import LISTS, is_text, matches
+
+UNSIGNED = r"((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)"
+NUMBER = rf"(?i)^[-+]?{UNSIGNED}$"
+IN_ANY_LOCALE = r"([1-9]\d{0,2}([,. \x{a0}]\d{3})+|\d*)([.,]\d+)?"
+ONE_NUMBER = rf"^[-+]?{IN_ANY_LOCALE}$"
+NUMERIC = rf"(?i)^\s*([-+\x{{2212}}]?({UNSIGNED}|{IN_ANY_LOCALE}(e[-+]?\d+)?)|true|false)\s*$"
+BARE_LIST = r"^\s*[-+.\d]\S*[\s,;]+[-+.\d]"
+BETWEEN = r"[\s\[\](){},;]"
+ONLY_NUMBERS = rf"(?i)^{BETWEEN}*((np\.\w+\()?([-+]?{UNSIGNED}|\.\.\.)({BETWEEN}+|$))+$"
+DATE = r"^\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ]\d\d?:\d\d.{0,20})?\s*$"
+MANY_LEVELS = 50
+
+
+def holds_numbers(cells: pa.Array) -> bool | None:
+    """Tell whether at least half of the filled cells are numbers. None if all are gaps."""
+    if not len(filled := _filled(cells)):
+        return None
+    if is_text(cells):
+        return _mostly(filled, NUMERIC)
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
+    return any(is_kind(cells.type) for is_kind in kinds)
+
+
+def holds_lists(role: str, cells: pa.Array) -> bool:
+    if not is_text(cells):
+        return isinstance(cells.type, LISTS)
+    top = _filled(cells[:20])
+    listed = matches(top, BARE_LIST) & ~matches(top, ONE_NUMBER) | matches(top, r"^\s*[\[({]")
+    return role == "features" or (listed[:1].any() and _mostly(top, ONLY_NUMBERS))
+
+
+def kind_of_words(cells: pa.Array) -> str:
+    """Return "date", "category" or "text" for a column of strings that are not numbers."""
+    filled = _filled(cells)
+    if _mostly(filled, DATE):
+        return "date"
+    distinct = filled.unique()
+    wordy = np.mean(pc.count_substring(distinct, " ").to_numpy()) >= 2
+    signs = int(wordy) + (len(distinct) > MANY_LEVELS) + (2 * len(distinct) > len(filled))
+    return "text" if signs >= 2 else "category"
+
+
+def _filled(cells: pa.Array) -> pa.Array:
+    return cells.filter(~is_missing(cells))
+
+
+def _mostly(cells: pa.Array, pattern: str) -> bool:
+    return bool(2 * matches(cells, pattern).sum() >= len(cells))
