@@ -47,8 +47,8 @@ class InferenceJob:
         self._given, self._info = given, self.run.data_info()
         self._own_data = graph is None and not any(key.startswith("data.") for key in given)
         self.config = settings.build(self._saved | given)
-        if self.config.data.scale != self._saved.get("data.scale", "auto"):
-            raise InputError("data.scale is fixed by the run, which scales all graphs alike.")
+        if "data.scale" in given:
+            log.warning("data.scale has no effect here: every graph is scaled as the run's was.")
         self.task: Task = registry.task(self.config.task)
 
     def answer(
