@@ -115,7 +115,7 @@ class DataConfig(Section):
     directed: AutoBool = "auto"
     bipartite: AutoBool = "auto"
     first_line: Literal["auto", "header", "edge", "counts"] = "auto"
-    no_parent: Names = ()
+    missing_ids: Names = ()
     text_encoder: str = Field(default="hashed", min_length=1)
     scale: AutoBool = "auto"
     node_split: Shares = (0.6, 0.2, 0.2)

@@ -27,7 +27,7 @@ from hgnn_dist.datasets.readers import (
     hierarchies,
     native,
     planetoid,
-    triples,
+    split_files,
     tu,
     tve,
     wordnet,
@@ -84,8 +84,8 @@ def read_graph(path: Path, data: DataConfig = DEFAULTS, *, allow_no_edges: bool 
         InputError: If the input is faulty or ambiguous. The message names the file and line.
     """
     fmt, files = _recognise(path)
-    if files == {"edges": path}:
-        fmt, files = _recognise_content(path, data) or (fmt, files)
+    if list(files) == ["edges"]:
+        fmt, files = _recognise_content(files["edges"], data) or (fmt, files)
     if not fmt.has_columns and (keys := named_columns(data.columns)):
         raise InputError(
             f"{path}: is {fmt.name}, whose columns are fixed. Leave data.columns.{min(keys)} out."
@@ -211,7 +211,13 @@ def _recognise_folder(path: Path) -> tuple[Format, Files]:
             f"{path}: has {min(files.values()).name} but no {fmt.missing(files)[0]} file. "
             f"Expected {fmt.expected}.{alone}"
         )
-    every_format = (*FORMATS, triples.FORMAT, *ONE_FILE, collection.FORMAT)
+    every_format = (
+        *FORMATS,
+        split_files.TEXT_FILES,
+        split_files.TABLES,
+        *ONE_FILE,
+        collection.FORMAT,
+    )
     expected = "; or ".join(fmt.expected for fmt in every_format)
     raise InputError(
         f"{path}: no graph recognised in this folder. Expected {expected}. "
@@ -221,14 +227,26 @@ def _recognise_folder(path: Path) -> tuple[Format, Files]:
 
 def _match_generic_names(entries: list[Path]) -> list[tuple[Format, Files]]:
     """Match the fallback formats, whose files (train.txt, q.graph) may lie beside another graph."""
-    if not triples.FORMAT.missing(files := triples.FORMAT.match(entries)):
-        return [(triples.FORMAT, files)]
+    if "train" in (files := split_files.TEXT_FILES.match(entries)):
+        return [(split_files.TEXT_FILES, files)]
     if len(members := files_matching(entries, collection.MEMBER)) > 1:
         return [(collection.FORMAT, collection.member_files(members, entries))]
-    return [(fmt, files) for fmt in ONE_FILE if (files := fmt.match(entries))]
+    for formats in (ONE_FILE[:2], ONE_FILE[2:]):  # later formats yield to the first release's
+        if found := [(fmt, files) for fmt in formats if (files := fmt.match(entries))]:
+            return found
+    if "train" in (files := split_files.TABLES.match(entries)):
+        return [(split_files.TABLES, files)]
+    if len(tables := files_matching(entries, ".+" + native.ENDING)) != 1:
+        return []
+    files = native.NODES_ALONE.match(entries)
+    return [
+        (native.NODES_ALONE, files) if "nodes" in files else (native.FORMAT, {"edges": tables[0]})
+    ]
 
 
 def _recognise_file(path: Path) -> tuple[Format, Files]:
+    if "nodes" in (files := native.NODES_ALONE.match([path])):
+        return native.NODES_ALONE, files
     for fmt in (*FORMATS, *ONE_FILE):
         files = fmt.match([path])
         if files and "edges" not in files:

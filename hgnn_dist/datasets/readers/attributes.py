@@ -5,7 +5,6 @@ note. Otherwise a cell that does not fit is an error.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +19,7 @@ from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, VAL, Arcs
 SPLIT_NAMES = {"train": TRAIN, "val": VAL, "test": TEST}
 SPLIT_NAMES |= {"training": TRAIN, "valid": VAL, "validation": VAL, "testing": TEST, "dev": VAL}
 UNKNOWN_SPLIT = "is unknown. Use train, val, test or a blank"
+MASKS = {"train_mask": TRAIN, "val_mask": VAL, "test_mask": TEST}
 DIRECTIONS = r"(?i)^(|(un)?directed|mutual)$"  # Gephi's column Type
 
 
@@ -55,7 +55,16 @@ def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
 
 
 def read_split(nodes: Table) -> np.ndarray | None:
-    """Return [N] int8 split codes, or None if the whole column is blank."""
+    """Return [N] int8 split codes from the "split" column or DGL's masks. None if it is blank."""
+    if masks := [role for role in MASKS if role in nodes.columns]:
+        split = np.full(len(nodes), MISSING, np.int8)
+        for role in masks:
+            marked = matches(nodes.columns[role].cast(pa.string()), r"(?i)^(true|1(\.0)?)$")
+            nodes.refuse(marked & (split != MISSING), role, "puts the node in a second split")
+            split[marked] = MASKS[role]
+        return split
+    if "split" not in nodes.columns:
+        return None
     names = read_names(nodes, "split", blanks=True)
     codes = _as_splits(names)
     nodes.refuse(np.isnan(codes) & ~is_missing(names), "split", UNKNOWN_SPLIT)
@@ -86,7 +95,7 @@ def _read(
     if role in table.chosen or bad.sum() <= good.sum():
         table.refuse(bad, role, f"{fault}. Correct it, or ignore the column with {key}=none")
     elif (row := first_true(bad)) is not None:
-        where = replace(table, path=table.path.relative_to(table.path.parent)).where(row)
+        where = table.place(row)
         note = (
             f"Column {table.name(role)} ignored: in {where}, {quote(cells[row].as_py())} {fault}."
         )

@@ -24,6 +24,12 @@ def as_bipartite(graph: Graph, names: tuple[str, str], origin: Path | str) -> Gr
     """
     arcs, count = graph.source_arcs, graph.num_nodes
     is_src, is_dst = (np.bincount(end, minlength=count) > 0 for end in arcs.ends.T)
+    if graph.node_types is not None:
+        src, dst = (np.unique(graph.node_types[end]).tolist() for end in (is_src, is_dst))
+        if len(src) == len(dst) == 1 and src != dst:
+            return replace(graph, sides=(src[0], dst[0]))
+        if not (is_src & is_dst).any():  # the user's own types are finer than the two sides
+            return graph
     types = (is_dst & ~is_src).astype(np.int32)
     if (first := first_true(is_src & is_dst)) is None:
         return replace(graph, node_types=types, type_names=names, sides=(0, 1))

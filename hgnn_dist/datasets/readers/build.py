@@ -8,13 +8,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import names
 from hgnn_dist.datasets.readers.attributes import read_arcs
-from hgnn_dist.datasets.readers.names import ENDS, INTEGER, Labels, read_names
+from hgnn_dist.datasets.readers.bipartite import as_bipartite
+from hgnn_dist.datasets.readers.columns import DEFAULTS
+from hgnn_dist.datasets.readers.cycles import describe_cycle, find_cycle, refuse_cycle
+from hgnn_dist.datasets.readers.endpoints import (
+    NULLS,
+    common_type,
+    is_hierarchy,
+    lists_nodes,
+    read_ends,
+)
+from hgnn_dist.datasets.readers.ends import find_ends
+from hgnn_dist.datasets.readers.names import ENDS, Labels
+from hgnn_dist.datasets.readers.node_types import (
+    has_end_types,
+    look_up_typed,
+    side_names,
+    split_by_type,
+)
 from hgnn_dist.datasets.readers.table import NUMERAL, Table, first_true, is_text, matches, quote
-from hgnn_dist.graph.graph import Arcs, Graph
-
-FLOAT = r"^-?\d+(\.0+|(\.\d+)?[eE][-+]\d+)$"
+from hgnn_dist.graph.graph import MISSING, Arcs, Graph
 
 
 def build_graph(
@@ -34,35 +50,100 @@ def build_graph(
     return Graph.from_arcs(ids, arcs, labels=codes, classes=classes, notes=notes, **fields)
 
 
-def graph_from_ids(ids: pa.Array, edges: Table, node_file: str) -> Graph:
-    """Build the graph on [N] given ids. An edge to any other id is an error naming `node_file`."""
-    fault = f"is not a node of {node_file}, whose ids are written like {quote(ids[0].as_py())}"
-    ends = [edges.look_up(end, *_common_type(read_names(edges, end), ids), fault) for end in ENDS]
-    arcs, edges = read_arcs(edges, np.stack(ends, axis=1))
-    return build_graph(ids, arcs, notes=edges.notes, columns=edges.uses())
+def graph_from_ids(
+    ids: pa.Array, edges: Table, node_file: str, data: DataConfig = DEFAULTS, **types: Any
+) -> Graph:
+    """Build the graph on [N] given ids. An edge to any other id is an error naming `node_file`.
+
+    `types` are the fields from `read_types`. With them, ids may repeat.
+    """
+    edges = _complete_rows(read_ends(edges, data))
+    if types and len(ids.unique()) < len(ids):
+        ends = look_up_typed(edges, ids, types, data)
+    else:
+        fault = f"is not a node of {node_file}, whose ids are written like {quote(ids[0].as_py())}"
+        found = [edges.look_up(end, *common_type(edges.columns[end], ids), fault) for end in ENDS]
+        ends = np.stack(found, axis=1)
+    return _with_arcs(ids, ends, edges, data, **types)
 
 
-def graph_from_edges(edges: Table) -> Graph:
+def graph_from_edges(edges: Table, data: DataConfig = DEFAULTS) -> Graph:
     """Build the graph of an edge list alone, numbering the nodes in order of first appearance."""
-    src, dst = _common_type(read_names(edges, "src"), read_names(edges, "dst"))
-    for column, floats, other in (("src", src, dst), ("dst", dst, src)):
-        if is_text(floats) and names.all_match(floats, FLOAT) and names.all_match(other, INTEGER):
-            fault = "is written as a float, but the other end as an integer. Write both alike"
-            edges.refuse(floats.is_valid(), column, fault)
-    interleaved = np.arange(2 * len(src)).reshape(2, -1).T.ravel()
-    encoded = pa.concat_arrays([src, dst]).take(interleaved).dictionary_encode()
-    ends, ids = encoded.indices.to_numpy(), names.infer_integers(edges, encoded.dictionary)
-    arcs, edges = read_arcs(edges, ends.reshape(-1, 2))
-    graph = build_graph(ids, arcs, notes=edges.notes, columns=edges.uses())
-    if edges.lines is None or not is_text(ids):
-        return graph
-    # A few words among numbers are more often a footer or a typo than real ids.
-    word = first_true(~matches(ids, INTEGER))
-    if word is not None and matches(ids, NUMERAL).mean() > 0.5:
-        line = edges.lines[(ends == word).argmax() // 2]
-        note = f"Ids are read as strings because of {quote(ids[word].as_py())} on line {line}."
+    edges = read_ends(edges, data)
+    roles = [role for _, role in edges.header if role in ENDS]
+    # Stored node tables rely on this order: `src` first, or else as the file has the columns.
+    by_file = "src" not in edges.chosen and edges.name("src").lower() not in ("src", "source")
+    step = -1 if by_file and roles == ["dst", "src"] else 1
+    both = pa.concat_arrays([edges.columns[end] for end in ENDS[::step]])
+    encoded = both.take(np.arange(len(both)).reshape(2, -1).T.ravel()).dictionary_encode()
+    ends = encoded.indices.fill_null(MISSING).to_numpy().reshape(-1, 2)[:, ::step]
+    ids = names.infer_integers(edges, encoded.dictionary)
+    edges = edges.noting(*_id_notes(ids, ends, edges))
+    if encoded.null_count:
+        edges, ends = _complete_rows(edges), ends[(ends != MISSING).all(axis=1)]
+    if edges.declared_nodes and not is_text(ids):
+        declared = np.arange(edges.declared_nodes) + min(pc.min(ids).as_py(), 1)
+        ids = pa.concat_arrays([ids, pa.array(np.setdiff1d(declared, ids.to_numpy()))])
+    return _with_arcs(ids, ends, edges, data)
+
+
+def _complete_rows(edges: Table) -> Table:
+    src, dst = (edges.columns[end] for end in ENDS)
+    if not (src.null_count or dst.null_count):
+        return edges
+    return edges.take(np.flatnonzero(pc.and_(src.is_valid(), dst.is_valid())))
+
+
+def _with_arcs(
+    ids: pa.Array, ends: np.ndarray, edges: Table, data: DataConfig, **types: Any
+) -> Graph:
+    """Build the graph, with what the header says of its kind: a hierarchy, typed or bipartite."""
+    arcs, edges = read_arcs(edges, ends)
+    if is_hierarchy(edges, data):
+        arcs = arcs._replace(hierarchy=True)
+        if lists_nodes(edges) and "src" not in edges.chosen:
+            refuse_cycle(ids, ends, edges.where)
+        elif cycle := find_cycle(ends, len(ids)):
+            found = describe_cycle(ids, ends, cycle)
+            edges = edges.noting(f"The parents form a cycle in {edges.place(cycle[0])}: {found}.")
+    graph = build_graph(ids, arcs, notes=edges.notes, columns=edges.uses(), **types)
+    if has_end_types(edges) and not types:
+        graph = split_by_type(graph, edges)
+    return graph
+
+
+def with_sides(graph: Graph, edges: Table, data: DataConfig) -> Graph:
+    """Make the graph bipartite if the settings or the names of the id columns say that it is."""
+    if sides := side_names(edges, data):
+        graph = as_bipartite(graph, sides, edges.path)
+        note = (
+            f"{edges.name('src')} and {edges.name('dst')} are read as two kinds of node, with "
+            "separate ids. If they are one kind, set data.bipartite=false."
+        )
+        return replace(graph, notes=(*graph.notes, note)) if data.bipartite == "auto" else graph
+    src, dst = map(edges.name, ENDS)
+    unusual = not (find_ends([src, dst]) or graph.source_arcs.hierarchy)
+    if unusual and data.bipartite == "auto" and graph.node_types is None and not is_text(graph.ids):
+        note = (
+            f"{src} and {dst} are read as one kind of node. If they are two, with separate ids, "
+            "set data.bipartite=true."
+        )
         return replace(graph, notes=(*graph.notes, note))
-    return replace(graph, notes=(*graph.notes, *_lookalike_ids(ids)))
+    return graph
+
+
+def _id_notes(ids: pa.Array, ends: np.ndarray, edges: Table) -> tuple[str, ...]:
+    if edges.lines is None or not is_text(ids):
+        return ()
+    # A few words among numbers are more often a footer or a typo than real ids.
+    word = first_true(~matches(ids, r"^-?\d+$"))
+    if word is not None and matches(ids, NUMERAL).mean() > 0.5 and not side_names(edges, DEFAULTS):
+        line = edges.place((ends == word).argmax() // 2).rpartition(", ")[2]
+        return (f"Ids are read as strings because of {quote(ids[word].as_py())} on {line}.",)
+    if (null := first_true(pc.is_in(ids, pa.array(NULLS)))) is not None:
+        name = ids[null].as_py()
+        return (f"{name} is read as an id. If it means no node, set data.missing_ids={name}.",)
+    return _lookalike_ids(ids)
 
 
 def _lookalike_ids(ids: pa.Array) -> tuple[str, ...]:
@@ -73,9 +154,3 @@ def _lookalike_ids(ids: pa.Array) -> tuple[str, ...]:
         return ()
     one, other = (quote(ids[row].as_py()) for row in (codes[i], i))
     return (f"Ids {one} and {other} look alike but are separate nodes.",)
-
-
-def _common_type(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:
-    if left.type == right.type:
-        return left, right
-    return left.cast(pa.string()), right.cast(pa.string())

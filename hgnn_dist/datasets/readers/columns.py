@@ -10,10 +10,10 @@ from hgnn_dist.config.schema import NO_COLUMN, ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers.ends import NEO4J_END, find_ends
 from hgnn_dist.datasets.readers.feature_roles import is_feature, select_features
 from hgnn_dist.datasets.readers.header import Selection, format_names, key_of, position
+from hgnn_dist.datasets.readers.names import ENDS
 from hgnn_dist.errors import InputError
 
 DEFAULTS = DataConfig()
-ENDS = ("src", "dst")
 # The names, besides its own, under which a role is found. Those with : or ~ are Neo4j's, Neptune's.
 EDGE_ALIASES = {
     "label": r"rel|relation(ship)?(_?type)?|predicate|interaction|e(dge)?[ _]?(type|label)"

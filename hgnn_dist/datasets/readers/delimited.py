@@ -6,92 +6,22 @@ regular rows: a title or one short row can mislead them, and they guess where we
 
 import csv
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from itertools import chain
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from hgnn_dist.datasets.readers import quotes
 from hgnn_dist.datasets.readers.columns import Roles
-from hgnn_dist.datasets.readers.files import reading, text_blocks
-from hgnn_dist.datasets.readers.table import Table, first_true, matches, quote
+from hgnn_dist.datasets.readers.files import reading
+from hgnn_dist.datasets.readers.lines import COMMENT, Lines, line_blocks, read_lines  # noqa: F401
+from hgnn_dist.datasets.readers.table import NUMERAL, Table, first_true, matches, quote
 from hgnn_dist.errors import InputError
 
 PUNCTUATION = "\t;|,"  # the comma is last because it also occurs inside numbers
-HEAD = 50  # how many lines are searched for the header and the separator
-# A space must follow the comment mark here, because a line such as "#python,#rust" may be data.
-BLANK_OR_COMMENT = r'^([\s\x{a0},;|"]*$|\s*[#%]+(\s|$))'
-SPREADSHEET_ERROR = r"^\s*#(N/A|[A-Z/0]+[!?])"
-
-
-@dataclass(frozen=True)
-class Lines:
-    """Lines of a text file. Index it with a slice or a boolean mask.
-
-    Attributes:
-        path: The file.
-        text: [L] the lines, without their line endings.
-        numbers: [L] their line numbers in the file, from 1.
-    """
-
-    path: Path
-    text: pa.Array
-    numbers: np.ndarray
-
-    def __getitem__(self, which: slice | np.ndarray) -> "Lines":
-        text = self.text[which] if isinstance(which, slice) else self.text.filter(which)
-        return Lines(self.path, text, self.numbers[which])
-
-    def head(self) -> list[str]:
-        return self.text[:HEAD].to_pylist()
-
-    def is_comment(self) -> np.ndarray:
-        """Return a mask of the lines that start with # or %, except error cells such as #N/A."""
-        comments = matches(self.text, r"^\s*[#%]")
-        comments[comments] = ~matches(self.text.filter(comments), SPREADSHEET_ERROR)
-        return comments
-
-    def error(self, i: int, fault: str) -> InputError:
-        """Return an InputError that quotes the line at position `i`."""
-        line = quote(self.text[i].as_py())
-        return InputError(f"{self.path}, line {self.numbers[i]}: {line} {fault}.")
-
-    def refuse(self, bad: np.ndarray | pa.Array, fault: str) -> None:
-        """Raise an InputError for the first line for which the mask `bad` is true."""
-        if (row := first_true(bad)) is not None:
-            raise self.error(row, fault)
-
-
-def line_blocks(path: Path, *, allow_empty: bool = False) -> Generator[Lines, None, None]:
-    """Yield a file's lines a few megabytes at a time, without blank lines and clear comments."""
-    found = allow_empty
-    for start, block in text_blocks(path):
-        text = pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
-        lines = Lines(path, text, start + np.arange(len(text)))[~matches(text, BLANK_OR_COMMENT)]
-        if len(lines.text):
-            found = True
-            yield lines
-    if not found:
-        raise InputError(f"{path}: is empty: it has no rows.")
-
-
-def read_lines(path: Path, *, allow_empty: bool = False) -> Lines:
-    """Return all the lines that `line_blocks` yields."""
-    none = Lines(path, pa.array([], pa.large_string()), np.arange(0))
-    blocks = [none, *line_blocks(path, allow_empty=allow_empty)]
-    text = pa.concat_arrays([block.text for block in blocks])
-    return Lines(path, text, np.concatenate([block.numbers for block in blocks]))
-
-
-def read_top(path: Path) -> Lines:
-    """Return the first lines that `line_blocks` yields, among which any header is."""
-    with closing(line_blocks(path)) as blocks:
-        return next(blocks)[:HEAD]
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -99,6 +29,9 @@ def split_line(line: str, separator: str) -> list[str]:
     # Quoted text is cut short because the csv module limits the size of a cell.
     line = re.sub(r'"([^"]{1000})[^"]+', r'"\1', line)
     line = " ".join(line.split()) if separator == " " else line
+    if separator == "\t" and quotes.has_stray_quote(line):
+        return [cell.strip() for cell in line.split(separator)]
+    line = line.replace("\n", " ")
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
@@ -125,49 +58,89 @@ def guess_header(lines: Lines) -> tuple[int, str]:
     return 0, " " if len({len(line.split()) for line in head}) == 1 else ","
 
 
-def read_with_header(
-    lines: Lines, header_row: int, separator: str, roles: Roles, later_blocks: Iterable[Lines] = ()
-) -> Iterator[Table]:
-    """Parse the rows under a header, and yield a table for each block of lines.
+def read_with_header(top: Lines, header_row: int, separator: str, roles: Roles) -> Iterator[Table]:
+    """Parse the rows under a header, and yield a table for each block of the file.
 
     Args:
-        lines: The file's first block, or all of it.
-        header_row: The header's position in `lines`. The lines above it must be titles.
+        top: The file's first lines.
+        header_row: The header's position in `top`. The lines above it must be titles.
         separator: The character between cells.
         roles: Which columns to keep.
-        later_blocks: The rest of the file.
     """
-    *titles, line = lines.head()[: header_row + 1]
+    path, line, header = top.path, top.head()[header_row], header_at(top, header_row, separator)
+    for above, title in enumerate(top.head()[:header_row]):
+        if looks_like_data(split_line(title, separator), len(header), separator):
+            raise top.error(above, "looks like a row, but is above the header. Move or delete it")
+    selected, notes = roles.select(path, header)
+    if header_row:
+        notes += (f"Lines above the header of {path.name} skipped: {header_row}.",)
+    described, quoting = roles.describe(header, selected), quotes.Quoting(path, separator, line)
+    sample = top[header_row + 1 :]
+    for body in line_blocks(path, comments=True):
+        # The header repeats where several files were concatenated.
+        repeats = pc.equal(body.text, line).to_numpy(zero_copy_only=False)
+        body = body[(body.numbers > top.numbers[header_row]) & ~repeats]
+        body, comment_notes = _drop_comments(body, sample, len(header), separator)
+        columns, numbers = _parse_rows(header, body, separator, quoting)
+        cells = {role: columns[i] for role, i in selected.items()}
+        yield Table(path, cells, numbers, (*notes, *comment_notes), **described)
+
+
+def header_at(top: Lines, row: int, separator: str) -> list[str]:
+    """Return the column names in a line. R's `write.table` leaves out that of the row names."""
+    line, *below = top.head()[row : row + 3]
     header = split_line(line, separator)
-    for above, title in enumerate(titles):
-        if _looks_like_data(split_line(title, separator), len(header), separator):
-            raise lines.error(above, "looks like a row, but is above the header. Move or delete it")
     while len(header) > 1 and not header[-1]:
         header.pop()
-    selected, notes = roles.select(lines.path, header)
-    if titles:
-        notes += (f"Lines above the header of {lines.path.name} skipped: {len(titles)}.",)
-    numbered = None  # whether all rows so far start with a number
-    for body in chain([lines[header_row + 1 :]], later_blocks):
-        # The header repeats where several files were concatenated.
-        body = body[pc.not_equal(body.text, line).to_numpy(zero_copy_only=False)]
-        comments = body.is_comment()
-        if numbered is not False and not comments.all():
-            numbered = bool((comments | matches(body.text, r'^[\s"]*-?\d')).all())
-        if numbered and comments.any():
-            body = body[~comments]  # among numbers, "#1,2" is a row that was commented out
-        columns, numbers = _parse_rows(header, body, separator)
-        cells = {role: columns[i] for role, i in selected.items()}
-        yield Table(lines.path, cells, numbers, notes, **roles.describe(header, selected))
+    rows = [split_line(it, separator) for it in below if line[0] == it[0] == '"']
+    if rows and all(len(cells) == len(header) + 1 and cells[-1] for cells in rows):
+        return ["", *header]
+    return header
+
+
+def _drop_comments(
+    body: Lines, sample: Lines, width: int, separator: str
+) -> tuple[Lines, list[str]]:
+    """Tell the comments from the rows whose first cell starts with # or %, such as a hashtag.
+
+    Args:
+        body: Lines under the header.
+        sample: The first such lines of the file, which show what its rows are like.
+        width: The number of cells in the header.
+        separator: The character between cells.
+
+    Returns:
+        The rows, and notes on the lines that could have been either.
+    """
+    if not (marked := body.is_comment()).any():
+        return body, []
+    plain = [*sample[~sample.is_comment()].head(), *body[~marked].head()]
+    rows = [split_line(line, separator) for line in plain]
+    numbered = bool(rows) and all(re.match(NUMERAL, row[0]) for row in rows)
+    only_numbers = numbered and all(re.match(NUMERAL, it) for row in rows for it in row[:2])
+    known, notes = {cell for row in rows for cell in row}, {}
+    for i, line in zip(np.flatnonzero(marked), body[marked].text.to_pylist(), strict=True):
+        cells, spaced = split_line(line, separator), re.match(COMMENT, line)
+        is_prose = spaced and (separator == " " or (separator != "\t" and separator + " " in line))
+        if (len(cells) != width or is_prose or width == 1) and (spaced or numbered):
+            continue
+        bare = cells[0].lstrip("#% ")
+        commented_out = re.match(NUMERAL, bare) if numbered else spaced and bare in known
+        marked[i] = cells[0] not in known and bool(only_numbers or commented_out or not bare)
+        if marked[i] or spaced:
+            read_as = "skipped as comments" if marked[i] else "read as rows"
+            notes[read_as] = f"Lines of {body.path.name} that start with # or % are {read_as}."
+    return body[~marked], list(notes.values())
 
 
 def _parse_rows(
-    header: list[str], body: Lines, separator: str
+    header: list[str], body: Lines, separator: str, quoting: quotes.Quoting
 ) -> tuple[list[pa.Array], np.ndarray]:
     """Parse rows to the header's width, allowing a trailing separator that the header lacks."""
     cells = split_line(body.text[0].as_py(), separator) if len(body.text) else header
     padded = len(cells) > len(header) and not any(cells[len(header) :])
-    columns, numbers = parse(body, separator, len(cells) if padded else len(header))
+    width = len(cells) if padded else len(header)
+    columns, numbers = parse(body, separator, width, quoting=quoting)
     for extra in columns[len(header) :]:
         if (row := first_true(pc.not_equal(extra, ""))) is not None:
             origin = f"{body.path}, line {numbers[row]}"
@@ -187,7 +160,7 @@ def read_headerless(lines: Lines, names: Sequence[str] | None = None) -> Table:
     return Table(lines.path, dict(zip(names, columns, strict=True)), numbers)
 
 
-def _looks_like_data(cells: list[str], width: int, separator: str) -> bool:
+def looks_like_data(cells: list[str], width: int, separator: str) -> bool:
     """Return whether a line above the header has the shape of a row rather than of a title."""
     single_words = all(re.fullmatch(r"[^\s#%]*[^\s:]", cell) for cell in cells)
     numbered = separator != " " or re.search(r"\d", cells[0]) is not None
@@ -195,7 +168,11 @@ def _looks_like_data(cells: list[str], width: int, separator: str) -> bool:
 
 
 def parse(
-    lines: Lines, separator: str, width: int, advice: str = "Quote a cell that holds the separator"
+    lines: Lines,
+    separator: str,
+    width: int,
+    advice: str = "Quote a cell that holds the separator",
+    quoting: quotes.Quoting | None = None,
 ) -> tuple[list[pa.Array], np.ndarray]:
     """Parse lines with Arrow's CSV reader.
 
@@ -204,9 +181,11 @@ def parse(
         separator: The character between cells, or " " for any run of spaces and tabs.
         width: The number of cells that every row must have.
         advice: What the error suggests for a row with more.
+        quoting: How the file uses quotes, if its header tells or `lines` are only a part of it.
 
     Returns:
-        `width` columns of [R] trimmed strings, and [R] the line on which each row starts.
+        `width` columns of [R] trimmed strings, and [R] the line on which each row starts. Only
+        R's bare NA is null.
     """
     text = lines.text
     if not len(text):
@@ -215,8 +194,10 @@ def parse(
         text = pc.utf8_trim_whitespace(text)
         if matches(text, r"\t|  ").any():
             text = pc.replace_substring_regex(text, r"[ \t]+", " ")
-    elif matches(text, ' "').any():  # Arrow sees a quote only as the first character of a cell
-        text = pc.replace_substring_regex(text, f'(^|[{separator}]) +"([^"])', r'\1"\2')
+    quoting = quoting or quotes.Quoting(lines.path, separator)
+    quoted = bool(matches(text, '"').any()) and not quoting.is_literal
+    if quoted and separator != " ":
+        text = quotes.repaired(text, separator, width)
     invalid: list[pyarrow.csv.InvalidRow] = []
 
     def keep_first(row: pyarrow.csv.InvalidRow) -> str:
@@ -232,24 +213,35 @@ def parse(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
                 pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, invalid_row_handler=keep_first
+                    delimiter=separator,
+                    quote_char='"' if quoted else False,
+                    newlines_in_values=quoted,
+                    invalid_row_handler=keep_first,
                 ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()),
+                    null_values=["NA"],
+                    strings_can_be_null=quoting.bare_na_is_missing,
+                    quoted_strings_can_be_null=False,
+                ),
             )
         except pa.ArrowInvalid as error:
             if not invalid:
                 raise
-            i = pc.index(text, invalid[0].text.split("\n")[0]).as_py()
+            i = pc.index(text, invalid[0].text).as_py()
+            i = i if i >= 0 else pc.index(text, invalid[0].text.split("\n")[0]).as_py()
             count = invalid[0].actual_columns
             advice = advice if count > width else "Complete the row"
             cells = "1 cell" if width == 1 else f"{width} cells"
             raise lines.error(i, f"should have {cells}, not {count}. {advice}") from error
     columns = [column.combine_chunks() for column in table.columns]
     starts = np.arange(len(table))
-    if len(table) < len(text):  # some quoted cells hold line breaks
-        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
-        starts += np.cumsum(breaks) - breaks
+    if len(table) < len(text):  # a quote has joined rows
+        breaks = sum(pc.count_substring(it, "\n").fill_null(0).to_numpy() for it in columns)
+        first_lines = lines.numbers[0] + starts + np.cumsum(breaks) - breaks
+        spans = 1 + pc.count_substring(text, "\n").to_numpy()
+        starts = np.searchsorted(lines.numbers[0] + spans.cumsum() - spans, first_lines)
     last = "\n".join(text[starts[-1] :].to_pylist())  # Arrow lets an open quote run to the end
-    if last.count('"') % 2 and re.search(f'(^|[{separator}])"', last):
+    if quoted and last.count('"') % 2 and re.search(f'(^|[{separator}])"', last):
         raise lines.error(starts[-1], "opens a quote that is never closed")
     return [pc.utf8_trim_whitespace(column) for column in columns], lines.numbers[starts]

@@ -44,8 +44,7 @@ def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
             f"{table.path}: column {column!r} holds {values.type}, not integers or strings."
         )
     if not blanks:
-        advice = ". Fill it in, or delete the row if it is a root's" if column in ENDS else ""
-        table.refuse(values.is_null(), column, f"is blank{advice}")
+        table.refuse(values.is_null(), column, "is blank")
     return values
 
 

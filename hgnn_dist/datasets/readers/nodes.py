@@ -3,29 +3,47 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers.attributes import read_split
 from hgnn_dist.datasets.readers.build import graph_from_ids
+from hgnn_dist.datasets.readers.columns import named_columns
 from hgnn_dist.datasets.readers.features import split_off_features
-from hgnn_dist.datasets.readers.names import encode_labels, infer_integers, read_names
+from hgnn_dist.datasets.readers.names import infer_integers, read_names
 from hgnn_dist.datasets.readers.node_labels import with_node_labels
-from hgnn_dist.datasets.readers.table import Table, is_text, quote
+from hgnn_dist.datasets.readers.node_types import read_types
+from hgnn_dist.datasets.readers.table import Table, quote
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import Graph
+from hgnn_dist.graph.graph import MISSING, Graph
 
-NODE_KEYS = ("id", "label", "features", "split", "graph", "label_separator")
+NODE_KEYS = (
+    "id",
+    "label",
+    "features",
+    "split",
+    "graph",
+    "label_separator",
+    "type",
+    "text",
+    "categories",
+)
+MOSTLY = 0.9
+CAPTION = "caption"
 
 
-def graph_with_nodes(edges: Table, chunks: Iterable[Table], columns: ColumnsConfig) -> Graph:
+def graph_with_nodes(edges: Table, chunks: Iterable[Table], data: DataConfig) -> Graph:
     """Build a graph from a table of edges and the chunks of a table of nodes, in their order."""
-    nodes, features = split_off_features(chunks, columns)
-    graph = graph_from_ids(read_ids(nodes), edges, nodes.path.name)
-    graph = with_node_columns(replace(graph, **features), nodes, columns)
+    nodes, features = split_off_features(chunks, data.columns)
+    types = read_types(nodes)
+    graph = graph_from_ids(
+        read_ids(nodes, types.get("node_types")), edges, nodes.path.name, data, **types
+    )
+    graph = with_node_columns(replace(graph, **features), nodes, data.columns)
+    if _has_captions(graph, nodes, edges):
+        graph = _with_captions(graph, nodes)
     ends = graph.source_arcs.ends.ravel()
     isolated = np.flatnonzero(np.bincount(ends, minlength=graph.num_nodes) == 0)
     if not (len(isolated) and len(ends)):
@@ -37,40 +55,52 @@ def graph_with_nodes(edges: Table, chunks: Iterable[Table], columns: ColumnsConf
 
 def with_node_columns(graph: Graph, nodes: Table, columns: ColumnsConfig) -> Graph:
     """Add the labels, types, split and member graphs from a table with a row for each node."""
-    split = read_split(nodes) if "split" in nodes.columns else None
+    split = read_split(nodes)
     graphs = infer_integers(nodes, read_names(nodes, "graph")) if "graph" in nodes.columns else None
     graph = replace(graph, split=split, graphs=graphs, notes=(*nodes.notes, *graph.notes))
     graph = replace(graph, columns=(*graph.columns, *nodes.uses()))
-    if "type" in nodes.columns and graph.node_types is None:
+    if graph.node_types is None:
         graph = replace(graph, **read_types(nodes))
     return with_node_labels(graph, nodes, columns.label_separator)
 
 
-def read_types(nodes: Table) -> dict[str, Any]:
-    """Return the fields of `Graph` that the "type" column fills. A blank is the type ""."""
-    cells = nodes.columns["type"]
-    if "type" not in nodes.chosen and not (is_text(cells) or pa.types.is_integer(cells.type)):
-        return {}
-    types = read_names(nodes, "type", blanks=True).cast(pa.string()).fill_null("")
-    codes, names = encode_labels(types)
-    if codes is None or names == ("",):
-        return {}
-    return {"node_types": codes.astype(np.int32), "type_names": names}
+def _has_captions(graph: Graph, nodes: Table, edges: Table) -> bool:
+    """Tell whether `label` names each node, as in Gephi's tables, and not its class."""
+    usual = edges.name("src").lower() == "source" or nodes.name("label") == "Label"
+    if graph.labels is None or "label" in nodes.chosen or not (usual or edges.path == nodes.path):
+        return False
+    return len(graph.classes) > max(2, MOSTLY * (graph.labels != MISSING).sum())
+
+
+def _with_captions(graph: Graph, nodes: Table) -> Graph:
+    """Mark the labels as captions. They stay, since a query may name nodes by them."""
+    name = nodes.name("label")
+    every = "Every" if len(graph.classes) == graph.num_nodes else "Nearly every"
+    note = (
+        f"{every} {name} in {nodes.path.name} differs, so it is read as a caption, not a class. "
+        "Name the column of classes with data.columns.label=NAME."
+    )
+    columns = tuple(
+        it._replace(use=CAPTION) if it == (nodes.path.name, name, "label") else it
+        for it in graph.columns
+    )
+    return replace(graph, columns=columns, notes=(*graph.notes, note))
 
 
 def refuse_node_keys(origin: Path, columns: ColumnsConfig, advice: str) -> None:
     """Raise if a `data.columns` key for nodes is set. For sources that have no table of nodes."""
     for key in NODE_KEYS:
-        if getattr(columns, key):
+        if key in named_columns(columns):
             raise InputError(
                 f"{origin}: data.columns.{key} is set, but there is no table of nodes. {advice}."
             )
 
 
-def read_ids(nodes: Table) -> pa.Array:
-    """Return the "id" column, checking that it has rows and no blanks or duplicates."""
+def read_ids(nodes: Table, types: np.ndarray | None = None) -> pa.Array:
+    """Return the "id" column, checking that none is blank or repeats within its [N] type."""
     ids = read_names(nodes, "id")
     if not len(ids):
         raise InputError(f"{nodes.path}: has no rows, so the graph is empty.")
-    nodes.refuse_repeats("id", ids)
+    codes = ids.dictionary_encode().indices.to_numpy().astype(np.int64)
+    nodes.refuse_repeats("id", pa.array(codes if types is None else codes * len(ids) + types))
     return infer_integers(nodes, ids)

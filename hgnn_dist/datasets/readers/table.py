@@ -31,6 +31,8 @@ class Table:
         header: The name and role of each of the file's columns. An ignored one has the role "".
         chosen: The roles whose columns the user named.
         directed: Whether the layout of a table of edges says that their direction matters.
+        declared_nodes: The number of nodes, if a line of counts above the edges gives it.
+        parts: (first row, file) for each of the files that the rows come from, if several.
     """
 
     path: Path
@@ -43,6 +45,8 @@ class Table:
     header: tuple[tuple[str, str], ...] = ()
     chosen: frozenset[str] = frozenset()
     directed: bool = False
+    declared_nodes: int = 0
+    parts: tuple[tuple[int, Path], ...] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -78,16 +82,22 @@ class Table:
         row = row if self.rows is None else self.rows[row]
         if self.ids is not None:
             return f"{self.path}, node {quote(self.ids[row].as_py())}"
+        first, path = max((it for it in self.parts if it[0] <= row), default=(0, self.path))
         if self.lines is not None:
-            return f"{self.path}, line {self.lines[row]}"
-        return f"{self.path}, row {self.start + row + 1}"
+            return f"{path}, line {self.lines[row]}"
+        return f"{path}, row {self.start + row - first + 1}"
+
+    def place(self, row: int) -> str:
+        """Return the same without the file's folder, for a note."""
+        return self.where(row).removeprefix(f"{self.path.parent}/")
 
     def refuse(self, bad: np.ndarray | pa.Array, column: str, fault: str) -> None:
         """Raise an InputError that quotes the first cell for which the [R] mask `bad` is true."""
         if (row := first_true(bad)) is not None:
             value = self.columns[column][row].as_py()
             shown = "" if value in (None, "") else f" {quote(value)}"
-            raise InputError(f"{self.where(row)}: {column}{shown} {fault}.")
+            name = self.name(column) if column in ("src", "dst") else column
+            raise InputError(f"{self.where(row)}: {name}{shown} {fault}.")
 
     def refuse_repeats(self, column: str, values: pa.Array) -> None:
         """Raise for the first row whose value in the [R] `values` has already appeared."""
@@ -103,7 +113,9 @@ class Table:
 
 def concat_chunks(chunks: Iterable[Table]) -> Table:
     """Concatenate the chunks of one file into a single table."""
-    head, *_ = tables = list(chunks)
+    head, *rest = tables = list(chunks)
+    if not rest:
+        return head
     columns = {}
     for name in head.columns:
         parts = [pa.table({name: table.columns[name]}) for table in tables]
@@ -112,8 +124,19 @@ def concat_chunks(chunks: Iterable[Table]) -> Table:
             columns[name] = merged[name].combine_chunks()
         except pa.ArrowException:
             raise InputError(f"{head.path}: its parts differ in the type of {name}.") from None
-    lines = [table.lines for table in tables if table.lines is not None]
-    return replace(head, columns=columns, lines=np.concatenate(lines) if lines else None)
+    lines = [
+        it.lines[slice(None) if it.rows is None else it.rows]
+        for it in tables
+        if it.lines is not None
+    ]
+    notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
+    return replace(
+        head,
+        columns=columns,
+        lines=np.concatenate(lines) if lines else None,
+        notes=notes,
+        rows=None,
+    )
 
 
 def first_true(mask: np.ndarray | pa.Array) -> int | None:

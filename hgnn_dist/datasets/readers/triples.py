@@ -6,25 +6,35 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgnn_dist.datasets.readers.delimited import Lines, read_headerless, read_lines
-from hgnn_dist.datasets.readers.format import Files, Format
+from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.datasets.readers.columns import named_columns
+from hgnn_dist.datasets.readers.delimited import read_headerless
+from hgnn_dist.datasets.readers.format import Files
+from hgnn_dist.datasets.readers.lines import Lines, read_lines
 from hgnn_dist.datasets.readers.names import as_integers, encode_labels, read_unsigned
 from hgnn_dist.datasets.readers.table import Table, matches
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Arcs, Graph
 
 SPLITS = ("train", "valid", "test")
 MAP_ROW = r"^\s*(?P<name>.*\S)\s+(?P<id>\d+)\s*$"  # a name may hold spaces and commas
 
 
-def read_triples(files: Files) -> Graph:
+def read_triples(files: Files, data: DataConfig) -> Graph:
     """Read all the splits as one directed graph, with the relations as edge labels."""
-    splits = (_read_counted_rows(files[split]) for split in SPLITS if split in files)
+    if keys := named_columns(data.columns):
+        raise InputError(
+            f"{files['train']}: has fixed columns. Leave data.columns.{min(keys)} out."
+        )
+    present = [code for code, split in enumerate(SPLITS) if split in files]
+    splits = (_read_counted_rows(files[SPLITS[code]]) for code in present)
     tables = [read_headerless(rows, ["head", "tail", "relation"]) for rows in splits]
     ids, ends = _look_up(tables, ["head", "tail"], files.get("entity2id"))
     relations, kinds = _look_up(tables, ["relation"], files.get("relation2id"))
     codes, classes = encode_labels(relations)
     labels = None if codes is None else codes[kinds[:, 0]]
-    return Graph.from_arcs(ids, Arcs(ends, labels, classes, directed=True))
+    split = np.repeat(np.array(present, np.int8), [len(table) for table in tables])
+    return Graph.from_arcs(ids, Arcs(ends, labels, classes, directed=True, split=split))
 
 
 def _read_counted_rows(path: Path) -> Lines:
@@ -69,13 +79,3 @@ def _read_map(path: Path) -> tuple[pa.Array, np.ndarray]:
     table.refuse_repeats("name", names)
     table.refuse_repeats("id", pa.array(numbers))
     return as_integers(names.cast(pa.string())), numbers
-
-
-FORMAT = Format(
-    name="a set of triples",
-    expected="triples in train.txt or train2id.txt",
-    read=read_triples,
-    required={"train": r"train(2id)?\.txt(\.gz)?"},
-    optional={split: rf"{split}(2id)?\.txt(\.gz)?" for split in SPLITS[1:]}
-    | {role: rf"{role}\.txt(\.gz)?" for role in ("entity2id", "relation2id")},
-)

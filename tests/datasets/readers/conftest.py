@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from hgnn_dist.config import settings
 from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import read_graph
 from hgnn_dist.errors import InputError
@@ -27,6 +28,17 @@ def write(tmp_path):
         return tmp_path
 
     return write_files
+
+
+@pytest.fixture
+def read(write):
+    """Read a text as g.csv, or a dict of files as a folder, with dotted `data.*` keys."""
+
+    def read_files(given, keys=None):
+        path = write({"g.csv": given}) / "g.csv" if isinstance(given, str) else write(given)
+        return read_graph(path, settings.data_only(keys or {}, "reading"))
+
+    return read_files
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_messages_lead_from_two_files_with_their_own_headers(write, refusal, pai
     ("name", "content", "columns"),
     [
         ("g.csv", "Id,Target,Source,Kind\n0,b,a,x\n", {}),
-        ("g.csv", "parent,child,kind\na,b,x\n", {}),
+        ("g.csv", "parent,child,kind\nb,a,x\n", {}),
         ("g.csv", "src,dst,kind,label\nb,a,x,y\n", {"src": "dst", "dst": "src"}),
         ("g.parquet", {"target": ["b"], "source": ["a"], "kind": ["x"]}, {}),
         ("g.parquet", {"v": ["b"], "u": ["a"], "kind": ["x"]}, {"src": "u", "dst": "v"}),

@@ -75,7 +75,7 @@ def test_ids_stay_the_users_own(write, pairs, text, expected):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("1 2 0.5\n", "after the second ignored"),
+        ("1 2 0.5\n", "read as src, dst, weight"),
         ("src,dst,Colour\n1,2,3\n", "Columns of g.csv ignored: Colour."),
         ("boss,aide\n1,2\n", "Line 1 of g.csv read as a header: boss, aide."),
         ("src,dst,label\n1,2,on\n2,3,On\n", "Labels 'On' and 'on' look alike"),
@@ -86,8 +86,7 @@ def test_ids_stay_the_users_own(write, pairs, text, expected):
     ],
 )
 def test_notes_tell_what_was_left_out_or_assumed(write, text, note):
-    (found,) = read_graph(write({"g.csv": text}) / "g.csv").notes
-    assert note in found
+    assert note in read_graph(write({"g.csv": text}) / "g.csv").notes[0]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +110,8 @@ def test_notes_tell_what_was_left_out_or_assumed(write, text, note):
         ("row,a,b\n7,1,2\n", "does not say which columns are the ends"),
         ("0,5,7\n1,7,9\n2,9,4\n", "may start with a row number"),
         ("1,2,0,5\n", "has 4 cells"),
-        ("ann likes bob\n", "third cell that is not a weight"),
+        ("ann likes bob\n", "may have its relation in the middle or at the end"),
+        ("1 2 3\n2 3 x\n3 4 1\n", "line 2: '2 3 x' has a third cell that is not a weight"),
         ("#go,zig\nc,zig\nzig,d\n", "line 1: '#go,zig' may be a comment or an edge"),
         ("1.0,2\n2.0,3\n", "line 1: src '1.0' is written as a float"),
         ("1,2\nZoë,3\n".encode("latin1"), "line 2: is not UTF-8"),
