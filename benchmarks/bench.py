@@ -12,7 +12,7 @@ import time
 import warnings
 from pathlib import Path
 
-SECTIONS = ("standard", "grid", "aggregation", "workers", "start", "matching", "exact")
+SECTIONS = ("standard", "grid", "aggregation", "workers", "start", "reading", "matching", "exact")
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hgnn_dist.config.schema import NO_COLUMN, ColumnsConfig, DataConfig
-from hgnn_dist.datasets.readers.ends import NEO4J_END, find_ends
+from hgnn_dist.datasets.readers.ends import find_ends, says_directed
 from hgnn_dist.datasets.readers.feature_roles import is_feature, select_features
 from hgnn_dist.datasets.readers.header import Selection, format_names, key_of, position
 from hgnn_dist.datasets.readers.names import ENDS
@@ -118,7 +118,7 @@ class Roles:
         return {
             "header": tuple((name.strip(), roles.get(i, "")) for i, name in enumerate(header)),
             "chosen": frozenset(role for role, name in self.given.items() if name),
-            "directed": any(NEO4J_END.fullmatch(name) for name in header),
+            "directed": says_directed(header),
         }
 
     def _candidates(self, header: Sequence[str], role: str) -> list[int]:

@@ -52,7 +52,7 @@ def find_ends(header: Sequence[str]) -> tuple[int, int] | None:
     numbered = [NUMBERED.fullmatch(name) for name in names]
     for i, found in enumerate(numbered):
         twin = found and names[i][:-1] + {"1": "2", "a": "b"}.get(names[i][-1], "\0")
-        if twin in names and i < 2:
+        if twin in names and i < 3:
             return i, names.index(twin)
     return None
 
@@ -66,6 +66,13 @@ def two_sides(src: str, dst: str) -> tuple[str, str] | None:
     known = all(kind in PEOPLE + THINGS for kind in kinds)
     differ = kinds[0] != kinds[1] and any(kind in THINGS for kind in kinds)
     return kinds if known and differ else None
+
+
+def says_directed(header: Sequence[str]) -> bool:
+    """Tell whether a header is Neo4j's or that of triples, whose edges always have a direction."""
+    stems = set(map(stem, header))
+    triples = bool({"head", "subject"} & stems and {"relation", "rel", "predicate"} & stems)
+    return triples or any(NEO4J_END.fullmatch(name) for name in header)
 
 
 def is_parent(name: str) -> bool:

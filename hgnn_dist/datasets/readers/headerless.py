@@ -60,13 +60,13 @@ def read_by_position(source: Lines, data: DataConfig) -> OpenTable:
     header, has_header = _name_columns(lines, columns, separator, data, notes)
     if has_header:
         columns, numbers = [column[1:] for column in columns], numbers[1:]
-    ends = [columns[i] for i in (0, 2 if header == TRIPLE else 1)]
+    ends = [columns[i] for i in (0, 2 if header[:3] == TRIPLE else 1)]
     if commented.any() and not all_numbers(*ends):
         comments = source[commented]
         for i, line in enumerate(comments.text.to_pylist()):
             if len(split_line(line, separator)) == len(top):
                 raise comments.error(i, f"may be a comment or an edge. {ADD_HEADER}")
-    directed = header == TRIPLE
+    directed = header[:3] == TRIPLE
     if dicts is not None:
         attributes = _dict_columns(dicts[len(dicts) - len(numbers) :], name, notes)
         header, columns = [*header, *attributes], [*columns, *attributes.values()]
@@ -83,7 +83,7 @@ def read_by_position(source: Lines, data: DataConfig) -> OpenTable:
         for end in set(ENDS) & set(cells) if separator == " " else ():
             mixed = matches(cells[end], "[,;|]$|^[,;|]")
             table.refuse(mixed, end, "has another separator than the rest of the file")
-        yield replace(table, directed=directed, declared_nodes=declared_nodes)
+        yield replace(table, directed=directed or table.directed, declared_nodes=declared_nodes)
 
     return OpenTable(lines.path, header, read, by_position=not data.columns.names)
 

@@ -100,9 +100,10 @@ def _join_quoted(lines: Lines) -> Lines:
     opens = matches(text, OPENS_CELL) & ~matches(text, r"^\s*[#%]")
     spans = opens[:-1] & matches(text, CLOSES_CELL)[1:]
     tabs = pc.count_substring(lines.text, "\t").to_numpy()
-    if 2 * np.count_nonzero(tabs) > len(tabs):  # in TSV without quoting, both are whole rows
+    if 2 * np.count_nonzero(tabs) > len(tabs):
         whole = tabs[odd] == 1 + np.bincount(tabs)[1:].argmax()
-        spans &= ~(whole[:-1] & whole[1:])
+        if (whole[:-1] & whole[1:])[spans].all():  # stray quotes in a TSV file without quoting
+            return lines
     for first, last in zip(odd[:-1][spans], odd[1:][spans], strict=True):
         continues[first + 1 : last + 1] = not continues[first]
     starts = np.flatnonzero(~continues)
