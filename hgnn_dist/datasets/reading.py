@@ -10,7 +10,7 @@ from hgnn_dist.graph.graph import NODE_TEXT, Graph
 
 Encoding = list[dict[str, Any]]  # as JSON: an entry for each feature column; see docs/features.md
 
-NEW_COLUMNS = ("weight", "time", "edge_split", "src_type", "dst_type", "type")
+NEW_COLUMNS = ("weight", "time", "edge_split", "src_type", "dst_type", "type", "parent")
 
 
 class Reading(NamedTuple):

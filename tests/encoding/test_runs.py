@@ -41,6 +41,7 @@ def cache(tmp_path, monkeypatch):
 
 def embedded(run, graph=None):
     out = run.parent / "embedded.parquet"
+    out.unlink(missing_ok=True)
     hgnn_dist.embed(run, out, graph=graph)
     return np.stack(pd.read_parquet(out).sort_values("id")["embedding"])
 
@@ -66,7 +67,7 @@ def test_a_run_learns_from_mixed_columns_and_keeps_their_encoding(save, tmp_path
 
 
 # The first release's fingerprint of karate(True).
-KARATE = ""
+KARATE = "9a2fd156b97726e73f43213d1d6d58487d8c8e2b8a74319e9721bc1f0027b62e"
 
 
 def karate(new_columns):

@@ -13,8 +13,8 @@ from hgnn_dist.errors import InputError
 
 ADVICE = "Correct it, or choose the columns with data.columns.features"
 STRAY = (
-    "is not a number, unlike most of its column. Correct it or leave it blank, or name the "
-    "column in data.columns.categories or data.columns.text"
+    "is not a number. Correct it or leave it blank. If the column is not one of numbers, name it "
+    "in data.columns.categories or data.columns.text"
 )
 
 

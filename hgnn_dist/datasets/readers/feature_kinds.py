@@ -11,7 +11,10 @@ UNSIGNED = r"((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)"
 NUMBER = rf"(?i)^[-+]?{UNSIGNED}$"
 IN_ANY_LOCALE = r"([1-9]\d{0,2}([,. \x{a0}]\d{3})+|\d*)([.,]\d+)?"
 ONE_NUMBER = rf"^[-+]?{IN_ANY_LOCALE}$"
-NUMERIC = rf"(?i)^\s*([-+\x{{2212}}]?({UNSIGNED}|{IN_ANY_LOCALE}(e[-+]?\d+)?)|true|false)\s*$"
+# $5 and 5% count, so that such a column is refused and does not quietly become text.
+SIGN = r"\s*[-+\x{2212}\p{Sc}]?\s*"
+UNIT = r"\s*[%\p{Sc}]?\s*"
+NUMERIC = rf"(?i)^({SIGN}({UNSIGNED}|{IN_ANY_LOCALE}(e[-+]?\d+)?){UNIT}|\s*(true|false)\s*)$"
 BARE_LIST = r"^\s*[-+.\d]\S*[\s,;]+[-+.\d]"
 BETWEEN = r"[\s\[\](){},;]"
 ONLY_NUMBERS = rf"(?i)^{BETWEEN}*((np\.\w+\()?([-+]?{UNSIGNED}|\.\.\.)({BETWEEN}+|$))+$"
@@ -24,7 +27,7 @@ def holds_numbers(cells: pa.Array) -> bool | None:
     if not len(filled := _filled(cells)):
         return None
     if is_text(cells):
-        return _mostly(filled, NUMERIC)
+        return _mostly(filled, NUMERIC) and _mostly(filled, r"\w")
     kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
     return any(is_kind(cells.type) for is_kind in kinds)
 

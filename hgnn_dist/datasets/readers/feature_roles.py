@@ -37,7 +37,7 @@ def select_features(
     """Take the columns that the user named, else "features", else the numbered columns.
 
     To these are added the categories and the text. `text_names` are the columns that are text
-    unless the user says otherwise.
+    unless the user says otherwise, in lower case.
     """
     free = {i: name.strip() for i, name in enumerate(header) if i not in taken.values()}
 
@@ -69,8 +69,9 @@ def select_features(
             "data.columns.text. Keep one of the two."
         )
     if not columns.text:
-        usual = [i for it in text_names for i, name in free.items() if name.lower() == it.lower()]
-        usual = [i for i in dict.fromkeys(usual) if i not in categories]
+        usual = [i for i in free if free[i].lower() in text_names and i not in categories]
+        # Names lead, and the order of the file's columns does not count.
+        usual.sort(key=lambda i: (not free[i].lower().endswith(("name", "title")), free[i].lower()))
         if not (text := [i for i in usual if i in chosen]):
             text, text_role = usual, "text"
     # The text goes last, so that its columns are joined in the order in which they were named.
