@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
+from hgnn_dist.datasets.readers import from_object
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import NODE_TEXT, Graph
 
 Encoding = list[dict[str, Any]]  # as JSON: an entry for each feature column; see docs/features.md
@@ -35,7 +38,7 @@ class Reading(NamedTuple):
         named = (it for it in self.encoding or () if it.get("name", NODE_TEXT) != NODE_TEXT)
         if words := tuple(it["name"] for it in named if it["kind"] not in ("number", "list")):
             columns["categories"] = words
-        return data.model_copy(update={"columns": data.columns.model_copy(update=columns)})
+        return _with_columns(data, **columns)
 
     def key(self, fingerprint: str) -> str:
         """Return a hash of a source's fingerprint and of this way of reading it."""
@@ -47,10 +50,17 @@ class Reading(NamedTuple):
 AFRESH = Reading()
 
 
-def without_guessed_edge_labels(graph: Graph, data: DataConfig) -> Graph:
-    """Drop edge labels from a column such as `relation`, which the first release ignored."""
-    known = {name.lower() for name in ("label", "labels", "y", data.columns.label)}
-    guessed = any(it.use == "label" and it.name.lower() not in known for it in graph.columns)
-    if data.columns.edge_label or not (guessed and graph.arcs):
-        return graph
-    return replace(graph, arcs=graph.arcs._replace(labels=None, classes=()))
+def read_object(given: Any, data: DataConfig, reading: Reading) -> Graph:
+    """Convert a Python object. Its fingerprint, unlike a file's, depends on what is read of it."""
+    data = reading.settings(data)
+    if reading.version > 1 or data.columns.edge_label:
+        return from_object(given, data)
+    # The first release took edge labels from `label` alone, and not from `relation` and the like.
+    with suppress(InputError):
+        return from_object(given, _with_columns(data, edge_label="label"))
+    graph = from_object(given, data)
+    return replace(graph, arcs=graph.arcs and graph.arcs._replace(labels=None, classes=()))
+
+
+def _with_columns(data: DataConfig, **names: Any) -> DataConfig:
+    return data.model_copy(update={"columns": data.columns.model_copy(update=names)})
