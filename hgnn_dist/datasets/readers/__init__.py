@@ -93,6 +93,7 @@ def read_graph(path: Path, data: DataConfig = DEFAULTS, *, allow_no_edges: bool 
     with reading(path, fmt.name):
         graph = fmt.read(files, data) if fmt.has_columns else fmt.read(files)
         unread = _unread_file_notes(path, fmt, files)
+    pa.default_memory_pool().release_unused()  # or the parsed text would add to later peaks
     _check_size(graph, path, allow_no_edges)
     return apply_settings(replace(graph, notes=(*graph.notes, *unread)), data, path)
 

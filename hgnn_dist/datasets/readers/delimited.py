@@ -121,6 +121,7 @@ def _drop_comments(
     known, notes = {cell for row in rows for cell in row}, {}
     for i, line in zip(np.flatnonzero(marked), body[marked].text.to_pylist(), strict=True):
         cells, spaced = split_line(line, separator), re.match(COMMENT, line)
+        cells = cells if any(cells[width:]) else cells[:width]
         is_prose = spaced and (separator == " " or (separator != "\t" and separator + " " in line))
         if (len(cells) != width or is_prose or width == 1) and (spaced or numbered):
             continue

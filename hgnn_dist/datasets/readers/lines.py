@@ -14,7 +14,7 @@ from hgnn_dist.datasets.readers.table import first_true, matches, quote
 from hgnn_dist.errors import InputError
 
 HEAD = 50  # how many lines are searched for the header and the separator
-BLANK = r'^[\s\x{a0},;|"]*$'
+BLANK = r'^([\s\x{a0},;|"]*|```\w*)$'  # or the fence around a table that was pasted from Markdown
 # A space must follow the mark here, because a line such as "#python,#rust" may be data.
 COMMENT = r"^\s*[#%]+(\s|$)"
 SPREADSHEET_ERROR = r"^\s*#(N/A|[A-Z/0]+[!?])"

@@ -10,6 +10,8 @@ from hgnn_dist.datasets.readers.table import is_text, matches
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"  # thousands, where the decimal mark is a comma
+SPACED = r"^[-+]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?$"
 NO_VALUE = r"(?i)^\s*(|na|n/a|#n/a|<na>|nan|nat|null|none|nil|\\N|-|\?)\s*$"
 
 
@@ -26,9 +28,13 @@ def as_numbers(cells: pa.Array) -> np.ndarray:
     except pa.ArrowException:
         if not is_text(cells):
             return np.full(len(cells), np.nan)
-    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\N{MINUS SIGN}", "-")
-    decimal_commas = matches(cells, r"^[-+]?\d*,\d+$") & ~matches(cells, THOUSANDS)
-    if decimal_commas.any() and not matches(cells, r"\d\.\d").any():
+    cells = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+    cells = pc.if_else(matches(cells, SPACED), pc.replace_substring_regex(cells, "[ ']", ""), cells)
+    grouped = matches(cells, POINTS)
+    decimal_commas = matches(cells, r"^[-+]?[\d.]*,\d+$") & ~matches(cells, THOUSANDS)
+    if decimal_commas.any() and not (matches(cells, r"\d\.\d") & ~grouped).any():
+        cells = pc.if_else(grouped, pc.replace_substring(cells, ".", ""), cells)
         cells = pc.replace_substring(cells, ",", ".")
     elif (matches(cells, THOUSANDS) & matches(cells, r"\.|,.*,")).any():
         cells = pc.if_else(matches(cells, THOUSANDS), pc.replace_substring(cells, ",", ""), cells)

@@ -188,3 +188,12 @@ def test_dgls_layout(read):
 def test_one_relation_of_a_typed_dgl_folder_is_refused(write, refusal):
     meta = "edge_data:\n- file_name: edges.csv\n  etype: [user, like, item]\n"
     assert "with types" in refusal(write({"edges.csv": "src_id,dst_id\n0,1\n", "meta.yaml": meta}))
+
+
+@pytest.mark.parametrize("large", ["1,250.5", "1.250,5", "1\xa0250,5", "1'250.5", "1.2505e3"])
+def test_weights_in_any_locale(read, large):
+    small = "0,5" if large[-2] == "," else "0.5"
+    assert read(f"src;dst;weight\n1;2;{large}\n2;3;{small}\n").arcs.weights.tolist() == [
+        1250.5,
+        0.5,
+    ]
