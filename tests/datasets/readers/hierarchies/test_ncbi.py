@@ -38,3 +38,15 @@ def test_faults_are_named(write, refusal, line, message):
 def test_the_published_taxonomy(dataset):
     graph = read_graph(dataset("ncbi_taxonomy"))
     assert (graph.num_nodes, len(graph.edges), len(graph.classes)) == (1_038_022, 1_038_021, 12)
+
+
+@pytest.mark.parametrize("tail", ["", "\t-\t|", "\t\t|\t\t|"])
+def test_a_custom_taxonomy_has_no_divisions(write, links, tail):
+    rows = "".join(f"{id}\t|\t{up}\t|\tgenus\t|{tail}\n" for id, up, _ in ROWS)
+    graph = read_graph(write({"nodes.dmp": rows}))
+    assert (links(graph), graph.labels) == ({(2, 90), (90, 1), (7, 2)}, None)
+
+
+def test_a_cycle_is_named(write, refusal):
+    message = refusal(write({"nodes.dmp": NODES + "8|9|genus||0|\n9|8|genus||0|"}))
+    assert "line 5: the hierarchy has a cycle: 8 is under 9, under 8" in message

@@ -1,0 +1,75 @@
+"""Tell from a header which columns are the levels of a hierarchy, and which name its items."""
+
+import re
+from collections import defaultdict
+
+from hgnn_dist.datasets.readers import delimited
+from hgnn_dist.datasets.readers.hierarchies.breadcrumbs import CATEGORY_HEADER, PATH_HEADER
+from hgnn_dist.datasets.readers.opened import OpenTable
+from hgnn_dist.datasets.readers.table import NUMERAL
+
+RANKS = """domain superkingdom realm kingdom subkingdom superphylum phylum division subphylum
+    superclass class subclass infraclass superorder order suborder infraorder superfamily family
+    subfamily tribe subtribe genus subgenus species subspecies strain"""
+NUMBERED = r"(l|\w*(?:level|lvl|lv|tier|categor(?:y|yl)|catl?)|rank|depth)(\d{1,5})(name|label|)"
+ITEM_ID = r"(item|product|article|sample|otu|asv|feature)(id|code|no|number)|sku|asin|item|product"
+CATEGORY_ID = r"(category|cat|node)(id|code)"
+TAXON_ID = r"tax(on)?id"
+IDS = (ITEM_ID, "id", "code", CATEGORY_ID, TAXON_ID)
+NAMES = ("(item|product)(name|title)", "name", "title", "(category|scientific|common)name")
+
+
+def bare(name: str) -> str:
+    """Reduce "Sub-Category" to "subcategory"."""
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def find_levels(header: list[str]) -> list[int]:
+    """Return the positions of the levels from the top down, or of one column of paths, or []."""
+    words = [bare(name) for name in header]
+    series = defaultdict(list)
+    for i, word in enumerate(words):
+        if found := re.fullmatch(NUMBERED, word):
+            series[found[1], found[3]].append((int(found[2]), i))
+    if len(numbered := max(series.values(), key=len, default=[])) > 1:
+        return [i for _, i in sorted(numbered)]
+    ranks = [rank for rank in RANKS.split() if rank in words]
+    # Two such words, as in order,class, may mean something else.
+    if len(ranks) > 2 or (len(ranks) == 2 and {"kingdom", "phylum", "genus"} & set(ranks)):
+        return [words.index(rank) for rank in ranks]
+    words = [re.sub("^(main|top)|name$", "", word) for word in words]
+    for word in words:
+        chain = [word, f"sub{word}", f"subsub{word}", f"subsubsub{word}"]
+        if word and not word.startswith("sub") and chain[1] in words:
+            return [words.index(it) for it in chain if it in words]
+    patterns = (PATH_HEADER, CATEGORY_HEADER)
+    return [i for it in patterns for i, name in enumerate(header) if re.fullmatch(it, name)][:1]
+
+
+def find_column(header: list[str], patterns: tuple[str, ...], taken: list[int]) -> int | None:
+    """Return the position of the free column that fits the earliest pattern."""
+    free = [i for i in range(len(header)) if i not in taken]
+    return next((i for it in patterns for i in free if re.fullmatch(it, bare(header[i]))), None)
+
+
+def is_edge_list(table: OpenTable, levels: list[int]) -> bool:
+    """Tell whether a text file is a list of edges, although one of its lines names levels."""
+    top = delimited.read_top(table.path)
+    row, separator = delimited.find_header(top, lambda cells: cells == table.header) or (0, ",")
+    if separator == " " and len(levels) == 1:  # a title, such as "Shortest path graph"
+        return True
+    rows = [delimited.split_line(line, separator) for line in top.head()]
+    width, below = len(table.header), [cells for cells in rows[row:] if cells != table.header]
+    if width > 3:
+        return False
+    shapes = {re.sub(r"\d+", "0", table.header[i]) for i in levels}
+    numbers = all(re.match(NUMERAL, cell) for cells in below for cell in cells)
+    return (
+        (width == 2 and numbers and bool(below))
+        or any(re.sub(r"\d+", "0", cell) in shapes for cells in below for cell in cells)  # L2,L3
+        or any(len(cells) == width and all(map(_is_word, cells)) for cells in rows[:row])
+    )
+
+
+def _is_word(cell: str) -> bool:
+    return re.fullmatch(r"[^\s#%]*[^\s:]", cell) is not None
