@@ -13,9 +13,9 @@ ARROWS = (">>", ">", "Â»", "\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}", "â†
 CLEAR_MARKS = (*ARROWS, "::")
 OTHER_MARKS = ("|", ";", "/", "\\")  # these are also common inside a name
 PATH_HEADER = (
-    r"(?i)((full|category|taxonomy|tree)[ _.-]?)?(path|lineage|breadcrumbs?|hierarchy|taxonomy)"
+    r"(?i:((full|category|taxonomy|tree)[ _.-]?)?(path|lineage|breadcrumbs?|hierarchy|taxonomy))"
 )
-CATEGORY_HEADER = r"(?i)((google[ _])?product[ _.-]?)?(categor(y|ies))([ _.-]?(name|tree))?|taxon"
+CATEGORY_HEADER = r"(?i:((google[ _])?product[ _.-]?)?categor(y|ies)([ _.-]?(name|tree))?|taxon)"
 SPACE = r"[\s\x{a0}]"
 CUT = "\x1f"
 
@@ -43,7 +43,7 @@ def split_paths(cells: pa.Array, mark: str) -> Paths:
     if spaced.any():
         at_spaces = pc.replace_substring_regex(cells, f"{padded}|{bare}{SPACE}", CUT)
         # A row such as "Garden>Seeds" among the others was typed without its spaces.
-        typed = ~spaced & (mark in ARROWS) & ~matches(cells, rf"{bare}[\d=]")
+        typed = ~spaced & (mark in ARROWS) & ~matches(cells, rf"{bare}[\d=]|<")
         cut = pc.if_else(typed, cut, at_spaces)
     joint = f" {mark} " if spaced.any() else mark
     if not spaced.any() and matches(cells, f"{bare} ").any():

@@ -93,10 +93,10 @@ def _extended(paths: Paths, names: pa.Array) -> Paths:
 
 def _with_items(tree: Tree, rows: Table) -> tuple[Tree, Arcs, np.ndarray]:
     """Add a leaf for each id, under the path of each of its rows. Return the rows' [R] leaves."""
-    items = read_names(rows, "id", blanks=True).cast(pa.large_string()).dictionary_encode()
+    items = read_names(rows, "id", blanks=True).dictionary_encode()
     codes = items.indices.fill_null(MISSING).to_numpy().astype(np.int64)
     owners = np.where(codes == MISSING, tree.last, codes + len(tree.ids))
-    ids, names = (pa.concat_arrays([it, items.dictionary]) for it in (tree.ids, tree.names))
+    ids, names = (pa.concat_arrays([it, items.dictionary.cast(it.type)]) for it in tree[:2])
     trees.refuse_shared_ids(ids, trees.first_rows(owners, len(ids)), rows)
     placed = np.unique((owners * len(ids) + tree.last)[(codes != MISSING) & (tree.last != MISSING)])
     ends = np.concatenate([tree.arcs.ends, np.stack(np.divmod(placed, len(ids)), axis=1)])
@@ -114,5 +114,4 @@ def _described(
     nodes, fields = split_off_features([nodes], columns)
     text = fields.pop("text", None)
     text = names if text is None else pc.coalesce(text.cast(names.type), names)
-    ids = tree.ids.cast(pa.string()) if is_text(tree.ids) else tree.ids
-    return with_node_columns(Graph.from_arcs(ids, arcs, text=text, **fields), nodes, columns)
+    return with_node_columns(Graph.from_arcs(tree.ids, arcs, text=text, **fields), nodes, columns)

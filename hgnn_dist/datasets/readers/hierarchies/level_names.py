@@ -15,8 +15,8 @@ NUMBERED = r"(l|\w*(?:level|lvl|lv|tier|categor(?:y|yl)|catl?)|rank|depth)(\d{1,
 ITEM_ID = r"(item|product|article|sample|otu|asv|feature)(id|code|no|number)|sku|asin|item|product"
 CATEGORY_ID = r"(category|cat|node)(id|code)"
 TAXON_ID = r"tax(on)?id"
-IDS = (ITEM_ID, "id", "code", CATEGORY_ID, TAXON_ID)
-NAMES = ("(item|product)(name|title)", "name", "title", "(category|scientific|common)name")
+IDS: tuple[str, ...] = (ITEM_ID, "id", "code", CATEGORY_ID, TAXON_ID)
+NAMES: tuple[str, ...] = ("(item|product)(name|title)", "name", "title", "(category|scientific|common)name")
 
 
 def bare(name: str) -> str:

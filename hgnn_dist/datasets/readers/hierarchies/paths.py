@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.columns import named_columns
 from hgnn_dist.datasets.readers.delimited import PUNCTUATION, Lines, read_lines, split_line
+from hgnn_dist.datasets.readers.ends import find_ends
 from hgnn_dist.datasets.readers.format import Files, Format
 from hgnn_dist.datasets.readers.hierarchies import breadcrumbs
 from hgnn_dist.datasets.readers.hierarchies.tree import lone_notes, merge_paths, with_own_ids
@@ -18,21 +19,22 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
 # Google's "123 - A > B", and Shopify's "gid://shopify/TaxonomyCategory/ap-1 : A > B".
-WITH_ID = r"^(?P<id>\d+|gid://\S+?)(?:\s+-|\s*:)\s+(?P<path>.*)$"
-HEADER = f"{breadcrumbs.PATH_HEADER}|{breadcrumbs.CATEGORY_HEADER.removeprefix('(?i)')}"
+WITH_ID = r"^(?P<id>\d+|gid://\S+?)(?:\pZ+\p{Pd}|\s*:)\pZ+(?P<path>.*)$"
+HEADER = f"{breadcrumbs.PATH_HEADER}|{breadcrumbs.CATEGORY_HEADER}"
 OTHER_FORMAT = r"^([<>@{(\[]|\*\w)|[-=]>"  # XML, FASTA, RDF, JSON, Pajek, DOT
 
 
 def read_paths(files: Files, data: DataConfig) -> Graph:
     """Read the file. Every start of a path is a node, whether or not it has a line."""
     lines = read_lines(files["paths"])
-    if keys := set(named_columns(data.columns)) - {"levels"}:
+    named = named_columns(data.columns)
+    if keys := set(named) - {"levels"}:
         raise InputError(
             f"{lines.path}: has a path on each line, and no other columns. "
             f"Leave data.columns.{min(keys)} out."
         )
     lines = replace(lines, text=_cells(lines.text))
-    lines, notes = _without_heading(lines, data.columns.levels)
+    lines, notes = _without_heading(lines, data.columns.levels if named else ())
     cells, own = _split_ids(lines.text)
     if own is not None:
         lines.refuse(own.is_null(), "has no id before its path, but other lines have one")
@@ -48,13 +50,13 @@ def read_paths(files: Files, data: DataConfig) -> Graph:
     if repeats := len(cells) - len(np.unique(tree.last)):
         notes.append(f"Repeated paths merged: {repeats:,}.")
     notes += [*tree.notes, *lone_notes(tree.ids, tree.arcs)]
-    ids = tree.ids if pa.types.is_integer(tree.ids.type) else tree.ids.cast(pa.string())
-    return Graph.from_arcs(ids, tree.arcs, text=tree.names, notes=tuple(notes))
+    return Graph.from_arcs(tree.ids, tree.arcs, text=tree.names, notes=tuple(notes))
 
 
 def opens(head: list[str]) -> bool:
     """Tell whether lines are paths. They are not if they may be rows of a table, as `a|b` may."""
-    head = [line for line in head if line[0] not in "#%"]
+    # Bytes that are not UTF-8 are left for the reader to report.
+    head = [line.encode(errors="replace").decode() for line in head if line[0] not in "#%"]
     lines = [line for line in _cells(pa.array(head, pa.string())).to_pylist() if line]
     if not lines or any(re.search(OTHER_FORMAT, line) for line in lines):
         return False
@@ -64,13 +66,11 @@ def opens(head: list[str]) -> bool:
         return False
     paths = [tuple(name.strip() for name in it.strip(mark).split(mark)) for it in cells.to_pylist()]
     nested = not set(paths).isdisjoint(path[:-1] for path in paths)
+    if _is_table(head[headed:], mark, listed=nested or headed):
+        return False
     if mark in PUNCTUATION:
         ragged = len({len(path) for path in paths} - {1}) > 1
         return headed or (nested and ragged and not any("" in path for path in paths))
-    # In "Pots, Clay > Glazed" the comma is part of a name, provided that its parent is listed.
-    rows = [re.sub(r"[,;] ", " ", line) if nested or headed else line for line in head[headed:]]
-    if any(_are_rows([len(split_line(row.rstrip(it), it)) for row in rows]) for it in PUNCTUATION):
-        return False
     one_word_root = nested and len(paths[0]) == len(lines[0].split()) == 1
     if headed or one_word_root:
         return True
@@ -80,6 +80,22 @@ def opens(head: list[str]) -> bool:
     shared_root = len({path[0] for path in paths}) < len(paths)
     all_paths = all(len(path) > 1 for path in paths) and min(widths) == 1
     return not _are_rows(widths) and (nested or (all_paths and shared_root))
+
+
+def _is_table(lines: list[str], mark: str, listed: bool) -> bool:
+    """Tell whether the lines have cells. If `listed`, a comma and a space are part of a name."""
+    for i, line in enumerate(lines[:5]):
+        is_root = any(other.startswith(line) for other in lines[i + 1 :])
+        may_be_header = not is_root and (mark in PUNCTUATION or mark not in line)
+        if may_be_header and find_ends(re.split(r"[\s|;,]+", line)[:8]):
+            return True
+    for separator in PUNCTUATION.replace(mark, ""):
+        rows = [row for line in lines if (row := line.rstrip(separator))]
+        tight = [len(split_line(re.sub("[,;] ", " ", row), separator)) > 1 for row in rows]
+        widths = [len(split_line(row, separator)) for row in rows]
+        if 2 * sum(tight) >= len(rows) or (not listed and _are_rows(widths)):
+            return True
+    return False
 
 
 def _are_rows(widths: list[int]) -> bool:

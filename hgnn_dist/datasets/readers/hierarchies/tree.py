@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgnn_dist.datasets.readers.names import infer_integers
+from hgnn_dist.datasets.readers.names import as_integers
 from hgnn_dist.datasets.readers.table import Table, first_true, quote
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Arcs
@@ -57,8 +57,7 @@ class Tree(NamedTuple):
 def merge_paths(paths: Paths, table: Table) -> Tree:
     """Build the forest of a table's paths, a level at a time."""
     names = paths.names.cast(pa.large_string())
-    encoded = names.dictionary_encode()
-    codes = encoded.indices.to_numpy()
+    codes = _codes(names)
     lengths = np.bincount(paths.rows, minlength=len(table))
     starts = np.cumsum(lengths) - lengths
     # Until the end, a node goes by the position in `names` at which it first appears.
@@ -69,7 +68,7 @@ def merge_paths(paths: Paths, table: Table) -> Tree:
     above = np.zeros(len(at), np.int64)  # each row's position among the nodes of the level above
     firsts, level_ids = list[np.ndarray](), list[pa.Array]()
     while len(at):
-        keys = above * len(encoded.dictionary) + codes[at]
+        keys = above * len(names) + codes[at]
         _, new, which = np.unique(keys, return_index=True, return_inverse=True)
         node[at], ids = at[new][which], names.take(at[new])
         if level_ids:
@@ -87,18 +86,20 @@ def merge_paths(paths: Paths, table: Table) -> Tree:
     last = np.where(lengths > 0, node[starts + lengths - 1], MISSING)
     refuse_shared_ids(ids, rows, table)
     names = names.take(first)
-    return Tree(ids, names, parents, last, (*paths.notes, *_namesake_notes(names)))
+    notes = (*paths.notes, *_spelling_notes(ids, names))
+    return Tree(ids.cast(pa.string()), names, parents, last, notes)
 
 
 def with_own_ids(tree: Tree, table: Table, own: pa.Array) -> Tree:
     """Give each row's last node that row's id from the [R] `own`. Other nodes keep their paths."""
-    own, rows = own.cast(pa.large_string()), first_rows(tree.last, len(tree.ids))
+    numbers = table.lines is not None or pa.types.is_integer(own.type)
+    own, rows = own.cast(pa.string()), first_rows(tree.last, len(tree.ids))
     ids = pc.coalesce(own.take(pa.array(rows, mask=rows == MISSING)), tree.ids)
     if (row := first_true(pc.not_equal(ids.take(tree.last), own))) is not None:
         path, other = (quote(it[tree.last[row]].as_py()) for it in (tree.ids, ids))
         raise InputError(f"{table.where(row)}: {path} already has the id {other}. Keep one id.")
     refuse_shared_ids(ids, rows, table)
-    return tree._replace(ids=infer_integers(table, ids))
+    return tree._replace(ids=as_integers(ids) if numbers else ids)
 
 
 def first_rows(nodes: np.ndarray, num_nodes: int) -> np.ndarray:
@@ -127,6 +128,13 @@ def lone_notes(ids: pa.Array, arcs: Arcs) -> tuple[str, ...]:
     return (f"Nodes kept without a parent or a child: {len(lone):,}, such as {example}.",)
 
 
+def _codes(names: pa.Array) -> np.ndarray:
+    """Number the names, such that two which differ only invisibly get the same number."""
+    encoded = names.dictionary_encode()
+    plain = pc.replace_substring(pc.utf8_normalize(encoded.dictionary, "NFD"), "\xa0", " ")
+    return plain.dictionary_encode().indices.take(encoded.indices).to_numpy()
+
+
 def _first_repeat(values: pa.Array) -> list[int] | None:
     """Return the positions of the first two equal values."""
     codes = values.dictionary_encode().indices.to_numpy()
@@ -134,11 +142,15 @@ def _first_repeat(values: pa.Array) -> list[int] | None:
     return None if repeat is None else [int(codes[repeat]), repeat]
 
 
-def _namesake_notes(names: pa.Array) -> tuple[str, ...]:
-    if (pair := _first_repeat(names)) is None:
-        return ()
-    example = quote(names[pair[0]].as_py())
-    return (f"A name in several places, such as {example}, is a separate node in each.",)
+def _spelling_notes(ids: pa.Array, names: pa.Array) -> list[str]:
+    notes = []
+    if pair := _first_repeat(names):
+        example = quote(names[pair[0]].as_py())
+        notes.append(f"A name in several places, such as {example}, is a separate node in each.")
+    if pair := _first_repeat(pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(ids, "NFKC")), ".")):
+        one, other = map(quote, ids.take(pair).to_pylist())
+        notes.append(f"Paths {one} and {other} look alike but are separate nodes.")
+    return notes
 
 
 def _shortened(ids: pa.Array) -> pa.Array:

@@ -116,6 +116,10 @@ def test_what_a_row_stands_for(read, links, text, expected):
     assert links(read(text)) == expected
 
 
+def test_integer_ids_of_parquet_stay_integers(read, links):
+    assert links(read({"id": [5, 6], "path": ["A", "A/B"]}, "a.parquet")) == {(6, 5)}
+
+
 def test_a_column_of_lists(read, links):
     graph = read({"where": [["A", "B"], None, ["A"]]}, "a.parquet", levels="where")
     assert links(graph) == {("A > B", "A")}

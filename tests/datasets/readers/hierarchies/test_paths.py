@@ -66,6 +66,8 @@ def test_ids_before_the_paths(read, links, texts, form, ids):
         ("/usr/lib\n/usr/bin", ["/usr", "/usr/lib", "/usr/bin"]),
         ("path\na|b|c\na|b|d", ["a", "a|b", "a|b|c", "a|b|d"]),
         ("1 - A > 2 - B\n1 - A", ["1 - A", "1 - A > 2 - B"]),
+        ("a, b > c\na, b > d\ne > f", ["a, b", "a, b > c", "a, b > d", "e", "e > f"]),
+        ("\xe9 a > b\ne\u0301\xa0a > c", ["\xe9 a", "\xe9 a > b", "\xe9 a > c"]),
         ("7 - A > B\n8 - A > C", ["A", "7", "8"]),
     ],
 )
@@ -93,6 +95,9 @@ def test_a_deep_path_has_short_ids(read):
         "A > B, A\nA > C, A",
         "Edges of 2020/21\n1 2\n2 3",
         "id,path\n1,A\n2,A > B",
+        "id,path\n1,A\n2,A > B\n,\n,",
+        "Taxonomy\nsrc|dst\na|b",
+        "src, dst\nA, A > B\nA, A > B > C",
         "a -> b\nb -> c",
         "<a> <p> <b> .",
         "1 2\n2 3",
