@@ -32,11 +32,11 @@ def paths_of_levels(table: Table, roles: list[str], no_name: tuple[str, ...]) ->
             word = names[row].as_py()
             raise InputError(
                 f"{table.where(row)}: {table.name(roles[0])} {quote(word)} may be a name or a "
-                f"blank. Set data.no_parent=none for a name, or data.no_parent={word} for a blank."
+                f"blank. Set data.missing_ids=none if a name, or data.missing_ids={word} if blank."
             )
         notes.append(
             f"Cells such as {quote(names[cells.ravel()[i]].as_py())} read as blank: "
-            f"{spelled.sum():,}. If they are names, set data.no_parent=none."
+            f"{spelled.sum():,}. If they are names, set data.missing_ids=none."
         )
     indent = filled.argmax(axis=1)
     if (row := first_true(indent > 0)) is not None:

@@ -3,10 +3,7 @@
 import re
 from collections import defaultdict
 
-from hgnn_dist.datasets.readers import delimited
 from hgnn_dist.datasets.readers.hierarchies.breadcrumbs import CATEGORY_HEADER, PATH_HEADER
-from hgnn_dist.datasets.readers.opened import OpenTable
-from hgnn_dist.datasets.readers.table import NUMERAL
 
 RANKS = """domain superkingdom realm kingdom subkingdom superphylum phylum division subphylum
     superclass class subclass infraclass superorder order suborder infraorder superfamily family
@@ -16,7 +13,12 @@ ITEM_ID = r"(item|product|article|sample|otu|asv|feature)(id|code|no|number)|sku
 CATEGORY_ID = r"(category|cat|node)(id|code)"
 TAXON_ID = r"tax(on)?id"
 IDS: tuple[str, ...] = (ITEM_ID, "id", "code", CATEGORY_ID, TAXON_ID)
-NAMES: tuple[str, ...] = ("(item|product)(name|title)", "name", "title", "(category|scientific|common)name")
+NAMES: tuple[str, ...] = (
+    "(item|product)(name|title)",
+    "name",
+    "title",
+    "(category|scientific|common)name",
+)
 
 
 def bare(name: str) -> str:
@@ -50,26 +52,3 @@ def find_column(header: list[str], patterns: tuple[str, ...], taken: list[int]) 
     """Return the position of the free column that fits the earliest pattern."""
     free = [i for i in range(len(header)) if i not in taken]
     return next((i for it in patterns for i in free if re.fullmatch(it, bare(header[i]))), None)
-
-
-def is_edge_list(table: OpenTable, levels: list[int]) -> bool:
-    """Tell whether a text file is a list of edges, although one of its lines names levels."""
-    top = delimited.read_top(table.path)
-    row, separator = delimited.find_header(top, lambda cells: cells == table.header) or (0, ",")
-    if separator == " " and len(levels) == 1:  # a title, such as "Shortest path graph"
-        return True
-    rows = [delimited.split_line(line, separator) for line in top.head()]
-    width, below = len(table.header), [cells for cells in rows[row:] if cells != table.header]
-    if width > 3:
-        return False
-    shapes = {re.sub(r"\d+", "0", table.header[i]) for i in levels}
-    numbers = all(re.match(NUMERAL, cell) for cells in below for cell in cells)
-    return (
-        (width == 2 and numbers and bool(below))
-        or any(re.sub(r"\d+", "0", cell) in shapes for cells in below for cell in cells)  # L2,L3
-        or any(len(cells) == width and all(map(_is_word, cells)) for cells in rows[:row])
-    )
-
-
-def _is_word(cell: str) -> bool:
-    return re.fullmatch(r"[^\s#%]*[^\s:]", cell) is not None

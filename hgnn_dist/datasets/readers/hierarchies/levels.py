@@ -1,23 +1,23 @@
 """A hierarchy kept as a table with a column for each level, or with a column of paths."""
 
 import re
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
-from hgnn_dist.datasets.readers.build import graph_from_edges
+from hgnn_dist.datasets.readers.build import graph_from_edges, with_sides
 from hgnn_dist.datasets.readers.columns import Roles
-from hgnn_dist.datasets.readers.edge_list import read_edge_table
 from hgnn_dist.datasets.readers.ends import find_ends, is_parent
 from hgnn_dist.datasets.readers.header import format_names, position
 from hgnn_dist.datasets.readers.hierarchies import breadcrumbs, level_names
 from hgnn_dist.datasets.readers.hierarchies.items import graph_of_rows
 from hgnn_dist.datasets.readers.hierarchies.level_cells import blanks, level_text, paths_of_levels
 from hgnn_dist.datasets.readers.hierarchies.tree import Paths
+from hgnn_dist.datasets.readers.names import all_match
 from hgnn_dist.datasets.readers.opened import OpenTable
-from hgnn_dist.datasets.readers.parquet import is_parquet
-from hgnn_dist.datasets.readers.table import LISTS, Table, concat_chunks, is_text
+from hgnn_dist.datasets.readers.table import LISTS, NUMERAL, Table, concat_chunks, is_text
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
@@ -31,6 +31,8 @@ def names_levels(header: list[str], data: DataConfig) -> bool:
         return columns.levels != (NO_COLUMN,) and not names.isdisjoint(given)
     if columns.src or columns.dst or columns.parent not in ("", NO_COLUMN):
         return False
+    if len(words := [name for name in header if name]) == 1 and not words[0].islower():
+        return False  # more likely a title, such as "Taxonomy"
     levels = level_names.find_levels(header)
     others = [name for i, name in enumerate(header) if i not in levels]
     has_parent = not columns.parent and any(map(is_parent, others))
@@ -41,19 +43,18 @@ def read_levels(table: OpenTable, data: DataConfig) -> Graph:
     """Read a table whose header `names_levels` accepts. Its rows may yet show it to be edges."""
     chosen = data.columns.levels
     levels = _chosen_levels(table, chosen) if chosen else level_names.find_levels(table.header)
-    is_text_file = table.path.is_file() and not is_parquet(table.path)
-    if not chosen and is_text_file and level_names.is_edge_list(table, levels):
-        return _as_edges(table, levels, data, is_text_file)
     roles = [f"level {i + 1}" for i in range(len(levels))] if len(levels) > 1 else ["path"]
     rows = concat_chunks(table.read(_roles(table, dict(zip(roles, levels, strict=True)), data)))
     if not len(rows):
         raise InputError(f"{table.path}: has no rows, so the hierarchy is empty.")
+    if not chosen and len(table.header) == 2 and _are_numbers(rows):
+        return _as_edges(table, levels, data)
     if len(levels) > 1:
-        paths = paths_of_levels(rows, roles, data.no_parent)
+        paths = paths_of_levels(rows, roles, data.missing_ids)
     elif (found := _paths_of_column(rows, data)) is not None:
         paths = found
     else:
-        return _as_edges(table, levels, data, is_text_file)
+        return _as_edges(table, levels, data)
     if not chosen:
         names = format_names([table.header[i] for i in levels])
         rows = rows.noting(f"Hierarchy read from {names}. data.columns.levels chooses others.")
@@ -102,18 +103,23 @@ def _paths_of_column(rows: Table, data: DataConfig) -> Paths | None:
     if not (chosen or is_text(cells)):
         return None
     cells = level_text(rows, "path")
-    cells = pc.if_else(blanks(cells, data.no_parent), pa.scalar(None, cells.type), cells)
+    cells = pc.if_else(blanks(cells, data.missing_ids), pa.scalar(None, cells.type), cells)
     certain = chosen or re.fullmatch(breadcrumbs.PATH_HEADER, rows.name("path"))
     mark = breadcrumbs.find_mark(cells, share=0 if certain else 0.5)
     return breadcrumbs.split_paths(cells, mark or ">") if mark or chosen else None
 
 
-def _as_edges(table: OpenTable, levels: list[int], data: DataConfig, is_text_file: bool) -> Graph:
-    if is_text_file:
-        edges = read_edge_table(table.path, data)
-    else:
-        edges = concat_chunks(table.read(Roles.for_edges(data.columns)))
-    if len(levels) > 1:
-        key = f"data.columns.levels=[{','.join(table.header[i] for i in levels)}]"
-        edges = edges.noting(f"{table.path.name} read as edges. If it holds levels, set {key}.")
-    return graph_from_edges(edges)
+def _are_numbers(rows: Table) -> bool:
+    return rows.lines is not None and all(all_match(it, NUMERAL) for it in rows.columns.values())
+
+
+def _as_edges(table: OpenTable, levels: list[int], data: DataConfig) -> Graph:
+    """Read two columns as the ends of edges. With more, the error asks which are the ends."""
+    found = (("src", 0), ("dst", 1)) if len(table.header) == 2 else ()
+    edges = concat_chunks(table.read(replace(Roles.for_edges(data.columns), found=found)))
+    key = f"data.columns.levels=[{','.join(table.header[i] for i in levels)}]"
+    edges = edges.noting(
+        f"{table.path.name} read as edges, under the header {format_names(table.header)}. "
+        f"If it holds levels, set {key}."
+    )
+    return with_sides(graph_from_edges(edges, data), edges, data)

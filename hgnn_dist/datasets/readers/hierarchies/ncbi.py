@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.cycles import refuse_cycle
-from hgnn_dist.datasets.readers.delimited import Lines, read_lines
 from hgnn_dist.datasets.readers.format import Files, Format
+from hgnn_dist.datasets.readers.lines import Lines, read_lines
 from hgnn_dist.datasets.readers.names import encode_labels, read_unsigned
 from hgnn_dist.datasets.readers.table import Table, matches
 from hgnn_dist.graph.graph import Arcs, Graph

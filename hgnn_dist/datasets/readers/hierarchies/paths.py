@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.columns import named_columns
-from hgnn_dist.datasets.readers.delimited import PUNCTUATION, Lines, read_lines, split_line
+from hgnn_dist.datasets.readers.delimited import PUNCTUATION, split_line
 from hgnn_dist.datasets.readers.ends import find_ends
 from hgnn_dist.datasets.readers.format import Files, Format
 from hgnn_dist.datasets.readers.hierarchies import breadcrumbs
 from hgnn_dist.datasets.readers.hierarchies.tree import lone_notes, merge_paths, with_own_ids
+from hgnn_dist.datasets.readers.lines import Lines, read_lines
 from hgnn_dist.datasets.readers.table import Table, matches
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.cycles import refuse_cycle
-from hgnn_dist.datasets.readers.delimited import read_lines
 from hgnn_dist.datasets.readers.format import Files, Format
+from hgnn_dist.datasets.readers.lines import read_lines
 from hgnn_dist.datasets.readers.names import as_integers, read_unsigned
 from hgnn_dist.datasets.readers.table import Table, first_true, matches, quote
 from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, VAL, Arcs, Graph

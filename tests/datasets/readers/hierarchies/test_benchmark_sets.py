@@ -72,4 +72,6 @@ def test_the_other_published_files(dataset, refusal):
     folder = dataset("wordnet_closure")
     assert len(read_graph(folder / "noun_closure.tsv.test.gz").edges) == 28_838
     assert len(read_graph(folder / "mammal_closure.tsv").edges) == 6_540
+    codes = read_graph(dataset("icd10cm"))
+    assert (codes.num_nodes, len(codes.edges)) == (47_200, 47_178)
     assert "is ICD-10-CM's XML" in refusal(next(dataset("icd10cm").glob("*.xml.gz")))

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from hgnn_dist.config.schema import ColumnsConfig, DataConfig
-from hgnn_dist.datasets.readers.hierarchies.levels import names_levels, read_levels
-from hgnn_dist.datasets.readers.opened import open_file, open_object
+from hgnn_dist.datasets.readers import from_object, read_graph
+from hgnn_dist.datasets.readers.hierarchies.levels import names_levels
 from hgnn_dist.errors import InputError
 
 ROWS = "A,B,C\nA,B,D\nA,E,\nF,B,\n"
@@ -20,11 +20,9 @@ LINKS = {
 
 @pytest.fixture
 def read(write):
-    def graph(content, name="a.csv", no_parent=(), **columns):
-        data = DataConfig(columns=ColumnsConfig(**columns), no_parent=no_parent)
-        table = open_file(write({name: content}) / name, lambda header: names_levels(header, data))
-        assert names_levels(table.header, data)
-        return read_levels(table, data)
+    def graph(content, name="a.csv", missing_ids=(), **columns):
+        data = DataConfig(columns=ColumnsConfig(**columns), missing_ids=missing_ids)
+        return read_graph(write({name: content}) / name, data)
 
     return graph
 
@@ -69,15 +67,15 @@ def test_blanks_in_text_parquet_and_frames(read, links, rows):
     data = DataConfig(columns=ColumnsConfig(levels=levels))
     assert links(read(text, levels=levels)) == LINKS
     assert links(read(frame.to_parquet(), "a.parquet", levels=levels)) == LINKS
-    assert links(read_levels(open_object("the frame", frame), data)) == LINKS
+    assert links(from_object(frame, data)) == LINKS
 
 
 def test_na_may_be_a_name(read, links):
     text = "region,subregion\nEU,West\nNA,East\n"
-    with pytest.raises(InputError, match=r"line 3: region 'NA' may be a name.*no_parent=none"):
+    with pytest.raises(InputError, match=r"line 3: region 'NA' may be a name.*missing_ids=none"):
         read(text)
-    assert ("NA > East", "NA") in links(read(text, no_parent="none"))
-    assert ("EU > East", "EU") in links(read(text, no_parent="NA"))
+    assert ("NA > East", "NA") in links(read(text, missing_ids="none"))
+    assert ("EU > East", "EU") in links(read(text, missing_ids="NA"))
 
 
 @pytest.mark.parametrize("rows", ["1,2\n2,3\n", "L2,L3\nL3,L4\n"])
@@ -85,7 +83,6 @@ def test_an_edge_list_stays_one(read, rows):
     graph = read("L1,L2\n" + rows)
     assert not graph.arcs.hierarchy
     assert graph.num_nodes == len(graph.edges) + 1
-    assert "data.columns.levels=[L1,L2]" in graph.notes[-1]
     assert read("L1,L2\n" + rows, levels=["L1", "L2"]).num_nodes == 4
 
 
