@@ -1,6 +1,7 @@
 """The driver's side of evaluate, embed, predict and plot."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
 from functools import partial
@@ -111,11 +112,15 @@ class InferenceJob:
 
     def _without_labels(self) -> Config:
         """Drop the columns and splits that only training and scoring use, for another graph."""
+        from hgnn_dist.datasets.readers.parent_table import TEXT
+
         unused = ["data.columns.split", "data.split_by", "data.reconstruct"]
         columns = self.config.data.columns
         would_be_feature = any(
             fnmatch(columns.label.lower(), it.lower()) for it in columns.features
         )
+        if any(entry["kind"] == "text" for entry in self._info.encoding) and not columns.text:
+            would_be_feature |= bool(re.fullmatch(TEXT, columns.label, re.I))
         if not self.task.exact_graph and not would_be_feature:
             unused += ["data.columns.label"]
         if self._info.table:  # only the very same data will do

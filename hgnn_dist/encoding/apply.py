@@ -60,6 +60,9 @@ def apply_encoding(
             parts.append((span, columns.lists(column).__getitem__))
         elif entry["kind"] == "text":
             parts.append((span, _text(entry, column, columns, source)))
+            if entry.get("columns") and entry["columns"] != (now := columns.text_sources):
+                had = format_names(entry["columns"])
+                notes.append(f"The run's text came from {had}, but this from {format_names(now)}.")
         elif entry["kind"] == "category":
             codes, more = category_codes(entry, columns.words(column))
             parts.append((span, _one_hot(codes, entry["width"])))

@@ -46,6 +46,12 @@ class Columns:
         exact = {it.name: it for it in (*self.given, self.text) if it}
         return {name.lower(): it for name, it in exact.items()} | exact
 
+    @property
+    def text_sources(self) -> list[str]:
+        """The columns that were joined into the nodes' text, in lower case and sorted."""
+        joined = (it for it in self.graph.columns if it.use == "text" and not self.find(it.name))
+        return sorted({it.name.lower() for it in joined})
+
     def where(self, row: int) -> str:
         return self.table.where(row) if self.table else f"node {quote(self.graph.ids[row].as_py())}"
 

@@ -48,6 +48,7 @@ def fit_encoding(
             notes += more
         elif column.kind == "text":
             entries[name] = new_entry(name, "text", hashing.WIDTH, gain=length) | model
+            entries[name] |= {"columns": columns.text_sources} if name == NODE_TEXT else {}
     return [entries[column.name] for column in chosen], notes
 
 

@@ -1,6 +1,7 @@
 """Numbers, categories, dates and text in a table of nodes."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,9 @@ from hgnn_dist import InputError
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import files
 from hgnn_dist.datasets.source import source_of
+from hgnn_dist.encoding import numeric
 from hgnn_dist.encoding.categories import MAX_LEVELS
-from hgnn_dist.encoding.encode import describe_features
+from hgnn_dist.encoding.encode import describe_features, encode_features
 from hgnn_dist.encoding.hashing import WIDTH
 from hgnn_dist.graph import spool
 
@@ -64,6 +66,13 @@ def test_gaps_are_filled_and_marked_however_they_are_spelled(save, encode):
     assert features[:, 0].tolist() == [1, 2, 2, 2, 2, 2, 9, 2]
     assert features[:, 1].tolist() == [0, 1, 1, 0, 1, 1, 0, 1]
     assert np.isfinite(encode(folder)[0]).all()
+
+
+@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y", "%B %d, %Y"])
+def test_dates_are_times(save, encode, layout):
+    dates = pd.to_datetime(["2021-03-14", "2019-11-02", "2020-01-25"])
+    features = encode(save({"day": dates.strftime(layout)}), features="day", scale=False)[0]
+    assert features[:, 0] == pytest.approx([date.timestamp() for date in dates])
 
 
 def test_only_the_rows_to_fit_on_shape_the_encoding(save, encode):
@@ -188,3 +197,35 @@ def test_text_columns_are_joined_in_the_order_named(save):
     for names, text in ((["a", "b"], ["one\ntwo 007", None]), (["id", "b"], ["p 007", "q"])):
         graph = source_of(folder, DataConfig(columns={"text": names})).read()
         assert graph.text.to_pylist() == text
+
+
+def test_a_hierarchys_text_does_not_depend_on_the_order_of_its_columns(tmp_path, encode):
+    rows = pd.DataFrame({"id": [1, 2], "parent": ["", 1], "description": "d", "name": ["m", "n"]})
+    for names in (["description", "name"], ["name", "description"]):
+        rows[["id", "parent", *names]].to_csv(file := tmp_path / "tree.csv", index=False)
+        assert source_of(file, DataConfig()).read().text.to_pylist() == ["m d", "n d"]
+    encoding = encode(file)[1]
+    rows.drop(columns="description").to_csv(file, index=False)
+    assert "came from description, name, but this from name" in encode(file, encoding)[2]
+
+
+def test_a_column_of_tokens_named_text_is_ignored(save, encode):
+    features, _, notes = encode(save({"text": [[1, 2], [3]]}, "parquet"))
+    assert features is None
+    assert "Column text of nodes.parquet ignored" in notes
+
+
+def test_a_wide_table_with_gaps_is_never_held_whole(save, monkeypatch):
+    matrix = RNG.normal(size=(30_000, 64))
+    matrix[::5, 0] = np.nan
+    source = source_of(
+        save({f"f{i}": it for i, it in enumerate(matrix.T)}, "parquet"), DataConfig()
+    )
+    monkeypatch.setattr(spool, "CHUNK_VALUES", 1 << 15)
+    monkeypatch.setattr(numeric, "SAMPLE_VALUES", 1 << 15)
+    tracemalloc.start()
+    graph, _ = encode_features(source.read(), source, np.ones(len(matrix), bool))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < matrix.nbytes / 2
+    assert np.array_equal(graph.features[:][:, 2:], matrix[:, 1:].astype(np.float32))

@@ -18,7 +18,9 @@ NUMERIC = rf"(?i)^({SIGN}({UNSIGNED}|{IN_ANY_LOCALE}(e[-+]?\d+)?){UNIT}|\s*(true
 BARE_LIST = r"^\s*[-+.\d]\S*[\s,;]+[-+.\d]"
 BETWEEN = r"[\s\[\](){},;]"
 ONLY_NUMBERS = rf"(?i)^{BETWEEN}*((np\.\w+\()?([-+]?{UNSIGNED}|\.\.\.)({BETWEEN}+|$))+$"
-DATE = r"^\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ]\d\d?:\d\d.{0,20})?\s*$"
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+DAY = rf"\d{{4}}[-/]\d\d?[-/]\d\d?|(\d\d?[-/. ](\d\d?|{MONTH})[-/. ]|{MONTH} \d\d?,? )\d{{4}}"
+DATE = rf"(?i)^\s*({DAY})([T ]\d\d?:\d\d.{{0,20}})?\s*$"
 MANY_LEVELS = 50
 
 
@@ -30,6 +32,10 @@ def holds_numbers(cells: pa.Array) -> bool | None:
         return _mostly(filled, NUMERIC) and _mostly(filled, r"\w")
     kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
     return any(is_kind(cells.type) for is_kind in kinds)
+
+
+def holds_dates(cells: pa.Array) -> bool:
+    return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
 
 
 def holds_lists(role: str, cells: pa.Array) -> bool:

@@ -20,6 +20,7 @@ from hgnn_dist.datasets.readers.feature_cells import (
 from hgnn_dist.datasets.readers.feature_kinds import (
     NUMBER,
     NUMERIC,
+    holds_dates,
     holds_lists,
     holds_numbers,
     kind_of_words,
@@ -47,7 +48,7 @@ def split_off_features(
     reader = _FeatureReader()
 
     def matrices() -> Iterator[np.ndarray]:
-        for chunk in chunks:
+        for chunk in map(_without_false_text, chunks):
             rest = {role: cells for role, cells in chunk.columns.items() if not is_feature(role)}
             others.append(replace(chunk, columns=rest))
             if len(rest) < len(chunk.columns) and len(chunk):
@@ -66,6 +67,16 @@ def split_off_features(
     as_given = set(kinds.values()) <= {"list"} and len(kinds) <= 1
     fields = {"features": _as_given(table), "feature_table": None if as_given else table}
     return replace(nodes, header=header), fields | ({} if text is None else {"text": text})
+
+
+def _without_false_text(chunk: Table) -> Table:
+    """Ignore a column that is text only by its name, and holds something else, such as tokens."""
+    for role, cells in chunk.columns.items():
+        guessed = role.startswith("text ") and not role.startswith(ASKED_TEXT)
+        if guessed and (pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type)):
+            note = f"Column {chunk.name(role)} of {chunk.path.name} ignored: it holds {cells.type}."
+            chunk = chunk.recast(role, "").noting(note)
+    return chunk
 
 
 class _FeatureReader:
@@ -90,7 +101,7 @@ class _FeatureReader:
             cells = chunk.columns[role]
             if (numeric := holds_numbers(cells)) is not None:
                 self.undecided.remove(role)
-                if not numeric and (is_text(cells) or pa.types.is_temporal(cells.type)):
+                if not numeric and (is_text(cells) or holds_dates(cells)):
                     self.words[role] = [pa.nulls(self.rows, pa.large_string())]
         for role, parts in self.words.items():
             parts.append(read_words(chunk, role))
