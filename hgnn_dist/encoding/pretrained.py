@@ -3,8 +3,8 @@
 import functools
 import hashlib
 import logging
-import tempfile
 import time
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -88,12 +88,17 @@ def _encode_missing(
             reported = time.monotonic()
             log.info(f"Encoding text: {share:.0%}")
 
-    with tempfile.NamedTemporaryFile(dir=cache.folder, suffix=".partial") as file:
-        table = pa.table({"text": texts})
-        with pa.ipc.new_file(file.name, table.schema) as writer:
+    file, table = cache.folder / f".{uuid.uuid4().hex}.partial", pa.table({"text": texts})
+    try:
+        with pa.ipc.new_file(file, table.schema) as writer:
             writer.write_table(table, CHUNK_TEXTS)
-        work = functools.partial(_encode_share, model, Path(file.name))
-        run(work, report) if run else work(None, report)
+        work = functools.partial(_encode_share, model, file)
+        if run:
+            run(work, report)
+        else:
+            work(None, report)
+    finally:
+        file.unlink(missing_ok=True)
 
 
 def _encode_share(model: Model, file: Path, group: "Group | None", send: "MessageCallback") -> None:
