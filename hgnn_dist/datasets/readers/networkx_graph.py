@@ -1,88 +1,141 @@
 """Convert a networkx graph, whose attributes are read like the columns of tables."""
 
 from collections.abc import Iterable, Iterator
-from numbers import Integral, Real
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
+from hgnn_dist.datasets.readers import properties
 from hgnn_dist.datasets.readers.build import build_graph
 from hgnn_dist.datasets.readers.columns import Roles
 from hgnn_dist.datasets.readers.feature_roles import is_feature
 from hgnn_dist.datasets.readers.features import split_off_features
-from hgnn_dist.datasets.readers.names import as_integers, encode_labels
+from hgnn_dist.datasets.readers.names import as_integers
 from hgnn_dist.datasets.readers.nodes import read_ids, with_node_columns
+from hgnn_dist.datasets.readers.properties import Aliases
+from hgnn_dist.datasets.readers.python_values import (
+    holds_several,
+    label_column,
+    name_column,
+    to_python,
+    value_column,
+)
 from hgnn_dist.datasets.readers.table import Table, first_true, quote
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Arcs, Graph
 from hgnn_dist.graph.spool import rows_per_chunk
 
-LABEL_SETS = list | set | frozenset  # not tuple: networkx users treat a tuple as a single name
 
+def from_networkx(
+    graph: Any,
+    data: DataConfig,
+    origin: Path = Path("the networkx graph"),
+    aliases: Aliases | None = None,
+) -> Graph:
+    """Convert a networkx graph of any kind.
 
-def from_networkx(graph: Any, data: DataConfig, origin: Path = Path("the networkx graph")) -> Graph:
-    """Convert a networkx graph of any kind. `origin` is its name in messages."""
+    Args:
+        graph: The graph, which is left unchanged.
+        data: The `data.*` settings.
+        origin: The graph's name in messages.
+        aliases: A file format's own names for a node's "type" and an edge's "weight" or "time".
+    """
     if not hasattr(graph, "is_multigraph"):
         raise InputError(f"{origin}: should be a graph, not {type(graph).__name__}.")
     if not len(graph):
         raise InputError(f"{origin}: the graph is empty: it has no nodes.")
-    columns = data.columns
+    columns, aliases = data.columns, aliases or {}
+    arcs, edges = _read_edges(graph, origin, columns, aliases)
+    ids, values = _id_column(origin, list(graph)), _by_attribute(graph.nodes.values())
+    sides = values.get("bipartite", [None])
+    two_sided = not holds_several(sides) and set(map(to_python, sides)) == {0, 1}
+    if two_sided := two_sided and data.bipartite is not False:
+        aliases = {"type": (*aliases.get("type", ()), "node_type", "bipartite")}
+    nodes, names = properties.select(origin, Roles.for_nodes(columns), values, aliases)
+    nodes, fields = split_off_features(_chunks(nodes, names, values, ids, columns), columns)
+    nodes = replace(nodes, ids=ids)
+    if "graph" in nodes.columns and nodes.columns["graph"].null_count == len(ids):
+        nodes = nodes.recast("graph", "")
+    if "graph" in nodes.columns and (i := first_true(nodes.columns["graph"].is_null())) is not None:
+        raise InputError(f"{nodes.where(i)} has no 'graph' attribute, but others have one.")
+    ids = read_ids(nodes) if "id" in nodes.columns else ids
+    converted = build_graph(ids, arcs, notes=edges.notes, columns=edges.uses())
+    converted = with_node_columns(replace(converted, **fields), nodes, columns)
+    return _with_sides(converted, np.array(sides, np.int32)) if two_sided else converted
+
+
+def _by_attribute(attributes: Iterable[dict[Any, Any]]) -> dict[str, list[Any]]:
+    """Turn the dicts of R nodes or edges into name -> [R] values, with None for absent ones."""
+    rows = list(attributes)
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {str(key): [row.get(key) for row in rows] for key in keys}
+
+
+def _read_edges(
+    graph: Any, origin: Path, columns: ColumnsConfig, aliases: Aliases
+) -> tuple[Arcs, Table]:
     position = {key: i for i, key in enumerate(graph)}
     edges, directed = list(graph.edges(data=True)), graph.is_directed()
     ends = np.array([(position[u], position[v]) for u, v, _ in edges], np.int64).reshape(-1, 2)
-    attributes = [row for *_, row in edges]
-    cells, edge_notes = _select(Path(f"{origin}'s edges"), Roles.for_edges(columns), attributes)
-    arcs = Arcs(ends, *encode_labels(_name_column(cells.get("label", ()))), directed, directed)
+    values = _by_attribute(row for *_, row in edges)
 
-    ids = _id_column(origin, list(position))
-    cells, notes = _select(origin, Roles.for_nodes(columns), list(graph.nodes.values()))
-    features = {role: cells.pop(role) for role in list(cells) if is_feature(role)}
-    by_role = {role: _name_column(cells[role]) for role in cells if role != "label"}
-    if "label" in cells:
-        by_role["label"] = _label_column(cells["label"])
-    nodes = Table(origin, by_role, notes=notes, ids=ids)
-    if "graph" in by_role and by_role["graph"].null_count == len(ids):
-        del by_role["graph"]
-    if "graph" in by_role and (i := first_true(by_role["graph"].is_null())) is not None:
-        raise InputError(f"{nodes.where(i)} has no 'graph' attribute, but others have one.")
-    node_ids = read_ids(nodes) if "id" in by_role else ids
-    fields = (
-        split_off_features(_feature_chunks(origin, features, ids), columns)[1] if features else {}
-    )
-    converted = build_graph(node_ids, arcs, notes=edge_notes, **fields)
-    return with_node_columns(converted, nodes, columns)
+    def cells(role: str, name: str) -> pa.Array:
+        if role == "label" and (columns.edge_label or name.lower() == role):
+            return name_column(values[name])
+        column = value_column(values[name])
+        return name_column(values[name]) if role in ("label", "direction") else column
+
+    named = columns if edges else ColumnsConfig()  # a one-node query has no attribute to name
+    where = Path(f"{origin}'s edges")
+    arcs, table = properties.arcs_from_attributes(where, ends, values, cells, named, aliases)
+    return arcs._replace(directed=directed, oriented=directed), table
 
 
-def _select(
-    origin: Path, roles: Roles, rows: list[dict[Any, Any]]
-) -> tuple[dict[str, list[Any]], tuple[str, ...]]:
-    """Turn the attribute dicts of nodes or edges into role -> values, and return notes too."""
-    if not rows:
-        return {}, ()
-    keys = list(dict.fromkeys(key for row in rows for key in row))
-    selected, notes = roles.for_attributes().select(origin, list(map(str, keys)))
-    return {role: [row.get(keys[i]) for row in rows] for role, i in selected.items()}, notes
-
-
-def _feature_chunks(origin: Path, cells: dict[str, list[Any]], ids: pa.Array) -> Iterator[Table]:
-    step = rows_per_chunk(sum(np.size(_to_python(values[0])) for values in cells.values()))
+def _chunks(
+    nodes: Table,
+    names: dict[str, str],
+    values: dict[str, list[Any]],
+    ids: pa.Array,
+    columns: ColumnsConfig,
+) -> Iterator[Table]:
+    """Yield the nodes' attributes. Lists of features are converted only a chunk at a time."""
+    lists = {}
+    for role, name in names.items():
+        given = values[name]
+        if properties.is_guess(role, name, columns):
+            nodes = properties.with_column(nodes, role, partial(value_column, given), needed=False)
+            if role not in nodes.columns:
+                continue
+        if not is_feature(role):
+            nodes.columns[role] = label_column(given) if role == "label" else name_column(given)
+        elif holds_several(given):
+            lists[role] = given
+        else:
+            nodes.columns[role] = value_column(given)
+    step = rows_per_chunk(len(names) + sum(np.size(to_python(it[0])) for it in lists.values()))
     for start in range(0, len(ids), step):
-        columns = {}
-        for role, values in cells.items():
-            try:
-                columns[role] = pa.array(map(_to_python, values[start : start + step]))
-            except (pa.ArrowException, OverflowError):
-                raise InputError(
-                    f"{origin}: {role} should be a number for every node, or a list of numbers."
-                ) from None
-        yield Table(origin, columns, ids=ids[start : start + step])
+        rows, cells = slice(start, start + step), {}
+        for role in names:
+            if role in lists:
+                cells[role] = _list_column(nodes.path, role, lists[role][rows])
+            elif role in nodes.columns:
+                cells[role] = nodes.columns[role][rows]
+        yield replace(nodes, columns=cells, ids=ids[rows])
 
 
-def _to_python(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value
+def _list_column(origin: Path, role: str, values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(map(to_python, values))
+    except (pa.ArrowException, OverflowError):
+        raise InputError(
+            f"{origin}: {role} should be a number for every node, or a list of numbers."
+        ) from None
 
 
 def _id_column(origin: Path, keys: list[Any]) -> pa.Array:
@@ -97,32 +150,16 @@ def _id_column(origin: Path, keys: list[Any]) -> pa.Array:
     return as_integers(ids) if all(isinstance(key, Integral) for key in keys) else ids
 
 
-def _label_column(values: list[Any]) -> pa.Array:
-    values = list(map(_to_python, values))
-    if not any(isinstance(value, LABEL_SETS) for value in values):
-        return _name_column(values)
-    rows = [_as_label_set(value) for value in values]
-    labels = _name_column(label for row in rows for label in row)
-    return pa.LargeListArray.from_arrays(np.cumsum([0, *map(len, rows)]), labels)
-
-
-def _as_label_set(value: Any) -> Any:
-    if isinstance(value, LABEL_SETS):
-        return value
-    return [] if _to_name(value) is None else [value]
-
-
-def _name_column(values: Iterable[Any]) -> pa.Array:
-    """Convert as for Parquet: booleans and floats such as 2.0 are integers, and NaN is missing."""
-    names = [_to_name(_to_python(value)) for value in values]
-    column = pa.array([None if name is None else str(name) for name in names], pa.string())
-    return column if any(isinstance(value, str) for value in names) else as_integers(column)
-
-
-def _to_name(value: Any) -> int | str | None:
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Real) and float(value).is_integer():
-        return int(float(value))
-    missing = value is None or (isinstance(value, Real) and np.isnan(float(value)))
-    return None if missing or not str(value).strip() else str(value)
+def _with_sides(graph: Graph, side: np.ndarray) -> Graph:
+    """Make the graph bipartite, if its types and edges agree with each node's [N] side, 0 or 1."""
+    arcs, types = graph.source_arcs, graph.node_types
+    if types is None:
+        return graph
+    ends = arcs.ends
+    if not arcs.directed:
+        ends = np.where(side[ends[:, :1]] == 0, ends, ends[:, ::-1])
+    kinds = np.unique(types[ends], axis=0)
+    if len(graph.type_names) == 2 and len(kinds) == 1 and kinds[0, 0] != kinds[0, 1]:
+        return replace(graph, arcs=arcs._replace(ends=ends), sides=tuple(kinds[0].tolist()))
+    note = "The graph is not read as bipartite: not every edge leads from one type to the other."
+    return replace(graph, notes=(*graph.notes, note))

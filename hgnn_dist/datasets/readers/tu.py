@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.build import build_graph
 from hgnn_dist.datasets.readers.delimited import read_headerless, read_lines
 from hgnn_dist.datasets.readers.features import NUMBER, finite_features
 from hgnn_dist.datasets.readers.format import Files, Format
-from hgnn_dist.datasets.readers.names import Labels, read_labels, read_unsigned
+from hgnn_dist.datasets.readers.names import Labels, encode_labels, read_names, read_unsigned
 from hgnn_dist.datasets.readers.table import Table, first_true, matches
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Arcs, Graph
@@ -50,9 +51,15 @@ def _check_one_name(files: Files) -> None:
             )
 
 
-def _read_aligned(path: Path, reference: Table, names: list[str] | None = None) -> Table:
-    """Read a file that has one row of numbers for each row of `reference`."""
-    table = read_headerless(read_lines(path, allow_empty=not len(reference)), names)
+def _read_aligned(path: Path, reference: Table, single: str = "") -> Table:
+    """Read a file that has one row of numbers for each row of `reference`.
+
+    Messages call a column `single`, if it is the only one.
+    """
+    lines = read_lines(path, allow_empty=not len(reference))
+    table = read_headerless(lines, None if len(lines.text) else [single])
+    if single and len(table.columns) == 1:
+        table = table.recast("cell 1", single)
     if len(table) != len(reference):
         raise InputError(
             f"{path}: has {len(table):,} rows, but {reference.path.name} has {len(reference):,}. "
@@ -65,7 +72,14 @@ def _read_aligned(path: Path, reference: Table, names: list[str] | None = None) 
 
 
 def _read_labels(path: Path | None, reference: Table) -> Labels:
-    return read_labels(_read_aligned(path, reference, ["label"])) if path else (None, ())
+    """Read one label a row. A row of several numbers, such as 0 and 2, is the label "0,2"."""
+    if path is None:
+        return None, ()
+    table = _read_aligned(path, reference, "label")
+    parts = [read_names(table, name) for name in table.columns]
+    if len(parts) > 1:
+        parts = [pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), ",")]
+    return encode_labels(parts[0])
 
 
 def _read_attributes(path: Path | None, nodes: Table) -> np.ndarray | None:

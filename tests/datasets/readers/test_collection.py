@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers import read_graph, source_files
 
 
@@ -31,6 +32,22 @@ def test_members_stay_apart_and_share_their_labels(write, arcs, labels):
     assert arcs(graph) == [("a.v1:1", "a.v1:0", 9), ("a.v1:0", "a.v1:0", 10), ("b:0", "b:1", 10)]
     assert graph.simplified == ("Self-loops dropped: 1.",)
     assert len(source_files(folder)) == 3
+
+
+def test_members_keep_their_edge_columns(write):
+    files = {
+        "a.edgelist": "src,dst,cost,time,type\n1,2,0.5,7,Directed\n",
+        "b.edgelist": "src,dst,cost,type\n1,2,3,Directed\n",
+    }
+    graph = read_graph(write(files), DataConfig(columns=ColumnsConfig(weight="cost")))
+    assert (graph.arcs.weights.tolist(), graph.arcs.directed) == ([0.5, 3], True)
+    np.testing.assert_equal(graph.arcs.times, [7, np.nan])
+
+
+def test_two_sided_members(write):
+    folder = write({"a.edgelist": "1 1\n1 2\n", "b.edgelist": "1 1\n"})
+    graph = read_graph(folder, DataConfig(bipartite=True))
+    assert (graph.num_nodes, len(graph.edges), graph.type_names[graph.sides[0]]) == (5, 3, "src")
 
 
 @pytest.mark.parametrize(

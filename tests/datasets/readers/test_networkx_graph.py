@@ -1,3 +1,5 @@
+from datetime import date
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -76,6 +78,61 @@ def test_attributes_with_other_names():
         (1, 2),
         (),
     )
+
+
+def test_weights_times_splits_and_types(arcs):
+    given = nx.DiGraph()
+    given.add_edge(0, 1, weight=np.float32(2), time=date(1970, 1, 2), split="test", type="road")
+    given.add_edge(1, 2, weight="0.5", time=date(1970, 1, 3), type="rail")
+    nx.set_node_attributes(given, {0: "town", 1: "port", 2: "town"}, "type")
+    graph = from_object(given)
+    assert arcs(graph) == [(0, 1, "road"), (1, 2, "rail")]
+    assert (graph.arcs.weights.tolist(), graph.arcs.split.tolist()) == ([2, 0.5], [2, -1])
+    assert graph.arcs.times.tolist() == [86_400, 172_800]
+    assert (graph.type_names, graph.node_types.tolist()) == (("port", "town"), [1, 0, 1])
+    assert [column.use for column in graph.columns] == ["weight", "time", "split", "label", "type"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("weight", [{"a": 1}, 2]),
+        ("weight", ["heavy", 2]),
+        ("weight", [np.inf, 2]),
+        ("time", [(1, 2), (2, 3)]),
+        ("time", [object(), 1]),
+        ("split", ["train", "fold 2"]),
+        ("type", ["Directed", "Undirected"]),
+        ("relation", [{}, {}]),
+    ],
+)
+def test_edge_attributes_that_do_not_fit_are_ignored(name, values):
+    given = nx.path_graph(3)
+    nx.set_edge_attributes(given, dict(zip(given.edges, values, strict=True)), name)
+    graph = from_object(given)
+    assert graph.arcs[1:] == from_object(nx.path_graph(3)).arcs[1:]
+    assert (len(graph.arcs.ends), "ignored" in graph.notes[0]) == (2, True)
+
+
+def test_a_named_attribute_must_fit():
+    given = nx.Graph([(0, 1, {"cost": {}})])
+    with pytest.raises(InputError, match="'cost' holds lists or dicts"):
+        from_object(given, DataConfig(columns=ColumnsConfig(weight="cost")))
+
+
+@pytest.mark.parametrize("name", ["type", "text", "bipartite"])
+def test_node_attributes_that_do_not_fit_are_ignored(name):
+    graph = from_object(with_attribute(name, [{"a": 1}, "b"]))
+    assert (graph.node_types, graph.text, "ignored" in graph.notes[0]) == (None, None, True)
+
+
+def test_the_bipartite_attribute():
+    given = with_attribute("bipartite", [1, 0, 1])
+    graph = from_object(given)
+    assert (graph.arcs.ends.tolist(), graph.sides) == ([[1, 0], [1, 2]], (0, 1))
+    assert from_object(given, DataConfig(bipartite=False)).node_types is None
+    given.add_edge(0, 2)
+    assert from_object(given).sides is None
 
 
 def test_member_graphs():

@@ -54,7 +54,111 @@ def test_one_graph_in_every_library(make, arcs, labels):
 def test_a_sparse_matrix(arcs):
     graph = from_object(scipy.sparse.coo_array(([2.5, 0], ([2, 0], [1, 1])), shape=(4, 4)))
     assert (arcs(graph), graph.num_nodes) == ([(2, 1, None)], 4)
-    assert "any but zero is an edge" in graph.notes[0]
+    assert (graph.arcs.weights.tolist(), graph.arcs.directed) == ([2.5], False)
+
+
+@pytest.mark.parametrize("values", [[1, 1], [True, True], [2, np.inf], [2j, 1]])
+def test_values_that_are_not_weights(values):
+    graph = from_object(scipy.sparse.coo_array((values, ([0, 1], [1, 2])), shape=(3, 3)))
+    assert (graph.edges.tolist(), graph.arcs.weights) == ([[0, 1], [1, 2]], None)
+
+
+@pytest.mark.parametrize(("shape", "bipartite"), [((2, 3), "auto"), ((3, 3), True)])
+def test_rows_and_columns_as_two_sides(shape, bipartite):
+    graph = from_object(scipy.sparse.eye_array(*shape), DataConfig(bipartite=bipartite))
+    assert graph.ids.to_pylist() == [*range(shape[0]), 0, 1, 2]
+    assert (graph.edges[0].tolist(), graph.sides) == ([0, shape[0]], (0, 1))
+
+
+def with_edata(graph, **attributes):
+    graph.edata.update(attributes)
+    return graph
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda w, t: Data(X, ENDS, edge_weight=w, edge_type=t, edge_time=t * 10, node_type=Y),
+        lambda w, t: Data(X, ENDS, weight=w, edge_type=t, time=t * 10, node_type=Y),
+        lambda w, t: with_edata(in_dgl(_TYPE=Y), w=w[:, None], etype=t, timestamp=t * 10),
+    ],
+)
+def test_weights_types_and_times(make, arcs):
+    graph = from_object(make(torch.tensor([0.5, 2, 3]), torch.tensor([5, 5, 6])))
+    assert arcs(graph) == [(0, 1, 5), (1, 0, 5), (2, 1, 6)]
+    assert (graph.arcs.weights.tolist(), graph.arcs.times.tolist()) == ([0.5, 2, 3], [50, 50, 60])
+    assert [graph.type_names[code] for code in graph.node_types] == ["0", "2", "-1", "2"]
+    assert {"weight", "time", "label", "type"} <= {column.use for column in graph.columns}
+
+
+def test_masks_of_edges():
+    train = torch.tensor([True, True, False])
+    graph = from_object(with_edata(in_dgl(), train_mask=train, test_mask=~train))
+    assert graph.arcs.split.tolist() == [0, 0, 2]
+    assert from_object(with_edata(in_dgl(), train_mask=train, test_mask=train)).arcs.split is None
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"edge_weight": X},
+        {"edge_weight": X[:3]},
+        {"edge_time": ["a", "b", "c"]},
+        {"edge_type": torch.tensor([0.5, 1, 1])},
+        {"edge_label": torch.ones(3), "edge_label_index": ENDS},
+        {"node_type": {"a": 1}},
+        {"text": X},
+    ],
+)
+def test_attributes_that_do_not_fit_are_ignored(extra):
+    graph = from_object(Data(X, ENDS, **extra))
+    assert graph.arcs[1:] == from_object(Data(X, ENDS)).arcs[1:]
+    assert (graph.node_types, graph.features.shape) == (None, (4, 2))
+    assert "ignored" in graph.notes[0]
+
+
+def shop(library, *relations):
+    nodes = {"user": {"x": X[:2], "y": Y[:2]}, "item": {"x": X[:3, :1] + 1}}
+    if library == "PyG":
+        data = HeteroData(nodes | {kind: {"edge_index": ends} for kind, ends in relations})
+        data["user"].train_mask = torch.tensor([False, True])
+        return data
+    graph = import_dgl().heterograph({kind: tuple(ends) for kind, ends in relations})
+    for kind, attributes in nodes.items():
+        graph.nodes[kind].data.update(attributes)
+    graph.nodes["user"].data["train_mask"] = torch.tensor([False, True])
+    return graph
+
+
+@pytest.mark.parametrize("library", ["PyG", "DGL"])
+def test_several_types(library, labels):
+    buys = ("user", "buys", "item"), torch.tensor([[0, 1], [0, 2]])
+    knows = ("user", "knows", "user"), torch.tensor([[0], [1]])
+    graph = from_object(shop(library, buys, knows))
+    nodes = [
+        (graph.type_names[t], i)
+        for t, i in zip(graph.node_types, graph.ids.to_pylist(), strict=True)
+    ]
+    ends, codes, classes, *_ = graph.arcs
+    assert [(nodes[u], classes[r], nodes[v]) for (u, v), r in zip(ends, codes, strict=True)] == [
+        (("user", 0), "buys", ("item", 0)),
+        (("user", 1), "buys", ("item", 2)),
+        (("user", 0), "knows", ("user", 1)),
+    ]
+    user, item = nodes.index(("user", 1)), nodes.index(("item", 2))
+    rows = graph.features[[user, item]]
+    assert [row[row != 0].tolist() for row in rows] == [[2, 3], [5]]
+    assert (rows.shape, rows[0] @ rows[1]) == ((2, 3), 0)
+    assert (labels(graph)[user], labels(graph)[item]) == (2, None)
+    assert (np.flatnonzero(graph.split == 0).tolist(), graph.sides) == ([user], None)
+    two_sided = from_object(shop(library, buys))
+    assert [two_sided.type_names[side] for side in two_sided.sides] == ["user", "item"]
+
+
+def test_the_classes_of_two_types_stay_apart(labels):
+    data = shop("PyG", (("user", "buys", "item"), ENDS[:, :2]))
+    data["item"].y = torch.tensor([0, -1, 1])
+    assert labels(from_object(data)) == ["user:0", "user:2", "item:0", None, "item:1"]
 
 
 def test_a_table_of_edges_alone(pairs):
@@ -89,15 +193,16 @@ def test_batches_are_collections():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (HeteroData, "has several types"),
-        (lambda: import_dgl().heterograph({("a", "r", "b"): ([0], [0])}), "has several types"),
+        (HeteroData, "is empty"),
+        (lambda: shop("PyG", (("user", "r", "item"), ENDS)), "leaves the user nodes 0 to 1"),
+        (lambda: shop("PyG", (("item", "r", "shop"), ENDS)), "edges of 'shop', but no such nodes"),
         (lambda: Data(X[:2], ENDS), r"edge \[2, 1\] leaves the nodes 0 to 1"),
         (lambda: Data(X, ENDS.T), r"shape \[2, edges\]"),
         (lambda: Data(X, ENDS, y=Y[:3]), r"'y' has shape \(3,\), not 4 rows"),
         (lambda: Data(X / 0, ENDS), "row 1: feature 1 is nan"),
         (lambda: in_dgl(train_mask=Y > 0, val_mask=Y > 1), "node 1 is in both"),
         (lambda: in_dgl(train_mask=X > 0), "Of several splits choose one"),
-        (lambda: scipy.sparse.eye_array(2, 3), "should be sparse and square"),
+        (lambda: scipy.sparse.coo_array([1, 2]), "should be a sparse matrix"),
         (lambda: pa.table({"a": [1], "dst": [2]}), "data.columns.src=NAME"),
         (lambda: pa.table(EDGES)[:0], "is empty"),
         (lambda: (pa.table(EDGES), NODES), "should be an Arrow or pandas table, not dict"),

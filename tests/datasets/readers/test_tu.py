@@ -56,7 +56,7 @@ def test_every_part(write, resave, arcs, labels):
             "1\n\n1\n1\n1\n",
             ": has 4 rows, but toy_graph_indicator.txt has 5",
         ),
-        ("toy_node_labels.txt", "1, 2\n" * 5, ", line 1: '1, 2' should have 1 cell, not 2"),
+        ("toy_node_labels.txt", "1, 2\n" * 4 + "1\n", ", line 5: '1' should have 2 cells, not 1"),
         ("toy_edge_labels.txt", "1\n1\n#N/A\n1\n", ", line 3: label '#N/A' is not a number"),
         ("toy_edge_labels.txt", "1\n1.5\n1\n1\n", ", line 2: label 1.5 is not a whole number"),
         ("toy_edge_labels.txt", "1\n1\n", ": has 2 rows, but toy_A.txt.gz has 4"),
@@ -81,3 +81,9 @@ def test_numbers_as_numpy_and_spreadsheets_save_them(write, pairs, labels):
 def test_files_of_two_data_sets(write, refusal):
     folder = write({"a_A.txt": "1, 2\n", "b_graph_indicator.txt": "1\n1\n"})
     assert "b_graph_indicator.txt: is not of the same data set as a_A.txt" in refusal(folder)
+
+
+def test_each_distinct_row_of_labels_is_a_class(write, labels):
+    files = {"x_A.txt": "1, 2\n", "x_graph_indicator.txt": "1\n1\n1\n"}
+    graph = read_graph(write(files | {"x_node_labels.txt": "1, 12\n11, 2\n1, 12\n"}))
+    assert labels(graph) == ["1,12", "11,2", "1,12"]

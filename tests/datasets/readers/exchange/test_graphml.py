@@ -17,6 +17,7 @@ TEXT = """<?xml version="1.0" encoding="UTF-8"?>
 </graph>
 </graphml>
 """
+EDGE_WITH_BLANK = '<edge source="5" target="7"><data key="c"/></edge>'
 
 
 @pytest.mark.parametrize(
@@ -50,12 +51,35 @@ def test_ids_from_an_attribute(write):
         ("</graph>", '</graph><graph><node id="1"/></graph>', "nested or several graphs"),
         ("</graphml>", "", "g.graphml: cannot be read as GraphML (no element found: line 14"),
         ("[3, 4]", "[3]", "has length"),
-        ('"int"', '"date"', "unknown type or boolean, 'date'"),
+        ('target="7"/>', 'target="7" directed="false"/>', "directed=false edge found"),
     ],
 )
 def test_faults_are_named(write, refusal, old, new, message):
     assert message in refusal(write({"g.graphml": TEXT.replace(old, new)}))
 
 
-def test_graphml_under_another_name(write, refusal):
-    assert "a name that ends in .graphml" in refusal(write({"g.xml": TEXT}) / "g.xml")
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"<edge ": '<edge id="0" '},
+        {'id="a" for="node"': 'id="a"', '<edge source="5" target="7"/>': EDGE_WITH_BLANK},
+        {'"int"': '"vector_float"', ">1<": ">one<"},
+        {">1<": ">one<"},
+        {'key="c"': 'key="label"', ">1<": ">one<"},
+        {'"name" attr.type="string"': '"name" attr.type="boolean"', ">x<": "> True <"},
+    ],
+    ids=["one edge id", "key for all", "unknown type", "not its type", "no key", "padded boolean"],
+)
+def test_what_networkx_alone_would_lose_or_refuse(write, arcs, labels, changes):
+    text = TEXT
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    graph = read_graph(write({"g.xml": text}) / "g.xml")
+    assert arcs(graph) == [(5, 7, "one" if ">1<" in changes else 1), (5, 7, None)]
+    assert labels(graph) == ["R&D", "NA"]
+
+
+def test_neo4j_labels_are_types(write):
+    text = TEXT.replace('"d">x', '"labels">:Town').replace('"d">y', '"labels">:Port:Town')
+    graph = read_graph(write({"g.graphml": text}))
+    assert [graph.type_names[code] for code in graph.node_types] == ["Town", "Port:Town"]
