@@ -12,7 +12,8 @@ import pyarrow as pa
 from hgnn_dist.config.schema import ColumnsConfig
 from hgnn_dist.datasets.readers import array_groups as groups
 from hgnn_dist.datasets.readers import properties
-from hgnn_dist.datasets.readers.array_groups import MASKS, Group
+from hgnn_dist.datasets.readers.array_groups import Group
+from hgnn_dist.datasets.readers.attributes import MASKS
 from hgnn_dist.datasets.readers.columns import Roles
 from hgnn_dist.datasets.readers.feature_roles import is_feature
 from hgnn_dist.datasets.readers.features import split_off_features

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from hgnn_dist.datasets.readers.attributes import MASKS
 from hgnn_dist.datasets.readers.table import first_true
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import MISSING, SPLITS
-
-MASKS = tuple(f"{split}_mask" for split in SPLITS)
+from hgnn_dist.graph.graph import MISSING
 
 
 class Group(NamedTuple):
@@ -105,6 +104,6 @@ def split_from_masks(origin: Path, group: Group, item: str) -> np.ndarray:
         mask = mask.ravel().astype(bool)
         if (i := first_true(mask & (split != MISSING))) is not None:
             which = f"{group.name or item} {i}"
-            raise InputError(f"{origin}: {which} is in both {MASKS[split[i]]} and {name}.")
-        split[mask] = MASKS.index(name)
+            raise InputError(f"{origin}: {which} is in both {list(MASKS)[split[i]]} and {name}.")
+        split[mask] = MASKS[name]
     return split

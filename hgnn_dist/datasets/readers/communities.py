@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.build import graph_from_edges
-from hgnn_dist.datasets.readers.delimited import read_lines
 from hgnn_dist.datasets.readers.edge_list import read_edge_table
 from hgnn_dist.datasets.readers.format import Files, Format
+from hgnn_dist.datasets.readers.lines import read_lines
 from hgnn_dist.datasets.readers.names import INTEGER, as_integers
 from hgnn_dist.datasets.readers.node_labels import with_label_sets
 from hgnn_dist.datasets.readers.table import Table, matches

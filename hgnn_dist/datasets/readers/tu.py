@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.build import build_graph
-from hgnn_dist.datasets.readers.delimited import read_headerless, read_lines
+from hgnn_dist.datasets.readers.delimited import read_headerless
 from hgnn_dist.datasets.readers.features import NUMBER, finite_features
 from hgnn_dist.datasets.readers.format import Files, Format
+from hgnn_dist.datasets.readers.lines import read_lines
 from hgnn_dist.datasets.readers.names import Labels, encode_labels, read_names, read_unsigned
 from hgnn_dist.datasets.readers.table import Table, first_true, matches
 from hgnn_dist.errors import InputError

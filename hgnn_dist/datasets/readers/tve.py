@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.build import build_graph
-from hgnn_dist.datasets.readers.delimited import Lines, read_lines
 from hgnn_dist.datasets.readers.format import Files, Format
+from hgnn_dist.datasets.readers.lines import Lines, read_lines
 from hgnn_dist.datasets.readers.names import as_integers, prefix_ids, read_labels, read_unsigned
 from hgnn_dist.datasets.readers.table import Table, first_true, matches
 from hgnn_dist.errors import InputError

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import DataConfig
-from hgnn_dist.datasets.readers.delimited import read_lines
 from hgnn_dist.datasets.readers.ends import find_ends
 from hgnn_dist.datasets.readers.exchange import ragged
 from hgnn_dist.datasets.readers.exchange.fallback import Fallback
 from hgnn_dist.datasets.readers.exchange.parsed import from_parsed
 from hgnn_dist.datasets.readers.format import Files
+from hgnn_dist.datasets.readers.lines import read_lines
 from hgnn_dist.datasets.readers.native import read_native
 from hgnn_dist.datasets.readers.table import matches
 from hgnn_dist.errors import InputError

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from hgnn_dist.datasets.readers.files import first_lines
 from hgnn_dist.datasets.readers.format import Files, Format, files_matching
+from hgnn_dist.datasets.readers.native import ENDING
 
-PREFERRED = r".+\.graph(ml)?(\.gz)?|.+\.graphml\.xml|nodes\.(parquet|[ct]sv(\.gz)?)"
+NODE_TABLE = "nodes" + ENDING
 
 
 @dataclass(frozen=True)
 class Fallback(Format):
-    """A format that a folder is read in only if it holds no t/v/e file, GraphML or table of nodes.
+    """A format of one file. A folder with a table of nodes is never read in it.
 
     Attributes:
         confirm: Whether a file must also pass `opens`, since edge lists have such names too.
@@ -22,7 +23,7 @@ class Fallback(Format):
     confirm: bool = False
 
     def match(self, entries: list[Path]) -> Files:
-        if files_matching(entries, PREFERRED):
+        if files_matching(entries, NODE_TABLE):
             return {}
         named = files_matching(entries, "|".join(self.required.values()))
         if self.confirm:

@@ -13,12 +13,12 @@ from hgnn_dist.datasets.readers import properties
 from hgnn_dist.datasets.readers.attributes import read_arcs
 from hgnn_dist.datasets.readers.build import build_graph
 from hgnn_dist.datasets.readers.columns import Roles
-from hgnn_dist.datasets.readers.delimited import read_lines
 from hgnn_dist.datasets.readers.exchange import ragged
 from hgnn_dist.datasets.readers.exchange.fallback import Fallback
 from hgnn_dist.datasets.readers.exchange.limits import FREE_NODES
 from hgnn_dist.datasets.readers.files import first_lines
 from hgnn_dist.datasets.readers.format import Files
+from hgnn_dist.datasets.readers.lines import read_lines
 from hgnn_dist.datasets.readers.names import ENDS, as_integers
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph

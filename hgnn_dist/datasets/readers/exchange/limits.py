@@ -1,6 +1,6 @@
 """Keep a few bytes from claiming more nodes than memory holds."""
 
-from hgnn_dist.datasets.readers.delimited import Lines
+from hgnn_dist.datasets.readers.lines import Lines
 
 FREE_NODES = 2_000_000
 NODES_PER_ROW = 100

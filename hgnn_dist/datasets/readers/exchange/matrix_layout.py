@@ -12,6 +12,7 @@ from hgnn_dist.datasets.readers.numbers import as_numbers, is_missing
 from hgnn_dist.datasets.readers.table import NUMERAL
 
 TRUTH = {"true": "1", "false": "0"}
+FULL_HEAD = 50  # `first_lines` returns no more
 SAMPLE = 200  # the columns that recognition looks at
 
 
@@ -39,7 +40,7 @@ def same_nodes(rows: list[str], cols: list[str]) -> list[int]:
 
 
 def _as_r_name(name: str) -> str:
-    return re.sub(r"\W", ".", re.sub(r"^[VX](?=\d)", "", name))
+    return re.sub(r"\W", ".", re.sub(r"^[VX](?=\d)", "", name)).lower()
 
 
 def filled_cells(line: str, separator: str) -> list[str]:
@@ -56,7 +57,7 @@ def is_row(line: str, separator: str) -> bool:
 
 def find_layout(head: list[str]) -> Layout | None:
     """Recognise a matrix from its first lines, by traits that an edge list does not have."""
-    whole = len(head) < delimited.HEAD and sum(map(len, head)) < 60_000
+    whole = len(head) < FULL_HEAD and sum(map(len, head)) < 60_000
     head = head if whole else head[:-1]  # the last may be cut short
     head = [line.encode(errors="replace").decode() for line in head]  # Arrow takes only UTF-8
     separator = next((mark for mark in "\t;|," if head and mark in head[-1]), " ")
@@ -70,7 +71,7 @@ def find_layout(head: list[str]) -> Layout | None:
     numbers = all(re.match(NUMERAL, TRUTH.get(cell.lower(), cell)) for cell in top)
     if numbers and len(top) == width and _is_unnamed(_sample(rows, 0), width, whole):
         return Layout(separator, [], False)
-    if any(map(is_parent, top)) or (find_ends(top) and not same_nodes([body[0][0]], top)):
+    if _names_ends(top) and not same_nodes([body[0][0]], top):
         return None
     cornerless = len(top) == width - 1
     header = top if cornerless else top[1:]
@@ -81,6 +82,13 @@ def find_layout(head: list[str]) -> Layout | None:
     if len(top) == len(set(top)) == width and _is_unnamed(_sample(body, 0), width, whole):
         return Layout(separator, top, False)
     return None
+
+
+def _names_ends(header: list[str]) -> bool:
+    """Tell whether a header is that of edges or parents. `site1,site2,site3` is not."""
+    names = list(filter(None, header))
+    series = len(names) > 2 and len({name.rstrip("0123456789") for name in names[-3:]}) == 1
+    return not series and bool(find_ends(names) or any(map(is_parent, names)))
 
 
 def _sample(rows: list[list[str]], first: int) -> np.ndarray | None:

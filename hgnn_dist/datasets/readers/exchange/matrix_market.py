@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.adjacency import from_matrix, numbered, with_direction_note
-from hgnn_dist.datasets.readers.delimited import Lines, read_lines
 from hgnn_dist.datasets.readers.exchange.fallback import Fallback
 from hgnn_dist.datasets.readers.exchange.limits import check_declared_size
 from hgnn_dist.datasets.readers.files import first_lines
 from hgnn_dist.datasets.readers.format import Files
+from hgnn_dist.datasets.readers.lines import Lines, read_lines
 from hgnn_dist.datasets.readers.native import read_native
 from hgnn_dist.datasets.readers.table import matches
 from hgnn_dist.errors import InputError

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from hgnn_dist.datasets.readers.attributes import read_arcs
 from hgnn_dist.datasets.readers.build import build_graph
-from hgnn_dist.datasets.readers.delimited import line_blocks, read_headerless, read_lines
-from hgnn_dist.datasets.readers.exchange.fallback import PREFERRED
+from hgnn_dist.datasets.readers.delimited import read_headerless
 from hgnn_dist.datasets.readers.exchange.limits import check_declared_size
 from hgnn_dist.datasets.readers.features import finite_features
 from hgnn_dist.datasets.readers.format import Files, Format, files_matching
+from hgnn_dist.datasets.readers.lines import line_blocks, read_lines
 from hgnn_dist.datasets.readers.names import ENDS, prefix_ids, read_unsigned
 from hgnn_dist.datasets.readers.node_labels import with_node_labels
 from hgnn_dist.datasets.readers.numbers import as_numbers, is_missing
@@ -34,8 +34,6 @@ class OgbFormat(Format):
         """Find the files in a data set's folder or in its `raw` folder, if they are complete."""
         folders = {entry.name: entry for entry in entries if entry.is_dir()}
         raw = sorted(folders["raw"].iterdir()) if "raw" in folders else entries
-        if files_matching(entries, PREFERRED):
-            return {}
         binary = r"|data\.npz" if files_matching(entries, r"RELEASE_v\d+\.txt") else ""
         if not_read := files_matching(raw, f"triplet-type-list{CSV}{binary}"):
             return dict.fromkeys(REQUIRED, not_read[0])

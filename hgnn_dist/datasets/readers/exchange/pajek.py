@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import DataConfig
-from hgnn_dist.datasets.readers.delimited import Lines, read_lines
 from hgnn_dist.datasets.readers.exchange.fallback import Fallback, after_comments
 from hgnn_dist.datasets.readers.exchange.limits import check_declared_size
 from hgnn_dist.datasets.readers.exchange.parsed import from_captioned
 from hgnn_dist.datasets.readers.format import Files
+from hgnn_dist.datasets.readers.lines import Lines, read_lines
 from hgnn_dist.datasets.readers.table import matches
 from hgnn_dist.graph.graph import Graph
 

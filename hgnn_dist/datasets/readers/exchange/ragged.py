@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgnn_dist.datasets.readers.delimited import Lines
+from hgnn_dist.datasets.readers.lines import Lines
 
 
 def split_cells(lines: Lines, separator: str = " ") -> tuple[pa.Array, np.ndarray]:

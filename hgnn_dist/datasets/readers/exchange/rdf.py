@@ -88,7 +88,8 @@ def _parse(path: Path) -> list[tuple[Any, Any, Any]]:
         level = logger.level
         logger.setLevel(logging.CRITICAL)
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
                 Collector().parse(data=content, format=syntax, publicID=BASE)
         finally:
             logger.setLevel(level)

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import properties
 from hgnn_dist.datasets.readers.build import build_graph
-from hgnn_dist.datasets.readers.delimited import read_lines
 from hgnn_dist.datasets.readers.ends import find_ends
 from hgnn_dist.datasets.readers.exchange import ragged
 from hgnn_dist.datasets.readers.exchange.fallback import Fallback
 from hgnn_dist.datasets.readers.format import Files
+from hgnn_dist.datasets.readers.lines import read_lines
 from hgnn_dist.datasets.readers.names import as_integers
 from hgnn_dist.datasets.readers.native import read_native
 from hgnn_dist.datasets.readers.table import matches

@@ -58,7 +58,7 @@ def _opens_with_smiles(head: list[str]) -> bool:
 def _is_metis(head: list[str]) -> bool:
     """Tell whether a line of counts is followed by the neighbours of node 1, 2 and so on."""
     rows = [line.split() for line in head if line[0] != "%"]
-    if len(rows) < 4 or not all(cell.isdecimal() for row in rows for cell in row):
+    if len(rows) < 4 or not all(re.fullmatch(r"\d{1,18}", cell) for row in rows for cell in row):
         return False
     counts, *lists = [list(map(int, row)) for row in rows]
     pairs = {(u, v) for u, row in enumerate(lists, 1) for v in row}

@@ -76,6 +76,7 @@ def test_what_pandas_writes(read, weights, names, matrix, options):
     "text",
     [
         '"","V1","V2","V3"\n"1",0,1,0\n"2",0,0,1\n"3",0,0,NA\n',
+        "\t1\t2\t3\t\n1\t0\t1\t0\t\n2\t0\t0\t1\t\n3\t0\t0\t0\t\n",
         "Links\n,3,1,2\n1,,,1\n2,1,,\n3,,,\n",
         ",1,2,3\n1,False,True,False\n2,False,False,True\n3,False,False,False\n",
     ],
@@ -91,6 +92,11 @@ def test_a_matrix_without_names(tmp_path, weights, size):
     assert weights(read_graph(tmp_path / "g.txt")) == entries(matrix, range(size))
 
 
+def test_numbered_columns_are_not_the_ends_of_edges(read, weights):
+    graph = read("g.csv", "species,site1,site2,site3\nbee,1,0,0\nfly,0,0,1\n")
+    assert weights(graph) == {("bee", "site1"): 1, ("fly", "site3"): 1}
+
+
 def test_other_names_for_rows_than_for_columns(read, weights):
     graph = read("g.csv", ",rose,iris\nbee,3,0\nfly,0,1\nant,1,0\n")
     assert weights(graph) == {("bee", "rose"): 3, ("fly", "iris"): 1, ("ant", "rose"): 1}
@@ -102,6 +108,7 @@ def test_other_names_for_rows_than_for_columns(read, weights):
     [
         (",a,b,c\na,0,1,0\nb,1,0,x\nc,0,0,0\n", "line 3: cell 'x' of a matrix is not a number"),
         (",a,b,c\na,0,1,0\nb,1,0\nc,0,0,0\n", "line 3: 'b,1,0' should have 4 cells"),
+        (",a,b,c\na,0,1,0\nb,1,0,0\nc,0,0,0\nTotal,1,1,0\n", "'Total' is not both a row and a"),
     ],
 )
 def test_faulty_matrices(write, refusal, text, message):
