@@ -219,7 +219,7 @@ def _recognise_folder(path: Path) -> tuple[Format, Files]:
         *ONE_FILE,
         collection.FORMAT,
     )
-    expected = "; or ".join(fmt.expected for fmt in every_format)
+    expected = "; or ".join(fmt.expected for fmt in every_format if fmt.expected)
     raise InputError(
         f"{path}: no graph recognised in this folder. Expected {expected}. "
         "For a single edge list, give the path of the file."

@@ -127,8 +127,9 @@ def _drop_comments(
             continue
         bare = cells[0].lstrip("#% ")
         commented_out = re.match(NUMERAL, bare) if numbered else spaced and bare in known
-        marked[i] = cells[0] not in known and bool(only_numbers or commented_out or not bare)
-        if marked[i] or spaced:
+        is_no_row = only_numbers or commented_out or not bare or len(cells) < width
+        marked[i] = cells[0] not in known and bool(is_no_row)
+        if marked[i] or spaced or separator == " ":
             read_as = "skipped as comments" if marked[i] else "read as rows"
             notes[read_as] = f"Lines of {body.path.name} that start with # or % are {read_as}."
     return body[~marked], list(notes.values())

@@ -67,6 +67,8 @@ def _find_header(top: Lines, data: DataConfig) -> tuple[int, str] | None:
             return found
 
     def fits(cells: list[str]) -> bool:
+        if sum(map(bool, cells)) < 2:  # "path" is a header, but "Taxonomy" more likely a title
+            return "".join(cells).islower() and names_levels(cells, data)
         return bool(find_ends(cells) or find_parent(cells, data) or names_levels(cells, data))
 
     for start in range(len(top.text)):
@@ -89,6 +91,8 @@ def _is_header(top: Lines, row: int, separator: str, data: DataConfig) -> bool:
         return False
     if is_known_header(cells) or not cells[0] or data.first_line == "header":
         return True
+    if not below or (separator == " " and any(len(it) == len(cells) for it in head[:row])):
+        return False
     ends = find_ends(cells) or find_parent(cells, data) or range(len(cells))
     names = {cells[i] for i in ends}
     shapes = {re.sub(r"\d+", "0", it[i]) for it in below for i in ends if i < len(it)}

@@ -14,7 +14,7 @@ PEOPLE = """user customer member reader buyer client visitor reviewer student au
     listener viewer player shopper""".split()  # noqa: SIM905
 THINGS = """item movie film product book song track artist album asin isbn business restaurant venue
     article paper game anime video course recipe tag genre drug gene disease""".split()  # noqa: SIM905
-NUMBERED = re.compile(r"(.*[a-z].*?)([12])|(.+[ _.-])([ab])")  # id1 and id2, gene_a and gene_b
+FIRST_OF_TWO = re.compile(r"[a-z][a-z_ .-]*(1|[ _.-]a)")  # id1, or gene_a
 ID_SPACE = re.compile(r".*:\s*(?:start_|end_)?id\s*\((.+)\)", re.I)  # Neo4j's :START_ID(Reader)
 NEO4J_END = re.compile(r".*:\s*(start|end)_id\b.*", re.I)
 PARENT = re.compile(r"(?:parents?|pid|broader|isa|hypernyms?|reportsto|manager|supervisor)")
@@ -25,6 +25,7 @@ IDS = ("id", "nodeid", "node", "code", "key", "child")
 @lru_cache(maxsize=4096)
 def stem(name: str) -> str:
     """Reduce a column's name to its bare word: `~from`, `From Node` and `fromId` give "from"."""
+    name = name[:100]
     if neo4j := NEO4J_END.fullmatch(name.strip()):
         return f"{neo4j[1].lower()}id"
     word = _word(name)
@@ -49,10 +50,9 @@ def find_ends(header: Sequence[str]) -> tuple[int, int] | None:
     things = [i for i, word in enumerate(header) if kind_of(word) in THINGS]
     if people and things:
         return people[0], things[0]
-    numbered = [NUMBERED.fullmatch(name) for name in names]
-    for i, found in enumerate(numbered):
-        twin = found and names[i][:-1] + {"1": "2", "a": "b"}.get(names[i][-1], "\0")
-        if twin in names and i < 3:
+    for i, name in enumerate(names[:3]):
+        twin = name[:-1] + ("2" if name.endswith("1") else "b")
+        if FIRST_OF_TWO.fullmatch(name) and twin in names:
             return i, names.index(twin)
     return None
 

@@ -14,6 +14,7 @@ from hgnn_dist.datasets.readers import files
     [
         ("src,dst\n1,#x\n#x,#y\n#y,2\n", ["1>#x", "#x>#y", "#y>2"]),
         ("```csv\nsrc,dst,\n1,#x,\n#y,#z,\n```\n", ["1>#x", "#y>#z"]),
+        ("from,to\n#Nodes: 2\na,b\n", ["a>b"]),
         ("src\tdst\n# of cups\tcup\n# a remark\n% full\tcup\n", ["# of cups>cup", "% full>cup"]),
         ("src,dst\na,b\n# made today, by us\n# a,c\nb,c\n", ["a>b", "b>c"]),
         ("src,dst\n1,2\n#2,3\n#more,later\n", ["1>2"]),

@@ -23,7 +23,8 @@ def test_the_names_decide_the_direction(read, arcs, names, step):
 @pytest.mark.parametrize(
     "text",
     ["start,end\nend,idle\n", "idle,end\nstart,end\n", "node1,node2\nnode3,node4\nnode1,node9\n",
-     "user,item\nadmin,user\n", "mother,parent\nparent,person\n", "tail,fin\nhead,tail\n"],
+     "user,item\nadmin,user\n", "mother,parent\nparent,person\n", "tail,fin\nhead,tail\n",
+     "id1,id2\n"],
 )  # fmt: skip
 def test_an_edge_between_nodes_with_such_names_is_no_header(read, arcs, text):
     assert [f"{u},{v}" for u, v, _ in arcs(read(text))] == text.split()

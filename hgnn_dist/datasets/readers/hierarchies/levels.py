@@ -31,8 +31,6 @@ def names_levels(header: list[str], data: DataConfig) -> bool:
         return columns.levels != (NO_COLUMN,) and not names.isdisjoint(given)
     if columns.src or columns.dst or columns.parent not in ("", NO_COLUMN):
         return False
-    if len(words := [name for name in header if name]) == 1 and not words[0].islower():
-        return False  # more likely a title, such as "Taxonomy"
     levels = level_names.find_levels(header)
     others = [name for i, name in enumerate(header) if i not in levels]
     has_parent = not columns.parent and any(map(is_parent, others))
