@@ -93,6 +93,7 @@ def read_graph(path: Path, data: DataConfig = DEFAULTS, *, allow_no_edges: bool 
     with reading(path, fmt.name):
         graph = fmt.read(files, data) if fmt.has_columns else fmt.read(files)
         unread = _unread_file_notes(path, fmt, files)
+    pa.default_memory_pool().release_unused()  # or the parsed text would add to later peaks
     _check_size(graph, path, allow_no_edges)
     return apply_settings(replace(graph, notes=(*graph.notes, *unread)), data, path)
 
@@ -218,7 +219,7 @@ def _recognise_folder(path: Path) -> tuple[Format, Files]:
         *ONE_FILE,
         collection.FORMAT,
     )
-    expected = "; or ".join(fmt.expected for fmt in every_format)
+    expected = "; or ".join(fmt.expected for fmt in every_format if fmt.expected)
     raise InputError(
         f"{path}: no graph recognised in this folder. Expected {expected}. "
         "For a single edge list, give the path of the file."

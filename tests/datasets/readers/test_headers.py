@@ -23,7 +23,8 @@ def test_the_names_decide_the_direction(read, arcs, names, step):
 @pytest.mark.parametrize(
     "text",
     ["start,end\nend,idle\n", "idle,end\nstart,end\n", "node1,node2\nnode3,node4\nnode1,node9\n",
-     "user,item\nadmin,user\n", "mother,parent\nparent,person\n", "tail,fin\nhead,tail\n"],
+     "user,item\nadmin,user\n", "mother,parent\nparent,person\n", "tail,fin\nhead,tail\n",
+     "id1,id2\n"],
 )  # fmt: skip
 def test_an_edge_between_nodes_with_such_names_is_no_header(read, arcs, text):
     assert [f"{u},{v}" for u, v, _ in arcs(read(text))] == text.split()
@@ -188,3 +189,12 @@ def test_dgls_layout(read):
 def test_one_relation_of_a_typed_dgl_folder_is_refused(write, refusal):
     meta = "edge_data:\n- file_name: edges.csv\n  etype: [user, like, item]\n"
     assert "with types" in refusal(write({"edges.csv": "src_id,dst_id\n0,1\n", "meta.yaml": meta}))
+
+
+@pytest.mark.parametrize("large", ["1,250.5", "1.250,5", "1\xa0250,5", "1'250.5", "1.2505e3"])
+def test_weights_in_any_locale(read, large):
+    small = "0,5" if large[-2] == "," else "0.5"
+    assert read(f"src;dst;weight\n1;2;{large}\n2;3;{small}\n").arcs.weights.tolist() == [
+        1250.5,
+        0.5,
+    ]
