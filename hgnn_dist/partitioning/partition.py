@@ -138,6 +138,8 @@ def write_store(source: Source, parts: int, path: Path) -> None:
     with atomic.new_folder(path) as draft:
         writer, arcs = StoreWriter(draft, part, parts), graph.source_arcs
         writer.write_ids(graph)
+        if graph.node_types is not None:
+            writer.write(fields.NODE_TYPE, graph.node_types[writer.order])
         _write_labels(writer, graph, node_splits)
         _write_neighbours(writer, "all", edges)
         arc_labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
@@ -167,6 +169,11 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             file_sizes=writer.file_sizes(),
             encoding=encoding,
             reader_version=source.reader_version,
+            type_names=list(graph.type_names),
+            sides=None if graph.sides is None else list(graph.sides),
+            separate_ids=graph.separate_ids,
+            hierarchy=arcs.hierarchy,
+            columns=list(map(list, graph.columns)),
         )
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))
 

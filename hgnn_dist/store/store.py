@@ -42,6 +42,8 @@ class Manifest:
         file_sizes: The size in bytes of each file, by folder and then by name.
         encoding: How the source's columns became features, as JSON. Empty if they are as given.
         reader_version: 1 if the source was read as the first release did, and otherwise 2.
+        type_names, sides, separate_ids, columns: As in `Graph`.
+        hierarchy: As in `Arcs`.
     """
 
     fingerprint: str
@@ -64,6 +66,11 @@ class Manifest:
     file_sizes: dict[str, dict[str, int]]
     encoding: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     reader_version: int = 1
+    type_names: list[str] = dataclasses.field(default_factory=list)
+    sides: list[int] | None = None
+    separate_ids: bool = False
+    hierarchy: bool = False
+    columns: list[list[str]] = dataclasses.field(default_factory=list)
 
     @property
     def parts(self) -> int:
