@@ -7,7 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from hgnn_dist.analysis.hyperbolicity import components, hyperbolicity, rewired
-from hgnn_dist.graph.graph import MISSING, SPLITS, Graph
+from hgnn_dist.analysis.reading import reading, split_sizes
+from hgnn_dist.datasets.source import Source
+from hgnn_dist.encoding.encode import feature_width
+from hgnn_dist.graph.graph import MISSING, Graph
 
 # Thresholds of the advice. docs/inspect.md has the measurements that they were chosen from.
 SMALL_COMPONENT = 100  # nodes
@@ -17,12 +20,16 @@ BRANCHING = 3.0  # mean distance / log2(nodes); under 2 for a binary tree
 FLAT = 0.1  # mean delta / mean distance
 
 
-def survey(graph: Graph, seed: int = 0) -> dict[str, Any]:
+def survey(
+    graph: Graph, seed: int = 0, source: Source | None = None, encoder: str = ""
+) -> dict[str, Any]:
     """Describe a graph.
 
     Args:
         graph: The graph.
         seed: The seed for the sampling that estimates hyperbolicity.
+        source: Where the graph was read from, unless its features are encoded already.
+        encoder: The name of the encoder of its text.
 
     Returns:
         A dictionary that can be written as JSON. docs/inspect.md lists its fields.
@@ -31,17 +38,17 @@ def survey(graph: Graph, seed: int = 0) -> dict[str, Any]:
     degrees = np.bincount(edges.ravel(), minlength=count)
     component = components(edges, count)
     sizes = np.bincount(component)
-    splits = None
-    if graph.split is not None:
-        splits = {name: int((graph.split == code).sum()) for code, name in enumerate(SPLITS)}
+    encoded = 0 if graph.features is None else graph.features.shape[1]
+    with_text = 0 if graph.text is None else count - graph.text.null_count
     report: dict[str, Any] = {
         "nodes": count,
         "edges": len(edges),
         "directed": graph.source_arcs.directed,
         "edge_labels": len(graph.source_arcs.classes),
-        "features": 0 if graph.features is None else graph.features.shape[1],
+        "features": feature_width(graph, source) if source else encoded,
+        "text": {"nodes": with_text, "encoder": encoder} if with_text else None,
         "graphs": None if graph.graphs is None else pc.count_distinct(graph.graphs).as_py(),
-        "splits": splits,
+        "splits": split_sizes(graph.split),
         "isolated_nodes": int((degrees == 0).sum()),
         "components": {
             "count": len(sizes),
@@ -58,6 +65,7 @@ def survey(graph: Graph, seed: int = 0) -> dict[str, Any]:
         "labels": _labels(graph),
         "hyperbolicity": _tree_likeness(graph, seed),
         "notes": [*graph.notes, *graph.simplified],
+        **reading(graph),
     }
     return {**report, "advice": _advice(report), "tasks": _tasks(report)}
 
@@ -114,14 +122,16 @@ def _tasks(report: dict[str, Any]) -> dict[str, str]:
     """Return task name -> reason, for each task that can be trained on the data."""
     tasks, labels = {}, report["labels"]
     classes = len(labels["classes"]) if labels else 0
-    if (report["graphs"] or 0) > 1 and report["hyperbolicity"]:
+    several = labels and labels["multi_label"]
+    has_features = report["features"] != 0  # None stands for a pretrained model's
+    if (report["graphs"] or 0) > 1 and report["hyperbolicity"] and not several:
         tasks["subgraph_matching"] = f"{report['graphs']:,} member graphs"
-    if classes > 1:
-        inputs = "" if report["features"] else ", but no features"
+    if classes > 1 and labels["classes"][0]["nodes"] > 1:  # or no class has a node left to test on
+        inputs = "" if has_features else ", but no features"
         tasks["node_classification"] = f"{classes:,} classes{inputs}"
     # An edge that is held out of a forest leaves no path between its ends.
     if report["edges"] > report["nodes"] - report["components"]["count"]:
         tasks["link_prediction"] = "other paths hint at a missing edge"
-    elif report["features"] and report["edges"]:
+    elif has_features and report["edges"]:
         tasks["link_prediction"] = "from features only, since there are no cycles"
     return tasks

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hgnn_dist.api.sources import located
 from hgnn_dist.config import settings
 
 
 def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Describe a graph: its counts, components, degrees, labels and hyperbolicity, with advice.
+    """Describe a graph: how it was read, its counts, degrees and hyperbolicity, with advice.
 
     Args:
         source: A path, the name of a data set, or a Python object.
@@ -19,11 +20,13 @@ def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str
     data = settings.data_only(overrides or {}, "inspection")
 
     from hgnn_dist.analysis.survey import survey
-    from hgnn_dist.datasets.source import is_store, source_of
+    from hgnn_dist.datasets.source import is_store
 
-    found = source_of(source, data)
+    found = located(source, data, settings.flatten(overrides or {}))
     if found.path and is_store(found.path):
+        from hgnn_dist.store.store import Store
         from hgnn_dist.store.stored_graph import graph_from_store
 
-        return survey(graph_from_store(found.path), data.split_seed)
-    return survey(found.read(), data.split_seed)
+        encoder = Store(found.path).manifest.settings.get("data.text_encoder", "")
+        return survey(graph_from_store(found.path), data.split_seed, None, encoder)
+    return survey(found.read(), data.split_seed, found, data.text_encoder)

@@ -76,7 +76,7 @@ def _prepare_train(words: list[str], files: dict[str, Path]) -> list[str]:
     if not settings.section(TrainConfig, "train", given).resume:
         settings.build(given)  # a resumed run's other settings are on the cluster
     _require_absolute("output.dir", settings.section(OutputConfig, "output", given).dir)
-    _refuse_local(settings.section(DataConfig, "data", given).path)
+    _refuse_local_data(settings.section(DataConfig, "data", given))
     return sent
 
 
@@ -88,7 +88,7 @@ def _prepare_sweep(words: list[str], files: dict[str, Path]) -> list[str]:
     grid, compare = axes(arguments.grid, "--grid"), axes(arguments.compare, "--compare")
     for row in rows_of(base_of(*config_and_overrides(arguments.words)), grid, compare, 1, 1):
         for candidate in row.candidates:
-            _refuse_local(candidate.config.data.path)
+            _refuse_local_data(candidate.config.data)
     _require_absolute("--out", arguments.out)
     arguments.words = _send_config(arguments.words, files)
     return command_line(arguments)
@@ -108,7 +108,7 @@ def _send_config(words: list[str], files: dict[str, Path]) -> list[str]:
 
 
 def _prepare_other(words: list[str], files: dict[str, Path]) -> list[str]:
-    """Check the output paths, add relative input files to `files`, and return the job's words."""
+    """Check keys and output paths, add relative inputs to `files`, and return the job's words."""
     sent = list(words)
     for index, word in enumerate(words):
         option, equals, value = word.partition("=")
@@ -116,6 +116,10 @@ def _prepare_other(words: list[str], files: dict[str, Path]) -> list[str]:
             _require_absolute(option, value if equals else "".join(words[index + 1 : index + 2]))
         elif _is_relative(word) and os.path.isfile(word):  # noqa: PTH113, as Path's can raise
             sent[index] = _send(word, files)
+        elif equals and option.startswith("data.") and not os.path.exists(word):  # noqa: PTH110
+            settings.check_each(settings.read_overrides({option: value}))
+            if option in ("data.path", "data.text_encoder"):
+                _refuse_local(value)
         elif index == 0 or not words[index - 1].startswith("-"):  # `--device cuda` names no folder
             _refuse_local(word)
     return sent
@@ -150,12 +154,17 @@ def _require_absolute(name: str, path: str) -> None:
         )
 
 
+def _refuse_local_data(data: DataConfig) -> None:
+    _refuse_local(data.path)
+    _refuse_local(data.text_encoder)
+
+
 def _refuse_local(path: str) -> None:
     """Refuse a relative path that exists here. The job would miss it, or load a namesake."""
     if _is_relative(path) and os.path.exists(path):  # noqa: PTH110, as Path's can raise
         from hgnn_dist.datasets.source import GENERATORS
 
-        if path not in GENERATORS:
+        if path not in (*GENERATORS, DataConfig().text_encoder):
             raise InputError(
                 f"{path} is on this machine, and does not go along with a job. Give its absolute "
                 "path on the cluster."

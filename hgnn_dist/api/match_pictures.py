@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.api import matching
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.io.paths import PathLike
 
 if TYPE_CHECKING:
@@ -13,49 +14,39 @@ TIMEOUT = 60.0  # seconds of search for the one mapping that a picture needs
 
 
 def order_picture(run: PathLike, target: Path) -> "Figure":
-    from hgnn_dist.matching.query import inputs
+    from hgnn_dist.matching.exact.labelled import LabelledGraph
     from hgnn_dist.matching.query.model import MatchingModel
     from hgnn_dist.plots.order import order
+    from hgnn_dist.store.store import Store
 
     model = MatchingModel(run)
-    graph, _ = inputs.load(inputs.source_of(target), [], model.vocabulary.directed)
+    graph = LabelledGraph.stored(Store(target), model.vocabulary.directed)
     return order(model, graph, title=f"The order space of {model.run.name}")
 
 
-def match_picture(
-    run: PathLike, target: Path, query: Any, *, directed: bool | None = None
+def query_picture(
+    run: PathLike, target: Path, query: Any, directed: bool | None, aligned: bool
 ) -> "Figure":
+    """Draw the query's first mapping or, if `aligned`, its alignment matrix."""
+    from hgnn_dist.datasets.source import source_of
+    from hgnn_dist.matching.exact.node_types import names_in
     from hgnn_dist.matching.query import inputs
-    from hgnn_dist.plots.match import match
-
-    answer = _answer(run, target, query, directed, alignment=False)
-    graph, (loaded,) = inputs.load(inputs.source_of(target), [query], directed)
-    return match(graph, loaded.graph, answer)
-
-
-def alignment_picture(
-    run: PathLike, target: Path, query: Any, *, directed: bool | None = None
-) -> "Figure":
-    from hgnn_dist.matching.query import inputs
+    from hgnn_dist.matching.query.matcher import Options
     from hgnn_dist.matching.query.model import MatchingModel
     from hgnn_dist.plots.alignment import alignment
     from hgnn_dist.plots.columns import with_columns
+    from hgnn_dist.plots.match import match
 
-    answer = _answer(run, target, query, directed, alignment=True)
+    source = source_of(target, DataConfig())
+    graph, (loaded,) = inputs.load(source, [query], directed)
+    options = Options(limit=1, timeout=TIMEOUT, alignment=aligned)
+    (answer,) = matching.search(source, graph, [loaded], options, model=run)
+    if not aligned:
+        return match(graph, loaded.graph, answer)
     # The matrix is of the model's best place, and the mapping may be somewhere else.
     if "example" in answer and "alignment" in answer:
-        matrix, images = answer["alignment"], answer["example"]["target_nodes"]
-        if absent := [name for name in images if name not in matrix["target_nodes"]]:
-            graph, (loaded,) = inputs.load(inputs.source_of(target), [query], directed)
+        matrix, shown = answer["alignment"], names_in(answer["alignment"], "target")
+        if absent := [it for it in names_in(answer["example"], "target") if it not in shown]:
             model = MatchingModel(run)
             answer["alignment"] = with_columns(matrix, absent, model, graph, loaded.graph)
     return alignment(answer)
-
-
-def _answer(
-    run: PathLike, target: Path, query: Any, directed: bool | None, alignment: bool
-) -> dict[str, Any]:
-    (answer,) = matching.match(
-        target, [query], model=run, directed=directed, limit=1, timeout=TIMEOUT, alignment=alignment
-    )
-    return answer

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -12,27 +12,34 @@ from typing import TYPE_CHECKING, Any
 
 import filelock
 
+from hgnn_dist.api.sources import FOR_TRAINING, for_reading, located
 from hgnn_dist.config import settings
-from hgnn_dist.config.schema import ClusterConfig
+from hgnn_dist.config.schema import ClusterConfig, DataConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.io import atomic
 from hgnn_dist.io.paths import PathLike, absolute, cache_folder, is_vacant
 from hgnn_dist.io.storage_path import StoragePath
 
 if TYPE_CHECKING:
+    from hgnn_dist.datasets.source import Source
     from hgnn_dist.launch.workers import Workers
+    from hgnn_dist.matching.exact.labelled import LabelledGraph
     from hgnn_dist.matching.query.batch import IndexLocation
+    from hgnn_dist.matching.query.inputs import Query
+    from hgnn_dist.matching.query.matcher import Options
     from hgnn_dist.matching.query.model import MatchingModel
     from hgnn_dist.store.store import Store
 
 log = logging.getLogger(__name__)
 
 APPROXIMATE_TIMEOUT = 10.0
+IN_PROCESS = ClusterConfig(device="cpu")
 
 
 def match(
     target: Any,
     queries: Sequence[Any],
+    overrides: Mapping[str, Any] | None = None,
     *,
     model: PathLike | None = None,
     induced: bool = False,
@@ -53,6 +60,8 @@ def match(
     Args:
         target: A path, the name of a data set, or a Python object such as a networkx graph.
         queries: A list of the same.
+        overrides: `data.*` keys, which describe the target. A query may have the target's column
+            names or the usual ones.
         model: The folder of a matching run, whose model ranks the likely places.
         induced: Also require that the query's non-edges map to non-edges.
         directed: Whether edges have direction. By default, as the target's format says.
@@ -79,34 +88,71 @@ def match(
             raise InputError(f"--{name} must be above 0, not {value}.")
     given = {"cluster.workers": workers, "cluster.device": device}
     cluster = settings.section(ClusterConfig, "cluster", settings.read_overrides(given))
+    data, keys = settings.data_only(overrides or {}, "matching"), settings.flatten(overrides or {})
+    check_direction(data, directed)
     file = absolute(out) if out else None
     if file:
         StoragePath.of(file).check_new()
 
+    from hgnn_dist.datasets.source import is_store
     from hgnn_dist.matching.query import inputs
-    from hgnn_dist.matching.query.batch import InOrder, QueryBatch
-    from hgnn_dist.matching.query.match_file import join_files, schema_for
     from hgnn_dist.matching.query.matcher import Options
+    from hgnn_dist.store.store import Store
 
     timeout = timeout or (APPROXIMATE_TIMEOUT if approximate else math.inf)
     options = Options(induced, limit or math.inf, timeout, top, approximate, alignment)
-    source = inputs.source_of(target)
+    source = located(target, for_reading(data), keys)
+    for key in keys:
+        generator = key.startswith(("data.sir.", "data.synthetic."))
+        if FOR_TRAINING.fullmatch(key) or (generator and key not in source.settings):
+            log.warning("%s has no effect on this search.", key)
+    if source.path and is_store(source.path):
+        for note in Store(source.path).manifest.notes:
+            log.warning(note)
     graph, loaded = inputs.load(source, queries, directed)
+    return search(source, graph, loaded, options, model, index, cluster, file, on_answer)
+
+
+def check_direction(data: DataConfig, directed: bool | None) -> None:
+    """Refuse a `data.directed` that contradicts the option."""
+    if directed is not None and data.directed not in ("auto", directed):
+        key, option = ("false", "--directed") if directed else ("true", "--no-directed")
+        raise InputError(f"data.directed={key} contradicts {option}. Give one of them.")
+
+
+def search(
+    source: "Source",
+    graph: "LabelledGraph",
+    loaded: Sequence["Query"],
+    options: "Options",
+    model: PathLike | None = None,
+    index: PathLike | None = None,
+    cluster: ClusterConfig = IN_PROCESS,
+    file: Path | None = None,
+    on_answer: Callable[[dict[str, Any]], None] | None = None,
+) -> list[dict[str, Any]]:
+    """Answer queries that `inputs.load` has read, with `graph`, from `source`. See `match`."""
+    from hgnn_dist.matching.query.batch import InOrder, QueryBatch
+    from hgnn_dist.matching.query.match_file import join_files, schema_for
+
+    workers = int(cluster.workers)
     parallel = workers > 1 and len(loaded) > 1
     with ExitStack() as stack:
         location, scratch_in = None, file.parent if file else None
         if model or parallel:
             from hgnn_dist import launch
+            from hgnn_dist.matching.query.index import identity
             from hgnn_dist.matching.query.model import MatchingModel
-            from hgnn_dist.partitioning.cache import store_for
+            from hgnn_dist.matching.query.target_store import target_store
 
             matching_model = MatchingModel(model) if model else None
             pool = stack.enter_context(launch.connect(cluster))
-            store = store_for(source, workers)
+            store, fingerprint = target_store(source, workers)
             if parallel and not scratch_in:
                 scratch_in = cache_folder("scratch")  # all hosts see it
             if matching_model:
-                location = _indexed(store, matching_model, graph.directed, index, pool)
+                expected = identity(fingerprint, matching_model, graph.directed)
+                location = _indexed(store, matching_model, expected, index, pool)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".match-", dir=scratch_in)))
         schema = schema_for(graph, [query.graph for query in loaded]) if file else None
         batch, in_order = QueryBatch(loaded, options, location, schema, scratch), InOrder(on_answer)
@@ -124,16 +170,15 @@ def match(
 def _indexed(
     store: "Store",
     matching_model: "MatchingModel",
-    directed: bool,
+    expected: dict[str, Any],
     index: PathLike | None,
     pool: "Workers",
 ) -> "IndexLocation":
     """Return where the model's index of this target is, after building it if there is none."""
     from hgnn_dist.matching.query.batch import IndexLocation
-    from hgnn_dist.matching.query.index import identity, open_index, write_index
+    from hgnn_dist.matching.query.index import open_index, write_index
     from hgnn_dist.partitioning.cache import cached
 
-    expected = identity(store, matching_model, directed)
     key = "-".join(str(value)[:16] for value in expected.values())
     folder = absolute(index) if index else cached("indexes", key)
     with filelock.FileLock(cached("locks", key)):
@@ -142,9 +187,10 @@ def _indexed(
             start = time.perf_counter()
             with atomic.new_folder(folder) as draft:
                 pool.run(
-                    partial(write_index, store.path, matching_model.run, directed, draft),
+                    partial(write_index, store.path, matching_model.run, expected, draft),
                     log.warning,
                 )
             log.info("Indexed in %.1f s", time.perf_counter() - start)
-    open_index(folder, expected)
+    if len(open_index(folder, expected)) != store.manifest.num_nodes:
+        raise InputError(f"the index {folder} is of another reading of the target. Remove it.")
     return IndexLocation(matching_model.run, folder, expected)

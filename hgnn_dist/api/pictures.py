@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from hgnn_dist.api import match_pictures
 from hgnn_dist.api.inference_job import InferenceJob
+from hgnn_dist.api.matching import check_direction
+from hgnn_dist.config import settings
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import PathLike
 from hgnn_dist.runs.folder import RunFolder
@@ -62,15 +64,15 @@ def plot(
         from hgnn_dist.serving.questions import sample
 
         return draw_embeddings(job.answer(sample), job.run.name)
-    target = job.store().path
     if picture == "order":
-        return match_pictures.order_picture(run, target)
+        return match_pictures.order_picture(run, job.store().path)
     if query is None:
         raise InputError("this picture needs a query. Give one with --query.")
-    if directed is None and graph is None and job.config.matching.directed != "auto":
+    if "data.directed" in settings.flatten(overrides or {}):
+        check_direction(job.config.data, directed)
+    elif directed is None and graph is None and job.config.matching.directed != "auto":
         directed = bool(job.config.matching.directed)
-    draw = match_pictures.match_picture if picture == "match" else match_pictures.alignment_picture
-    return draw(run, target, query, directed=directed)
+    return match_pictures.query_picture(run, job.store().path, query, directed, picture != "match")
 
 
 def _curves(run: RunFolder) -> "Figure":

@@ -5,14 +5,17 @@ import json
 from typing import Any
 
 import hgnn_dist
+from hgnn_dist.cli import understood
 from hgnn_dist.cli.printing import print_table
+from hgnn_dist.cli.words import paths_and_overrides
 from hgnn_dist.config.arguments import overrides
+from hgnn_dist.errors import InputError
 
 CLASSES_SHOWN = 6
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
-    parser.description = "Report a graph's counts, components, degrees, labels and hyperbolicity."
+    parser.description = "Report how a graph is read, and its counts, degrees and hyperbolicity."
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a file, a folder, a data set's name or a generator")
     add("words", nargs="*", metavar="key=value", help="a data.* setting")
@@ -21,7 +24,10 @@ def add_to(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    report = hgnn_dist.inspect(arguments.source, overrides(arguments.words))
+    paths, given = paths_and_overrides([arguments.source, *arguments.words])
+    if not paths:
+        raise InputError("give a source, besides the settings.")
+    report = hgnn_dist.inspect(paths[0], given | overrides(paths[1:]))
     if arguments.json:
         print(json.dumps(report))
     else:
@@ -30,18 +36,22 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def _describe(report: dict[str, Any]) -> dict[str, str]:
     nodes, components, degrees = report["nodes"], report["components"], report["degrees"]
-    edges = [f"{report['edges']:,}"]
+    edges, text = f"{report['edges']:,}", report["text"]
+    if report["listed_edges"] != report["edges"]:
+        edges += f" distinct pairs, from {report['listed_edges']:,} as listed"
     if report["edge_labels"]:
-        edges.append(f"with {report['edge_labels']:,} label(s)")
-    if report["directed"]:
-        edges.append("directed in the source, but taken as undirected here")
+        edges += f", with {report['edge_labels']:,} label(s)"
+    features = f"{report['features']:,}" if report["features"] else "none"
     tasks = [f"{task} ({reason})" for task, reason in report["tasks"].items()]
     return {
         "nodes": f"{nodes:,} ({report['isolated_nodes']:,} isolated)",
-        "edges": ", ".join(edges),
-        "features": f"{report['features']:,}" if report["features"] else "none",
+        "edges": edges,
+        **understood.kinds(report),
+        "features": "known once the text is encoded" if report["features"] is None else features,
+        "text": "on {nodes:,} nodes; encoder: {encoder}".format(**text) if text else "",
         "graphs": f"{report['graphs']:,}" if report["graphs"] else "",
-        "splits": ", ".join(f"{name} {size:,}" for name, size in (report["splits"] or {}).items()),
+        "splits": understood.sizes(report["splits"]),
+        **understood.rows(report),
         "components": f"{components['count']:,}; the largest has {components['largest']:,} nodes "
         f"({components['largest'] / nodes:.1%})",
         "degrees": "min {min:,}, median {median:g}, mean {mean:.2f}, 99th percentile {p99:,.0f}, "
@@ -58,7 +68,9 @@ def _labels(labels: dict[str, Any] | None) -> str:
     if not labels or not labels["classes"]:
         return "none"
     classes, total = labels["classes"], labels["labelled_nodes"]
-    shares = [f"{each['label']}: {100 * each['nodes'] / total:.3g}%" for each in classes]
+    shares = [
+        f"{understood.shown(it['label'])}: {100 * it['nodes'] / total:.3g}%" for it in classes
+    ]
     if len(shares) > CLASSES_SHOWN + 1:
         shares[CLASSES_SHOWN - 1 : -1] = ["..."]
     several = ", some of which have several" if labels["multi_label"] else ""

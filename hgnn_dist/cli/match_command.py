@@ -5,6 +5,8 @@ import json
 from typing import Any
 
 import hgnn_dist
+from hgnn_dist.cli.words import paths_and_overrides
+from hgnn_dist.errors import InputError
 
 GRAPHS_SHOWN = 20
 
@@ -13,7 +15,12 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     parser.description = "Find whether, where and how each query occurs in the target."
     add = parser.add_argument
     add("target", metavar="TARGET", help="a file, a folder, a store or a data set's name")
-    add("words", nargs="+", metavar="QUERY", help="a connected graph of up to 256 nodes")
+    add(
+        "words",
+        nargs="+",
+        metavar="QUERY",
+        help="a connected graph of up to 256 nodes, or a data.* setting as key=value",
+    )
     add("--induced", action="store_true", help="matched nodes may have no further edges")
     add(
         "--directed",
@@ -40,16 +47,21 @@ def add_to(parser: argparse.ArgumentParser) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     options = vars(arguments).copy()
-    target, queries, as_json = options.pop("target"), options.pop("words"), options.pop("json")
+    paths, overrides = paths_and_overrides([options.pop("target"), *options.pop("words")])
+    if len(paths) < 2:
+        raise InputError("give a target and at least one query, besides the settings.")
+    as_json = options.pop("json")
     del options["command"]  # what is left are the keyword arguments of `match`
 
     def show(answer: dict[str, Any]) -> None:
         print(json.dumps(answer) if as_json else _describe(answer), flush=True)
 
-    hgnn_dist.match(target, queries, on_answer=show, **options)
+    hgnn_dist.match(paths[0], paths[1:], overrides, on_answer=show, **options)
 
 
 def _describe(answer: dict[str, Any]) -> str:
+    from hgnn_dist.matching.exact.node_types import NodeName, names_in
+
     verdict = {True: "found", False: "not found", None: "unsettled"}[answer["found"]]
     parts = [verdict if answer["found"] is None else f"{verdict} ({answer['basis']})"]
     if answer["count"]:
@@ -63,12 +75,14 @@ def _describe(answer: dict[str, Any]) -> str:
             f"in {len(graphs):,} graph(s): {', '.join(map(str, graphs[:GRAPHS_SHOWN]))}{more}"
         )
     if example := answer.get("example"):
-        pairs = zip(example["query_nodes"], example["target_nodes"], strict=True)
+        pairs = zip(names_in(example, "query"), names_in(example, "target"), strict=True)
         lines.append("first: " + ", ".join(f"{u}->{v}" for u, v in pairs))
     for place in answer.get("places", ()):
         where = "" if place["graph"] is None else f" in graph {place['graph']}"
+        anchor = NodeName(answer["query_anchor"], answer.get("query_anchor_type"))
+        image = NodeName(place["anchor"], place.get("anchor_type"))
         lines.append(
-            f"predicted place: {answer['query_anchor']}->{place['anchor']}{where}, score "
+            f"predicted place: {anchor}->{image}{where}, score "
             f"{place['score']:.4g}, {'accepted' if place['accepted'] else 'rejected'}"
         )
     return "\n  ".join(lines)

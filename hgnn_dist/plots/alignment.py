@@ -8,6 +8,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.matching.exact.node_types import NodeName, names_in
 from hgnn_dist.plots.palette import RED
 from hgnn_dist.plots.text import add_caption, display_text, plain_style, set_title
 
@@ -22,8 +23,8 @@ def alignment(answer: dict[str, Any]) -> Figure:
             f"no place in the target has the labels of the query {answer['query']}, so there is "
             "no alignment to draw."
         )
-    queries, targets = (answer["alignment"][side] for side in ("query_nodes", "target_nodes"))
-    images = answer["example"]["target_nodes"] if "example" in answer else []
+    queries, targets = (names_in(answer["alignment"], side) for side in ("query", "target"))
+    images = names_in(answer["example"], "target") if "example" in answer else []
     # The mapping's columns come first and in the rows' order, so that it runs down the diagonal.
     position = {name: column for column, name in enumerate(targets)}
     marked = {row: position[name] for row, name in enumerate(images) if name in position}
@@ -47,17 +48,21 @@ def alignment(answer: dict[str, Any]) -> Figure:
         style = {"fontsize": min(8, 55 * cell), "rotation": rotation, **plain_style(names)}
         axis.set_ticks(range(len(names)), names, **style)
 
-    anchor, place = answer["query_anchor"], answer["places"][0]
+    anchor, place = (
+        NodeName(answer["query_anchor"], answer.get("query_anchor_type")),
+        answer["places"][0],
+    )
+    best = NodeName(place["anchor"], place.get("anchor_type"))
     decision = "accepts" if place["accepted"] else "rejects"
     notes = [
         "Dark cells fit, and grey ones differ in label. Columns without a dot are the nodes "
         f"nearest the model's best place, {display_text(anchor)} → "
-        f"{display_text(place['anchor'])}, which it {decision}."
+        f"{display_text(best)}, which it {decision}."
     ]
     if not images:
         notes.append("The query does not occur." if answer["complete"] else "The search timed out.")
     else:
-        where = "there" if images[queries.index(anchor)] == place["anchor"] else "elsewhere"
+        where = "there" if images[queries.index(anchor)] == best else "elsewhere"
         notes.append(f"Dots mark a mapping that exact search found {where}.")
         if len(marked) < len(images):
             notes.append(f"{len(images) - len(marked)} of its nodes are not in this matrix.")

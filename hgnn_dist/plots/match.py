@@ -14,6 +14,7 @@ from matplotlib.transforms import Affine2D
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.matching.exact.labelled import EdgeType, LabelledGraph
+from hgnn_dist.matching.exact.node_types import names_in
 from hgnn_dist.plots.palette import Palette
 from hgnn_dist.plots.text import add_caption, display_text, plain_style, set_title
 
@@ -42,7 +43,7 @@ def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -
     if "example" not in answer:
         why = "does not occur in the target" if answer["complete"] else "was not found in time"
         raise InputError(f"the query {answer['query']} {why}, so there is no match to draw.")
-    images = [target.ids.index(name).as_py() for name in answer["example"]["target_nodes"]]
+    images = [target.find(name) for name in names_in(answer["example"], "target")]
     nodes, count = _context(target, images), len(images)
     query_edges, edges = _edges(query, list(range(count))), _edges(target, nodes)
     crowded = sum(low >= count for low, _ in edges) > MAX_CONTEXT_EDGES
@@ -54,8 +55,8 @@ def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -
     classes = list(dict.fromkeys((*target.classes, *query.classes)))
     codes = {name: code for code, name in enumerate(classes)}
     labels, query_labels = target.arrays.labels[nodes], query.encode_labels(codes, MISSING, MISSING)
-    names = [display_text(name, 18) for name in target.ids.take(nodes).to_pylist()]
-    query_names = [display_text(name, 18) for name in query.ids.to_pylist()]
+    names = [display_text(name, 18) for name in names_in(target.named("target", nodes), "target")]
+    query_names = [display_text(name, 18) for name in names_in(answer["example"], "query")]
     drawn = Counter(end for a, b in edges if a != b for end in (a, b))
     indptr = target.arrays.indptr
     undrawn = [indptr[v + 1] - indptr[v] - drawn[u] for u, v in enumerate(images)]

@@ -2,11 +2,13 @@ import json
 
 import networkx as nx
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import hgnn_dist
 from hgnn_dist import InputError
+from hgnn_dist.matching.exact.node_types import names_in
 from hgnn_dist.matching.query.model import MatchingModel
 from hgnn_dist.plots.columns import with_columns
 from tests.matching.graphs import labelled, planted, random_graph
@@ -68,6 +70,7 @@ def test_the_alignment_shows_the_answers_numbers_and_marks_a_true_mapping(run, t
     np.testing.assert_array_equal(shown, np.array(values, float))
 
     empty = {"target_nodes": [], "violations": [[]] * len(query)}
+    names = names_in(answer["alignment"], "target")
     again = with_columns(empty, names, MatchingModel(run), labelled(target), labelled(query))
     np.testing.assert_allclose(np.array(again["violations"], float), shown, atol=1e-4)
 
@@ -98,6 +101,23 @@ def test_a_query_of_one_node_may_match_an_isolated_one(run, render):
     target.add_node(7, label="x")
     query.add_node("q", label="x")
     assert "q → 7" in render(hgnn_dist.plot(run, graph=target, query=query))
+
+
+def test_nodes_that_share_an_id_are_told_apart_by_type(run, render):
+    ratings = pa.table({"who": [1, 1, 2, 3], "what": [2, 3, 1, 2]})
+    query = pa.table({"who": ["a", "b"], "what": ["m", "m"]})
+    keys = {"data.columns.src": "who", "data.columns.dst": "what", "data.bipartite": True}
+    texts = render(hgnn_dist.plot(run, "match", keys, graph=ratings, query=query))
+    assert {"dst:m → dst:2", "dst:3"} <= {*texts}
+
+    axes = hgnn_dist.plot(run, "alignment", keys, graph=ratings, query=query).axes[0]
+    rows, columns = ([t.get_text() for t in a.get_ticklabels()] for a in (axes.yaxis, axes.xaxis))
+    other_side = [[row[:3] != column[:3] for column in columns] for row in rows]
+    assert axes.images[0].get_array().mask.tolist() == other_side
+
+    (answer,) = hgnn_dist.match(ratings, [query], keys, model=run)
+    assert {place["anchor_type"] for place in answer["places"]} == {answer["query_anchor_type"]}
+    assert answer["count"] == 2
 
 
 def test_what_cannot_be_drawn_is_refused(run, target):

@@ -19,14 +19,15 @@ TOUCHED, HEAD, QUEUED = range(3)
 
 
 class SearchGraph(NamedTuple):
-    """The `GraphArrays` of a target or a query, with two more arrays for filtering.
+    """The `GraphArrays` of a target or a query, with three more arrays for filtering.
 
-    A query's labels are numbered as the target's, and a negative label matches any.
+    A query's labels and types are numbered as the target's, and a negative one matches any.
 
     Attributes:
         signature: [N, MAX_LABEL_COUNT] neighbour label frequencies. Bit (label mod 64) of column k
             is set if more than k neighbours have that label.
         component_size: [N] the number of nodes in each node's connected component.
+        types: [N] the node types.
     """
 
     indptr: np.ndarray
@@ -36,10 +37,13 @@ class SearchGraph(NamedTuple):
     labels: np.ndarray
     signature: np.ndarray
     component_size: np.ndarray
+    types: np.ndarray
 
     @classmethod
-    def of(cls, arrays: GraphArrays, component_size: np.ndarray) -> "SearchGraph":
-        return cls(*arrays, _signatures(*arrays[:2], arrays.labels), component_size)
+    def of(
+        cls, arrays: GraphArrays, component_size: np.ndarray, types: np.ndarray
+    ) -> "SearchGraph":
+        return cls(*arrays, _signatures(*arrays[:2], arrays.labels), component_size, types)
 
 
 class Problem(NamedTuple):
@@ -118,7 +122,7 @@ def _try_add(problem: Problem, sets: Candidates, u: int, v: int) -> None:
     too_small = target.component_size[v] < query.component_size[u]
     if degree(query.indptr, u) > degree(target.indptr, v) or too_small:
         return
-    if not compatible[query.loops[u], target.loops[v]]:
+    if not compatible[query.loops[u], target.loops[v]] or 0 <= query.types[u] != target.types[v]:
         return
     sets.bits[v, u >> 6] |= 1 << (u & 63)
     sets.sizes[u] += 1

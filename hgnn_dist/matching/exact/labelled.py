@@ -2,15 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Arcs, Graph
+from hgnn_dist.matching.exact.node_types import NodeName, NodeTypes
 from hgnn_dist.store import fields
 
 if TYPE_CHECKING:
@@ -55,6 +57,9 @@ class LabelledGraph:
         ids: [N] the user's node ids.
         graphs: [N] the name of each node's member graph, if the source is a collection.
         directed: Whether edge direction counts.
+        hierarchy: Whether the source says that each arc leads from a child to its parent.
+        types: The nodes' types, if they have any.
+        id_types: [N] the user's name for each node's type, if an id alone does not name a node.
     """
 
     arrays: GraphArrays
@@ -63,6 +68,9 @@ class LabelledGraph:
     ids: pa.Array
     graphs: pa.Array | None
     directed: bool
+    hierarchy: bool = False
+    types: NodeTypes | None = None
+    id_types: pa.Array | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -71,11 +79,13 @@ class LabelledGraph:
     @classmethod
     def of(cls, graph: Graph, directed: bool | None = None) -> "LabelledGraph":
         """Convert a graph in memory. With `directed=None`, the source's format decides."""
-        directed = graph.source_arcs.directed if directed is None else directed
-        converted = _to_arrays(
-            graph.source_arcs, graph.num_nodes, directed, graph.labels, graph.classes
-        )
-        return cls(*converted, graph.ids, graph.graphs, directed)
+        arcs, types = graph.source_arcs, None
+        directed = arcs.directed if directed is None else directed
+        converted = _to_arrays(arcs, graph.num_nodes, directed, graph.labels, graph.classes)
+        if graph.node_types is not None:
+            types = NodeTypes(graph.node_types, graph.type_names, graph.sides)
+        id_types = types.by_node() if types and graph.separate_ids else None
+        return cls(*converted, graph.ids, graph.graphs, directed, arcs.hierarchy, types, id_types)
 
     @classmethod
     def stored(
@@ -99,7 +109,30 @@ class LabelledGraph:
         converted = _to_arrays(arcs, len(order), directed, labels, tuple(manifest.classes))
         nodes = store.nodes().take(order)
         graphs = nodes["graph"].combine_chunks() if "graph" in nodes.column_names else None
-        return cls(*converted, nodes["id"].combine_chunks(), graphs, directed)
+        ids, types = nodes["id"].combine_chunks(), None
+        if manifest.type_names:
+            codes = store.array(fields.NODE_TYPE)[order]
+            types = NodeTypes(codes, tuple(manifest.type_names), manifest.sides)
+        id_types = types.by_node() if types and manifest.separate_ids else None
+        return cls(*converted, ids, graphs, directed, manifest.hierarchy, types, id_types)
+
+    def named(self, side: str, nodes: Any = None) -> dict[str, list]:
+        """Return the fields of an answer that name these nodes, or all, as "query" or "target"."""
+        nodes = np.arange(self.num_nodes) if nodes is None else np.asarray(nodes, np.int64)
+        columns = {f"{side}_nodes": self.ids, f"{side}_types": self.id_types}
+        return {key: it.take(nodes).to_pylist() for key, it in columns.items() if it is not None}
+
+    def find(self, name: NodeName) -> int:
+        """Return the node that an answer names so."""
+        nodes = pc.indices_nonzero(pc.equal(self.ids, name.id)).to_pylist()
+        types = self.id_types
+        return int(next(v for v in nodes if types is None or types[v].as_py() == name.type))
+
+    def types_in(self, target: "LabelledGraph") -> np.ndarray:
+        """Return the [N] node types in the target's numbering, or ABSENT, or MISSING for any."""
+        if self.types is None:
+            return np.full(self.num_nodes, MISSING)
+        return self.types.numbered_as(target.types.names if target.types else ())
 
     def components(self) -> np.ndarray:
         """Return the [N] number of each node's weakly connected component."""

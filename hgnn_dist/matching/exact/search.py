@@ -10,8 +10,8 @@ from hgnn_dist.matching.exact import backtrack, candidates
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.candidates import Problem, SearchGraph
 from hgnn_dist.matching.exact.labelled import EdgeType, LabelledGraph, is_compatible
+from hgnn_dist.matching.exact.node_types import ABSENT
 
-ABSENT = -2  # the number of a query label that the target lacks
 BUFFER_VALUES = 1 << 19
 FIRST_ROOTS, GROWTH = 128, 8  # the first round's root candidates, and the factor for each next
 
@@ -40,12 +40,14 @@ class Searcher:
     Attributes:
         induced: Whether the matched nodes may have no edges beyond the query's.
         exhausted: Whether the chunk that `search` has just yielded is known to be its last.
+        types: [N] the type of each target node, or MISSING.
     """
 
     def __init__(self, target: LabelledGraph, induced: bool) -> None:
         self.target, self.induced, self.exhausted = target, induced, False
         component, labels = target.components(), target.arrays.labels
-        self._graph = SearchGraph.of(target.arrays, np.bincount(component)[component])
+        self.types = target.types_in(target)
+        self._graph = SearchGraph.of(target.arrays, np.bincount(component)[component], self.types)
         self._codes = {name: code for code, name in enumerate(target.classes)}
         # Label k's nodes are _by_label[_starts[k] : _starts[k + 1]]. Unlabelled nodes sort first.
         self._by_label = np.argsort(labels, kind="stable")
@@ -72,9 +74,10 @@ class Searcher:
         """
         self.exhausted = False
         count, labels = query.num_nodes, self.labels_of(query)
-        if (labels == ABSENT).any():
+        types = query.types_in(self.target)
+        if ABSENT in labels or ABSENT in types:
             return
-        graph = SearchGraph.of(query.arrays._replace(labels=labels), np.full(count, count))
+        graph = SearchGraph.of(query.arrays._replace(labels=labels), np.full(count, count), types)
         compatible = np.array([self._compatible_with(edge_type) for edge_type in query.edge_types])
         problem = Problem(self._graph, graph, compatible, self.induced)
         out = self._buffer[: BUFFER_VALUES // count * count].reshape(-1, count)

@@ -32,9 +32,9 @@ class Index(NamedTuple):
     threshold: float  # the largest violation that the model accepts as a match
 
 
-def identity(store: Store, model: MatchingModel, directed: bool) -> dict[str, Any]:
-    """Return all that an index depends on. An index is reused only if this is unchanged."""
-    return {"target": store.manifest.fingerprint, "model": model.fingerprint, "directed": directed}
+def identity(target: str, model: MatchingModel, directed: bool) -> dict[str, Any]:
+    """Return all that an index depends on, and is reused for. `target` is a fingerprint."""
+    return {"target": target, "model": model.fingerprint, "directed": directed}
 
 
 def open_index(folder: Path, expected: dict[str, Any]) -> np.ndarray:
@@ -58,14 +58,18 @@ def open_index(folder: Path, expected: dict[str, Any]) -> np.ndarray:
 def write_index(
     store_path: Path,
     run: RunFolder,
-    directed: bool,
+    built_from: dict[str, Any],
     folder: Path,
     group: Group,
     report: MessageCallback,
 ) -> None:
-    """Build the index in `folder`. Every rank calls this to embed its nodes, and rank 0 writes."""
+    """Build the index in `folder`. Every rank calls this to embed its nodes, and rank 0 writes.
+
+    Args:
+        built_from: The index's `identity`.
+    """
     store, model = Store(store_path), MatchingModel(run)
-    table = embed_nodes(store, model, directed, group)
+    table = embed_nodes(store, model, built_from["directed"], group)
     file = NpyFile(folder / EMBEDDINGS, np.float32, table.width) if group.rank == 0 else None
     order = np.argsort(store.source_rows())
     for nodes in np.array_split(order, 1 + len(order) // table.chunk_rows):
@@ -74,7 +78,7 @@ def write_index(
         else:
             table.take(nodes[:0])  # `take` is a collective
     if file:
-        INDEX.write_json(folder / MANIFEST, identity(store, model, directed))
+        INDEX.write_json(folder / MANIFEST, built_from)
 
 
 def embed_nodes(store: Store, model: OrderEmbedder, directed: bool, group: Group) -> RowTable:

@@ -2,29 +2,27 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from hgnn_dist.config.schema import DataConfig
-from hgnn_dist.datasets import source as sources
 from hgnn_dist.datasets.readers import from_object, read_graph, source_files
 from hgnn_dist.datasets.source import Source, is_path, is_store, locate
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 from hgnn_dist.matching.exact.candidates import MAX_QUERY_NODES
 from hgnn_dist.matching.exact.labelled import LabelledGraph
+from hgnn_dist.matching.query.fit import Fitter
+from hgnn_dist.matching.query.keys import Keys, count_parts, read_like_target
+from hgnn_dist.store.store import Store
 
 log = logging.getLogger(__name__)
 
 MAX_QUERY_BYTES = 64 * 2**20  # so that a target given as the query is refused without reading it
-NO_SETTINGS = (
-    "`match` takes no data.columns keys: rename the columns, or give the keys to "
-    "`hgnn-dist partition` and match in its store."
-)
+NAMES_SHOWN = 3
 
 
 class Query(NamedTuple):
@@ -33,44 +31,41 @@ class Query(NamedTuple):
     graph: LabelledGraph
 
 
-def source_of(target: Any) -> Source:
-    """Locate a target. One in files is not read yet."""
-    with _explain_column_keys():
-        return sources.source_of(target, DataConfig())
-
-
 def load(
     source: Source, queries: Sequence[Any], directed: bool | None
 ) -> tuple[LabelledGraph, list[Query]]:
-    """Read the target and the queries.
+    """Read the target and the queries, and log the notes on them.
 
     The queries come first, so that a bad one is refused without the wait for the target.
 
     Args:
-        directed: Whether edge direction counts. With None, the target's format decides.
+        source: The target. Its keys, or those that its store was made with, may fit queries too.
+        directed: Whether edge direction counts. With None, `data.directed` or the format decides.
     """
-    with _explain_column_keys():
-        read = [_read_query(query, position) for position, query in enumerate(queries)]
-        target, loaded = _load_target(source, directed), []
-    for position, (name, graph) in enumerate(read):
+    store = Store(source.path) if source.path and is_store(source.path) else None
+    keys = store.manifest.settings if store else source.settings
+    if directed is None and keys.get("data.directed", "auto") != "auto":
+        directed = keys["data.directed"]
+    read = [_read_query(query, position, keys) for position, query in enumerate(queries)]
+    target, loaded = _load_target(source, store, directed), []
+    fit, noted = Fitter(target, directed is not None), defaultdict(list)
+    for position, (name, graph, notes) in enumerate(read):
         if directed is None and not target.directed and graph.source_arcs.directed:
             raise InputError(
                 f"the query {name} is directed, but the target's format is not. Say which is meant "
                 "with --directed or --no-directed."
             )
-        loaded.append(Query(position, name, LabelledGraph.of(graph, target.directed)))
+        if store and store.manifest.reader_version == 1 and graph.type_names and not graph.sides:
+            graph = replace(graph, node_types=None, type_names=())
+            notes.append("its node types are ignored, since the store was made without any.")
+        query, on_fit = fit(graph)
+        loaded.append(Query(position, name, query))
+        for note in (*notes, *on_fit):
+            noted[note].append(name)
+    for note, names in noted.items():  # a benchmark's hundreds of queries get one line
+        more = f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else ""
+        log.warning("Query %s%s: %s", ", ".join(names[:NAMES_SHOWN]), more, note)
     return target, loaded
-
-
-@contextmanager
-def _explain_column_keys() -> Iterator[None]:
-    """Add a note to any error that suggests a `data.columns` key, since `match` takes none."""
-    try:
-        yield
-    except InputError as error:
-        if "data.columns." not in str(error):
-            raise
-        raise InputError(f"{error} {NO_SETTINGS}") from None
 
 
 def _check(graph: Graph, name: str) -> None:
@@ -82,24 +77,20 @@ def _check(graph: Graph, name: str) -> None:
         )
     for note in graph.notes:
         log.warning(note)
-    if any("data.columns." in note for note in graph.notes):
-        log.warning(NO_SETTINGS)
 
 
-def _load_target(source: Source, directed: bool | None) -> LabelledGraph:
-    if source.path and is_store(source.path):
-        from hgnn_dist.store.store import Store
-
-        return LabelledGraph.stored(Store(source.path), directed)
+def _load_target(source: Source, store: Store | None, directed: bool | None) -> LabelledGraph:
+    if store:
+        return LabelledGraph.stored(store, directed)
     graph = source.read()
     _check(graph, source.data.path)
     return LabelledGraph.of(graph, directed)
 
 
-def _read_query(given: Any, position: int) -> tuple[str, Graph]:
-    """Return a query's name and graph, after checking that it is small and connected."""
+def _read_query(given: Any, position: int, keys: Keys) -> tuple[str, Graph, list[str]]:
+    """Return a query's name, graph and notes, after checking that it is small and connected."""
     if not is_path(given):
-        graph = from_object(given, allow_no_edges=True)
+        read = partial(from_object, given, allow_no_edges=True)
         title = getattr(given, "name", None)
         name = where = title if isinstance(title, str) and title else f"query_{position}"
     else:
@@ -110,16 +101,25 @@ def _read_query(given: Any, position: int) -> tuple[str, Graph]:
             )
         if sum(file.stat().st_size for file in source_files(path)) > MAX_QUERY_BYTES:
             raise InputError(f"{where}: is too large for a query. The target comes first.")
-        graph = read_graph(path, allow_no_edges=True)
+        read = partial(read_graph, path, allow_no_edges=True)
         name = path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+    try:
+        graph, notes = read_like_target(read, keys)
+    except InputError as error:
+        if "data.columns." not in str(error):
+            raise
+        raise InputError(
+            f"{error} The keys describe the target: a query has its column names or the usual ones."
+        ) from None
     if graph.num_nodes > MAX_QUERY_NODES:
         raise InputError(
             f"{where}: has {graph.num_nodes:,} nodes, but a query may have {MAX_QUERY_NODES}. "
             "The target comes first, then the queries."
         )
     _check(graph, where)
-    if (parts := len(np.unique(LabelledGraph.of(graph).components()))) > 1:
-        raise InputError(
-            f"{where}: the query is disconnected, in {parts} parts. Give each as its own query."
-        )
-    return name, graph
+    if (parts := count_parts(graph)) > 1:
+        advice = "Give each as its own query."
+        if graph.sides and len(graph.ids.unique()) < graph.num_nodes:
+            advice = "Its two sides have separate ids. For one set of ids, use the header src,dst."
+        raise InputError(f"{where}: the query is disconnected, in {parts} parts. {advice}")
+    return name, graph, notes

@@ -24,6 +24,9 @@ def schema_for(target: LabelledGraph, queries: Sequence[LabelledGraph]) -> pa.Sc
         "query_nodes": pa.list_(types.pop() if len(types) == 1 else pa.string()),
         "target_nodes": pa.list_(target.ids.type),
     }
+    for side, graphs in {"query": queries, "target": [target]}.items():
+        if any(graph.id_types is not None for graph in graphs):
+            fields[f"{side}_types"] = pa.list_(pa.string())
     return pa.schema(fields, MATCHES.as_metadata({}))
 
 
@@ -41,13 +44,24 @@ class MatchFile:
         position, name, query = self._query
         (rows, width), target = mappings.shape, self._target
         offsets = pa.array(np.arange(rows + 1, dtype=np.int32) * width)
+        own, images = np.tile(np.arange(width), rows), mappings.ravel()
+
+        def lists(values: pa.Array | None, nodes: np.ndarray) -> pa.Array:
+            if values is None:
+                return pa.nulls(rows)
+            return pa.ListArray.from_arrays(offsets, values.take(nodes))
+
         columns = [
             pa.repeat(name, rows),
             pa.repeat(position, rows),
             pa.nulls(rows) if target.graphs is None else target.graphs.take(mappings[:, 0]),
-            pa.ListArray.from_arrays(offsets, query.ids.take(np.tile(np.arange(width), rows))),
-            pa.ListArray.from_arrays(offsets, target.ids.take(mappings.ravel())),
+            lists(query.ids, own),
+            lists(target.ids, images),
         ]
+        if "query_types" in self._schema.names:
+            columns.append(lists(query.id_types, own))
+        if target.id_types is not None:
+            columns.append(lists(target.id_types, images))
         self._pending.append(pa.table(columns, self._schema.names).cast(self._schema))
         self._values += mappings.size
         if self._values >= GROUP_VALUES:

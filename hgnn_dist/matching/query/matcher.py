@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -74,7 +73,7 @@ class Matcher:
             kept = mappings[: int(min(options.limit - count, len(mappings)))]
             if len(kept):
                 count += len(kept)
-                example = example or self.target.ids.take(kept[0]).to_pylist()
+                example = example or self.target.named("target", kept[0])
                 if self._members is not None:
                     members.update(self._members.indices.take(kept[:, 0]).unique().to_pylist())
                 if write:
@@ -94,39 +93,42 @@ class Matcher:
             names = self._members.dictionary.take(np.array(sorted(members), np.int64))
             answer["graphs"] = names.to_pylist()
         if example:
-            answer["example"] = {"query_nodes": query.ids.to_pylist(), "target_nodes": example}
+            answer["example"] = query.named("query") | example
         return {**answer, **model_fields, "seconds": time.perf_counter() - start}
 
     def _predict(self, index: "Index", query: LabelledGraph) -> tuple[Hints, Answer, bool]:
         """Return hints for the search, fields for the answer, and whether a match is predicted."""
         target, embedded = self.target, index.model.embed_query(query)
-        labels = self.searcher.labels_of(query)
-        votes = vote(
-            query.arrays._replace(labels=labels), embedded, target.arrays, index.embeddings
-        )
+        labels, types = self.searcher.labels_of(query), query.types_in(target)
+        arrays, both_types = query.arrays._replace(labels=labels), (types, self.searcher.types)
+        votes = vote(arrays, embedded, target.arrays, index.embeddings, both_types)
         ranked = votes.best(max(MAX_RANKED, self.options.top))
         # By the mean: if every voter had to pass, their errors would reject most true matches.
         accepted = votes.mean <= index.threshold
         places = [
             {
                 "graph": None if target.graphs is None else target.graphs[node].as_py(),
-                "anchor": target.ids[node].as_py(),
+                **_anchor("anchor", target, node),
                 "score": 0.0 - float(votes.mean[node]),  # plain negation would give -0.0
                 "accepted": bool(accepted[node]),
             }
             for node in ranked[: self.options.top].tolist()
         ]
-        fields: Answer = {"query_anchor": query.ids[votes.anchor].as_py(), "places": places}
+        fields: Answer = {**_anchor("query_anchor", query, votes.anchor), "places": places}
         if self.options.alignment and len(ranked):
             nodes = bfs(*target.arrays[:2], ranked[0], HOPS, ALIGNED_NODES)[:, 0]
             nearby = index.embeddings[nodes], target.arrays.labels[nodes]
-            fields["alignment"] = {
-                "query_nodes": query.ids.to_pylist(),
-                "target_nodes": target.ids.take(nodes).to_pylist(),
-                "violations": alignment_matrix(embedded, labels, *nearby).tolist(),
-            }
+            matrix = alignment_matrix(embedded, labels, *nearby, (types, both_types[1][nodes]))
+            names = query.named("query") | target.named("target", nodes)
+            fields["alignment"] = {**names, "violations": matrix.tolist()}
         possible = votes.mean == 0 if index.model.monotone else None
         return Hints(votes.anchor, ranked, possible), fields, bool(accepted.any())
+
+
+def _anchor(field: str, graph: LabelledGraph, node: int) -> Answer:
+    """Return the fields that name one node: its id, and its type where types share ids."""
+    typed = {} if graph.id_types is None else {f"{field}_type": graph.id_types[node].as_py()}
+    return {field: graph.ids[node].as_py(), **typed}
 
 
 def _first_edge(target: LabelledGraph) -> LabelledGraph:
@@ -136,4 +138,4 @@ def _first_edge(target: LabelledGraph) -> LabelledGraph:
     reverse = types[find(indices, indptr[v], indptr[v + 1], u)]
     edge_types = tuple(target.edge_types[t] for t in (types[0], reverse, loops[u], loops[v]))
     arrays = GraphArrays(*map(np.array, ([0, 1, 2], [1, 0], [0, 1], [2, 3], labels[[u, v]])))
-    return replace(target, arrays=arrays, edge_types=edge_types, ids=target.ids.take([u, v]))
+    return LabelledGraph(arrays, edge_types, target.classes, target.ids[:2], None, target.directed)

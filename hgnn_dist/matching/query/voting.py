@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.jit import compiled
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.labelled import GraphArrays
@@ -46,16 +47,23 @@ def _min_over_neighbours(indptr: np.ndarray, indices: np.ndarray, values: np.nda
     return least
 
 
-def vote(query: GraphArrays, embedded: np.ndarray, target: GraphArrays, index: np.ndarray) -> Votes:
+def vote(
+    query: GraphArrays,
+    embedded: np.ndarray,
+    target: GraphArrays,
+    index: np.ndarray,
+    types: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Votes:
     """Score every target node v as the image of the query's anchor.
 
     Each query node k <= HOPS hops from the anchor votes with its lowest violation among the
-    target nodes that have its label and are within k hops of v.
+    target nodes that have its label and type, and are within k hops of v.
 
     Args:
         query: Its labels must be numbered as the target's. A label of -1 matches any.
         embedded: [n, D] float32 embeddings of the query's nodes.
         index: [N, D] float32 embeddings of the target's nodes.
+        types: The [n] and [N] node types of both, numbered alike. A query's -1 matches any.
     """
     count = len(query.labels)
     trees = [bfs(query.indptr, query.indices, u, count, count) for u in range(count)]
@@ -64,6 +72,8 @@ def vote(query: GraphArrays, embedded: np.ndarray, target: GraphArrays, index: n
     total = np.zeros(len(target.labels), np.float32)
     for u, hops in voters:
         violations = _violations(embedded[u], query.labels[u], index, target.labels)
+        if types and types[0][u] != MISSING:
+            violations[types[1] != types[0][u]] = np.inf
         for _ in range(hops):
             violations = _min_over_neighbours(target.indptr, target.indices, violations)
         total += violations
@@ -71,12 +81,18 @@ def vote(query: GraphArrays, embedded: np.ndarray, target: GraphArrays, index: n
 
 
 def alignment_matrix(
-    query: np.ndarray, query_labels: np.ndarray, target: np.ndarray, target_labels: np.ndarray
+    query: np.ndarray,
+    query_labels: np.ndarray,
+    target: np.ndarray,
+    target_labels: np.ndarray,
+    types: tuple[np.ndarray, np.ndarray],
 ) -> np.ndarray:
     """Return the violations between [n, D] query and [m, D] target embeddings, ready for JSON.
 
-    The result is an [n, m] array of Python floats, with None where the labels differ.
+    The result is an [n, m] array of Python floats, with None where the labels differ, or the
+    [n] and [m] `types`.
     """
     nodes = zip(query, query_labels, strict=True)
     rows = [_violations(row, label, target, target_labels) for row, label in nodes]
-    return np.where(np.isfinite(rows), rows, np.array(None))
+    same_type = (types[0][:, None] == MISSING) | (types[0][:, None] == types[1])
+    return np.where(np.isfinite(rows) & same_type, rows, np.array(None))

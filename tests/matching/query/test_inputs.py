@@ -22,6 +22,9 @@ def test_several_labels_are_refused(target, query, name):
         hgnn_dist.match(target, [query])
 
 
-def test_advice_on_column_names_says_where_the_keys_go():
-    with pytest.raises(hgnn_dist.InputError, match=r"data\.columns\.src=NAME.*hgnn-dist partition"):
-        hgnn_dist.match(pa.table({"a": [1], "b": [2]}), [PATH])
+def test_a_query_has_the_targets_column_names_or_the_usual_ones():
+    own = PATH.rename_columns(["a", "b"])
+    keys = {"data": {"columns": {"src": "a", "dst": "b"}}}
+    assert [it["count"] for it in hgnn_dist.match(own, [own, PATH], keys)] == [2, 2]
+    with pytest.raises(hgnn_dist.InputError, match="The keys describe the target"):
+        hgnn_dist.match(own, [PATH.rename_columns(["p", "q"])], keys)

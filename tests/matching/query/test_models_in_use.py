@@ -10,10 +10,12 @@ import torch
 
 import hgnn_dist
 from hgnn_dist import InputError
+from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.datasets.source import source_of
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.matching.pairs.curriculum import STAGES
-from hgnn_dist.matching.query import index, inputs
+from hgnn_dist.matching.query import index
 from hgnn_dist.matching.query.batch import IndexLocation
 from hgnn_dist.matching.query.model import MatchingModel
 from hgnn_dist.partitioning.cache import store_for
@@ -128,16 +130,19 @@ def test_an_index_is_reused_and_refused_once_target_or_model_changes(run, target
         hgnn_dist.match(target, queries, model=run[0], index=folder)
 
 
+IDENTITY = {"target": "t", "model": "m", "directed": False}
+
+
 def write_index(group, store, run, folder):
-    index.write_index(store, run, False, folder, group, print)
+    index.write_index(store, run, IDENTITY, folder, group, print)
 
 
 def test_workers_build_the_index_that_one_pass_gives(run, ranks, tmp_path):
     target = random_graph(0, 200, 210)  # sparse enough that no count of cycles is cut short
     nx.set_node_attributes(target, {node: node % 4 for node in target}, "label")
-    store, trained = store_for(inputs.source_of(target), 2), MatchingModel(run[0])
+    store, trained = store_for(source_of(target, DataConfig()), 2), MatchingModel(run[0])
     ranks(2, write_index, store.path, trained.run, tmp_path)
-    built = index.open_index(tmp_path, index.identity(store, trained, False))
+    built = index.open_index(tmp_path, IDENTITY)
     tolerance = 0 if trained.monotone else 1e-4
     np.testing.assert_allclose(built, trained.embed_query(labelled(target)), atol=tolerance)
 

@@ -1,0 +1,123 @@
+"""Fitting a query to its target, with a note wherever a search may not mean what the user does."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import networkx
+import numpy as np
+
+from hgnn_dist.datasets.readers.header import format_names
+from hgnn_dist.graph.graph import MISSING, Graph
+from hgnn_dist.matching.exact.labelled import LabelledGraph, label_text
+from hgnn_dist.matching.exact.node_types import NodeTypes
+
+DUMMY = re.compile(r"(?i)0|-?1|-|_|none|null")  # written where a format demands a label
+TYPE_COLUMNS = ("type", "src_type", "dst_type")
+
+
+class Fitter:
+    """Converts queries for one target.
+
+    Args:
+        target: The target.
+        direction_given: Whether the user has said if direction counts.
+    """
+
+    def __init__(self, target: LabelledGraph, direction_given: bool) -> None:
+        self._target, self._direction_given = target, direction_given
+        self._edge_labels = {name for arcs in target.edge_types for _, name in arcs if name}
+
+    def __call__(self, graph: Graph) -> tuple[LabelledGraph, list[str]]:
+        """Return the query as it is searched for, and the notes on it."""
+        target, arcs, notes = self._target, graph.source_arcs, list[str]()
+        if _is_dummy("node label", graph.classes, target.classes, notes):
+            graph = replace(graph, labels=None, classes=())
+        if _is_dummy("edge label", arcs.classes, self._edge_labels, notes):
+            graph = replace(graph, arcs=arcs._replace(labels=None, classes=()))
+        query = LabelledGraph.of(graph, target.directed)
+        if query.types:
+            if query.types.sides and not any(it.use in TYPE_COLUMNS for it in graph.columns):
+                query = replace(query, types=self._side_to_side(query.types, notes))
+            else:
+                known = target.types.names if target.types else ()
+                notes += _absent("node type", query.types.names, known)
+        elif target.types and target.types.sides:
+            notes.append(_on_sides(graph))
+        return query, [*notes, *_not_compared(graph), *self._on_direction(graph)]
+
+    def _side_to_side(self, types: NodeTypes, notes: list[str]) -> NodeTypes:
+        """Rename a bipartite query's sides to the target's types: by name, or else in order."""
+        theirs, sides = self._target.types, types.sides or ()
+        by_name = {name.casefold(): name for name in theirs.names} if theirs else {}
+        by_name |= {name: name for name in by_name.values()}
+        own = [types.names[side] for side in sides]
+        found = [by_name.get(name) or by_name.get(name.casefold(), "") for name in own]
+        if theirs and theirs.sides:
+            src, dst = (theirs.names[side] for side in theirs.sides)
+            found = [dst, src] if found[0] == dst or found[1] == src else [src, dst]
+        elif unknown := [name for name, it in zip(own, found, strict=True) if not it]:
+            lacks = "no such node type" if theirs else "no node types"
+            notes.append(f"the target has {lacks}, so {' and '.join(unknown)} may be any node.")
+        renamed = dict(zip(own, found, strict=True))
+        return types._replace(names=tuple(renamed.get(name, name) for name in types.names))
+
+    def _on_direction(self, graph: Graph) -> Iterator[str]:
+        target, arcs = self._target, graph.source_arcs
+        if not len(graph.edges):
+            return
+        if target.directed and not arcs.oriented:
+            yield "direction counts but its edges have none, so each must run both ways."
+        elif self._direction_given:
+            return
+        elif target.directed and not arcs.directed:
+            yield "its edges are directed, as the target's are. --no-directed ignores direction."
+        elif not target.directed and (target.hierarchy or arcs.hierarchy):
+            yield "a parent may match a child. Give --directed to tell them apart."
+
+
+def _is_dummy(kind: str, classes: tuple, known: Collection[str], notes: list[str]) -> bool:
+    """Tell whether a query's only label stands for none, and note labels that the target lacks."""
+    labels = sorted(set(map(label_text, classes)))
+    if not known and len(labels) == 1 and DUMMY.fullmatch(labels[0]):
+        notes.append(f"the target has no {kind}s, so the {kind} {labels[0]!r} is ignored.")
+        return True
+    notes += _absent(kind, labels, known)
+    return False
+
+
+def _absent(kind: str, names: Collection[str], known: Collection[str]) -> list[str]:
+    if not (absent := sorted({*names} - {*known, ""})):
+        return []
+    if not known:
+        return [f"it has {kind}s but the target has no {kind}s, so it cannot match."]
+    likeliest = sorted(known, key=lambda name: (name.casefold() != absent[0].casefold(), name))
+    return [
+        f"the target has no {kind} {format_names(absent, 3)}, so it cannot match. "
+        f"The target's are {format_names(likeliest, 5)}."
+    ]
+
+
+def _on_sides(graph: Graph) -> str:
+    """Return the note for a query without types, in a bipartite target."""
+    if networkx.is_bipartite(networkx.Graph(graph.source_arcs.ends.tolist())):
+        return "its nodes have no types, so each may lie on either side of the target."
+    return (
+        "it has a self-loop or a cycle of odd length, which a two-sided target cannot hold. If "
+        "an id in both columns stands for two nodes, give it the header user,item."
+    )
+
+
+def _not_compared(graph: Graph) -> Iterator[str]:
+    arcs = graph.source_arcs
+    given = {"weights": arcs.weights, "times": arcs.times, "text": graph.text}
+    if unused := [name for name, values in given.items() if values is not None]:
+        yield f"matching does not compare its {' or '.join(unused)}, only labels and types."
+    labels = np.full(len(arcs.ends), MISSING) if arcs.labels is None else arcs.labels
+    listed = Counter(map(tuple, np.c_[arcs.ends, labels].tolist()))
+    labelled = {(u, v) for u, v, label in listed if label != MISSING}
+    if any(
+        n > 1 or (label == MISSING and (u, v) in labelled) for (u, v, label), n in listed.items()
+    ):
+        yield "a repeated edge was merged, so a single edge of the target matches it."
