@@ -55,8 +55,8 @@ def alignment(answer: dict[str, Any]) -> Figure:
     best = NodeName(place["anchor"], place.get("anchor_type"))
     decision = "accepts" if place["accepted"] else "rejects"
     notes = [
-        "Dark cells fit, and grey ones differ in label. Columns without a dot are the nodes "
-        f"nearest the model's best place, {display_text(anchor)} → "
+        "Dark cells fit, and grey ones differ in label or type. Columns without a dot are the "
+        f"nodes nearest the model's best place, {display_text(anchor)} → "
         f"{display_text(best)}, which it {decision}."
     ]
     if not images:

@@ -37,12 +37,12 @@ class Fitter:
         if _is_dummy("edge label", arcs.classes, self._edge_labels, notes):
             graph = replace(graph, arcs=arcs._replace(labels=None, classes=()))
         query = LabelledGraph.of(graph, target.directed)
-        if query.types:
-            if query.types.sides and not any(it.use in TYPE_COLUMNS for it in graph.columns):
-                query = replace(query, types=self._side_to_side(query.types, notes))
+        if types := query.types:
+            if types.sides and not any(it.use in TYPE_COLUMNS for it in graph.columns):
+                query = replace(query, types=self._side_to_side(types, notes))
             else:
                 known = target.types.names if target.types else ()
-                notes += _absent("node type", query.types.names, known)
+                notes += _absent("node type", types.names, known)
         elif target.types and target.types.sides:
             notes.append(_on_sides(graph))
         return query, [*notes, *_not_compared(graph), *self._on_direction(graph)]

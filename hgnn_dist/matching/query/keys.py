@@ -16,6 +16,7 @@ Keys = dict[str, Any]  # values by dotted key
 
 ENDS = {"data.columns.src", "data.columns.dst"}
 LAYOUT = {"data.first_line", "data.columns.names"}  # would misread a file of another layout
+USUAL = ("src", "dst", "id", "label", "type")  # a query may have these in their usual sense
 FOR_QUERIES = re.compile(r"data\.(columns\.\w+|no_parent|first_line|bipartite)")
 
 
@@ -40,17 +41,20 @@ def read_like_target(read: Callable[[DataConfig], Graph], keys: Keys) -> tuple[G
     }
     # With default column names, a triangle would become three separate edges.
     two_sided = keys.get("data.bipartite") is True and keys.pop("data.bipartite")
-    layout = {key: keys.pop(key) for key in sorted(LAYOUT & keys.keys())}
+    layout, notes = {key: keys.pop(key) for key in sorted(LAYOUT & keys.keys())}, []
     try:
         graph, used = _read_with_fitting(read, keys)
-        asked = _named_in(" ".join(graph.notes), layout)
     except InputError as error:
         if not (asked := _named_in(str(error), layout)):
             raise
-    notes = []
-    if asked:
         graph, used = _read_with_fitting(read, keys | asked, keep=asked)
-        notes.append(f"read with {as_words(asked)}, as the target is.")
+    else:
+        if asked := _named_in(" ".join(graph.notes), layout):
+            with suppress(InputError):
+                graph, used = _read_with_fitting(read, keys | asked, keep=asked)
+    odd = {k: v for k, v in used.items() if k in LAYOUT or (v in USUAL and not k.endswith(v))}
+    if odd:
+        notes.append(f"read with {as_words(odd)}, as the target is.")
     if two_sided and graph.sides is None and ENDS & used.keys():
         with suppress(InputError):
             sided = read(_config(used | {"data.bipartite": True}))
@@ -75,9 +79,13 @@ def _read_with_fitting(
     except InputError as error:
         if not (optional := {key: keys[key] for key in keys if key not in keep}):
             raise
-        blamed = set(_named_in(str(error), optional) or optional)  # readers name the key at fault
-        blamed |= ENDS if blamed & ENDS else set()
-        graph, used = _read_with_fitting(read, {k: keys[k] for k in keys if k not in blamed}, keep)
+        at_fault = _named_in(str(error), optional)  # a reader names the key whose column is absent
+        blamed = {*(at_fault or optional), *(ENDS if ENDS & at_fault.keys() else ())}
+        rest = {key: keys[key] for key in keys if key not in blamed}
+        try:
+            graph, used = _read_with_fitting(read, rest, keep)
+        except InputError as second:
+            raise (second if at_fault else error) from None
         # If the query has such a column after all, the error was about its content.
         columns = {it.name.lower() for it in graph.columns if it.use == "ignored"}
         ids = {str(it).lower() for it in graph.ids[:2].to_pylist()}

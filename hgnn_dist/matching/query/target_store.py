@@ -16,8 +16,8 @@ class _Bare(Source):
     """Another source's structure, labels and types."""
 
     def __init__(self, whole: Source) -> None:
-        self.data = DataConfig(path=whole.data.path, partitioner=whole.data.partitioner)
-        self.path, self._whole = None, whole
+        super().__init__(DataConfig(partitioner=whole.data.partitioner))
+        self.data, self._whole = self.data.model_copy(update={"path": whole.data.path}), whole
 
     @cached_property
     def fingerprint(self) -> str:

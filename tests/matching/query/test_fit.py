@@ -84,7 +84,7 @@ def test_answers_give_types_where_ids_are_shared(tmp_path):
         out = tmp_path / f"{name}.parquet"
         (answer,) = hgnn_dist.match(target, [fan], keys, out=out)
         rows = pq.read_table(out).to_pylist()
-        assert sorted(row["target_nodes"] for row in rows) == [[2, 1, 2], [2, 2, 1]]
+        assert sorted(row["target_nodes"] for row in rows) == [[*"212"], [*"221"]]
         assert [row["target_types"] for row in rows] == [["src", "dst", "dst"]] * 2
         assert answer["example"].items() <= rows[0].items()
         assert "first: p->src:2, q->dst:" in _describe(answer)
