@@ -47,7 +47,7 @@ def embed(
     graph: Any = None,
     space: Literal["hyperboloid", "poincare", "tangent"] | None = None,
 ) -> dict[str, Any]:
-    """Write each node's `id` and `embedding` to a Parquet file.
+    """Write each node's `id` and `embedding` to a Parquet file, and its `type` if ids need one.
 
     Args:
         run: The run folder.
@@ -87,13 +87,15 @@ def predict(
         run: The run folder.
         overrides: `data.*` and `cluster.*` keys to change, as in {"cluster.workers": 2}.
         graph: A path or a Python object to use in place of the graph that the run was trained on.
-        nodes: The ids to answer for. By default, all nodes.
+        nodes: The ids to answer for, each of which may be written as "TYPE:ID". By default all
+            nodes, or for links in a bipartite graph those of the source side.
         pairs: For a link model, the pairs to score: an edge-list file, or a list of pairs of ids.
         top: How many labels or links to give for each node. By default a classifier gives the
             labels that it predicts, and a link model 10 links.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
+        If types of node have their own ids, `type` follows, or `src_type` and `dst_type`.
     """
     import pyarrow.parquet as pq
 

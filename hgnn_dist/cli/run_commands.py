@@ -34,7 +34,7 @@ def add_to(commands: Any) -> None:
     add("--space", choices=["hyperboloid", "poincare", "tangent"], help="default: hyperboloid")
 
     add = command("predict", _predict, "predict classes or links")
-    add("--id", action="append", metavar="ID", help="for this node only; may be repeated")
+    add("--id", action="append", metavar="ID", help="only this ID or TYPE:ID; may be repeated")
     add("--top", type=int, metavar="K", help="labels or new links a node (default: 1, or 10 links)")
     add("--pairs", metavar="FILE", help="score these pairs of nodes, given as an edge list")
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")

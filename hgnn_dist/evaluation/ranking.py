@@ -4,6 +4,7 @@ Every worker must make the same calls, with the same arguments. Each scans its o
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,12 +23,39 @@ TIE = 1e-9  # separations that differ by less than this, beyond their rounding e
 HITS = (1, 10, 100)
 
 
+class Candidates(NamedTuple):
+    """The [Q] type of node that each query `wants`, and the `types` of this worker's nodes."""
+
+    wants: np.ndarray
+    types: np.ndarray
+
+
+def other_side(graph: GraphView, queries: np.ndarray) -> Candidates | None:
+    """Return the nodes that [Q] queries can link to, or None if they can link to any."""
+    if not graph.store.manifest.sides:
+        return None
+    wants = graph.store.manifest.other_side(np.asarray(graph.take(fields.NODE_TYPE, queries)))
+    return Candidates(wants, graph.local(fields.NODE_TYPE))
+
+
 def _scan(
-    manifold: Manifold, queries: Tensor, embeddings: RowTable, rounding: int = 0
+    manifold: Manifold,
+    queries: Tensor,
+    embeddings: RowTable,
+    candidates: Candidates | None,
+    rounding: int = 0,
 ) -> Iterator[tuple[int, Tensor]]:
-    """Yield the first node of each chunk of this worker's nodes, and [Q, chunk] separations."""
+    """Yield the first node of each chunk of this worker's nodes, and [Q, chunk] separations.
+
+    A node that is not among the `candidates` is infinitely far away.
+    """
     for first, rows in embeddings.chunks(chunk_rows(max(len(queries), embeddings.width))):
-        yield first, manifold.separations(queries, rows.to(queries.device), rounding)
+        separations = manifold.separations(queries, rows.to(queries.device), rounding)
+        if candidates:
+            types = candidates.types[first - embeddings.nodes.start :][: len(rows)]
+            unfit = torch.from_numpy(candidates.wants[:, None] != types)
+            separations.masked_fill_(unfit.to(separations.device), torch.inf)
+        yield first, separations
 
 
 def count_closer(
@@ -37,6 +65,7 @@ def count_closer(
     queries: np.ndarray,
     targets: Ragged,
     excluded: Ragged,
+    candidates: Candidates | None = None,
 ) -> np.ndarray:
     """Count the nodes that are at least as close to a query as each of its targets.
 
@@ -46,6 +75,7 @@ def count_closer(
         queries: [Q] nodes. A query does not count for itself.
         targets: Q lists of the nodes to rank, T in all.
         excluded: Q sorted lists of nodes that do not count. They should include the targets.
+        candidates: If given, no other nodes count.
 
     Returns:
         [T] counts, which are filtered ranks less 1. Each query's nearest target comes first.
@@ -61,7 +91,7 @@ def count_closer(
     ]
     limits = torch.cat(bounds).cpu().numpy() * (1 + TIE) + TIE
     counts = np.zeros(len(limits), np.int64)
-    for first, separations in _scan(manifold, query_rows, embeddings, rounding=-1):
+    for first, separations in _scan(manifold, query_rows, embeddings, candidates, rounding=-1):
         _count(separations.cpu().numpy(), first, queries, targets.indptr, limits, excluded, counts)
     running = np.r_[0, np.sum(group.all_gather_object(counts), axis=0).cumsum()]
     return running[1:] - running[targets.indptr[targets.row_ids()]]
@@ -93,12 +123,14 @@ def link_ranks(
 ) -> dict[str, float]:
     """Return filtered MRR and Hits@K, for a fixed sample of a split's edges.
 
-    An edge's second node is ranked among all the nodes that its first is not linked to.
+    An edge's second node is ranked among all the nodes that its first is not linked to. In a
+    bipartite graph, that is a destination among the destinations.
     """
     queries, ends = np.array(graph.store.common.array(fields.RANKED_EDGES[split]).T)
     linked = Ragged(*graph.take(fields.NEIGHBOURS["all"], queries))
     targets = Ragged.of(np.ones_like(ends), ends)
-    ranks = 1 + count_closer(manifold, embeddings, graph.group, queries, targets, linked)
+    among = other_side(graph, queries)
+    ranks = 1 + count_closer(manifold, embeddings, graph.group, queries, targets, linked, among)
     hits = {f"hits@{k}": float((ranks <= k).mean()) for k in HITS}
     return {"mrr": float((1 / ranks).mean()), **hits}
 
@@ -110,12 +142,14 @@ def nearest(
     queries: np.ndarray,
     excluded: Ragged,
     top: int,
+    candidates: Candidates | None = None,
 ) -> np.ndarray:
     """Find the `top` nearest nodes of each query, other than itself.
 
     Args:
         queries: [Q] nodes.
         excluded: Q lists of nodes to leave out.
+        candidates: If given, all other nodes are left out too.
 
     Returns:
         [at most Q * top, 2] pairs of a query and a node, by query and then nearest first.
@@ -124,9 +158,8 @@ def nearest(
     masked = np.c_[np.r_[excluded.row_ids(), : len(queries)], np.r_[excluded.values, queries]]
     masked = masked[np.argsort(masked[:, 1])]
     best = [torch.empty(len(queries), 0, dtype=dtype) for dtype in (torch.float64, torch.int64)]
-    for first, separations in _scan(
-        manifold, embeddings.take(queries).to(group.device), embeddings
-    ):
+    query_rows = embeddings.take(queries).to(group.device)
+    for first, separations in _scan(manifold, query_rows, embeddings, candidates):
         width = separations.shape[1]
         here = masked[slice(*np.searchsorted(masked[:, 1], [first, first + width]))]
         separations[here[:, 0], here[:, 1] - first] = torch.inf

@@ -22,7 +22,7 @@ class EmbeddingSample(NamedTuple):
         tangents: [N, dim] tangent vectors at K = 1, or if `flat`, Euclidean points.
         edges: [E, 2] pairs of rows.
         labels: [N] indices into `classes`, or -1. A node with several has its first.
-        ids: The user's id of each node.
+        ids: The user's id of each node, as TYPE:ID if types have their own ids.
     """
 
     tangents: np.ndarray
@@ -54,7 +54,7 @@ def sample_embeddings(embeddings: Embeddings, graph: GraphView, limit: int) -> E
             labels[has] = stored.values[stored.indptr[:-1][has]]
         else:
             labels = stored
-    ids = NodeIds(graph).of(group.broadcast_object(nodes))[: len(nodes)].to_pylist()
+    ids = NodeIds(graph).names(group.broadcast_object(nodes))[: len(nodes)].to_pylist()
     tangents = table.take(nodes).numpy() / np.float32((curvature or 1) ** 0.5)
     edges = np.unique(ends, axis=0)
     return EmbeddingSample(tangents, edges, labels, manifest.classes, ids, count, curvature is None)

@@ -40,6 +40,15 @@ def edge_codes(edges: np.ndarray, num_nodes: int) -> np.ndarray:
     return codes
 
 
+def edge_rows(edges: np.ndarray, pairs: np.ndarray, num_nodes: int) -> np.ndarray:
+    """Return the [P] row of each of the [P, 2] pairs, taken either way round, or -1 for a non-edge.
+
+    `edges` is [E, 2], sorted and with the lower node first, as in `Graph`.
+    """
+    indptr = np.r_[0, np.bincount(edges[:, 0], minlength=num_nodes).cumsum()]
+    return _edge_rows(indptr, edges[:, 1], pairs)
+
+
 @compiled
 def find(values: np.ndarray, start: int, stop: int, value: int) -> int:
     """Return the position of `value` in the sorted `values[start:stop]`, or -1 if it is absent."""
@@ -60,3 +69,12 @@ def _contains(indptr: np.ndarray, indices: np.ndarray, pairs: np.ndarray) -> np.
     for i, node in enumerate(pairs[:, 0]):
         found[i] = find(indices, indptr[node], indptr[node + 1], pairs[i, 1]) >= 0
     return found
+
+
+@compiled
+def _edge_rows(indptr: np.ndarray, higher: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    rows = np.empty(len(pairs), np.int64)
+    for i in range(len(pairs)):
+        low, high = min(pairs[i, 0], pairs[i, 1]), max(pairs[i, 0], pairs[i, 1])
+        rows[i] = find(higher, indptr[low], indptr[low + 1], high)
+    return rows

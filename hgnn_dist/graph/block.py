@@ -13,12 +13,17 @@ class Block(NamedTuple):
     `indices[indptr[i]:indptr[i + 1]]`. The destinations are also the first T source rows, in the
     same order. Self-loops are not listed.
 
+    The optional attributes are None unless the encoder `needs_attributes` and the graph has them.
+    Every distinct arc is then an edge each way, so a source may be listed more than once.
+
     Attributes:
         indptr: [T + 1] int64 offsets into `indices`.
         indices: [E] int64 source row of each edge.
-        edge_type: [E] int32, or None if the graph has no edge types.
-        edge_weight: [E] float32, or None if the graph has no edge weights.
-        node_type: [S] int32, or None if the graph has no node types.
+        edge_type: [E] int32 position among the graph's sorted edge labels, or -1.
+        edge_weight: [E] float32.
+        node_type: [S] int32 position among the graph's types of node.
+        edge_time: [E] float64, NaN where unknown.
+        edge_reversed: [E] bool, in a directed graph: whether the message runs against the arc.
     """
 
     indptr: Tensor
@@ -26,6 +31,8 @@ class Block(NamedTuple):
     edge_type: Tensor | None = None
     edge_weight: Tensor | None = None
     node_type: Tensor | None = None
+    edge_time: Tensor | None = None
+    edge_reversed: Tensor | None = None
 
     @classmethod
     def of(cls, edge_index: Tensor, rows: int) -> "Block":

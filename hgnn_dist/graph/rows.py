@@ -132,7 +132,7 @@ def assemble(count: int, pieces: Sequence[Piece]) -> Rows:
     if isinstance(first, np.ndarray):
         out = np.empty((count, *first.shape[1:]), first.dtype)
         for positions, source, rows in pieces:
-            _copy_rows(_as_int32(out), positions, _read_only(_as_int32(np.asarray(source))), rows)
+            _copy_rows(_as_words(out), positions, _read_only(_as_words(np.asarray(source))), rows)
         return out
     indptr, starts = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
     for positions, (offsets, _), rows in pieces:
@@ -143,9 +143,10 @@ def assemble(count: int, pieces: Sequence[Piece]) -> Rows:
     return Ragged(indptr, out)
 
 
-def _as_int32(rows: np.ndarray) -> np.ndarray:
+def _as_words(rows: np.ndarray) -> np.ndarray:
     """View rows of any 4- or 8-byte type as int32, so that one compiled loop copies them all."""
-    return rows.reshape(len(rows), math.prod(rows.shape[1:])).view(np.int32)
+    flat = rows.reshape(len(rows), math.prod(rows.shape[1:]))
+    return flat if rows.itemsize < 4 else flat.view(np.int32)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

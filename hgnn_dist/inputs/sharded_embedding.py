@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hgnn_dist.errors import InputError
 from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.geometry.adam import adam_step
 from hgnn_dist.geometry.manifolds import Euclidean
@@ -66,6 +67,8 @@ class ShardedEmbedding(nn.Module):
             for width in (dim, dim, 1 if hyperbolic else dim, 1)
         )
         self._saved = ["points", "best", "exp_avg", "exp_avg_sq", "steps"]
+        self._loaded = np.zeros(len(self._keys), bool)
+        self._incomplete = False  # whether the shards loaded so far leave out any worker's rows
 
     def use_best(self) -> None:
         """Switch to the best epoch's points for good. `load_shard` will load only those."""
@@ -73,6 +76,7 @@ class ShardedEmbedding(nn.Module):
 
     def forward(self, nodes: np.ndarray) -> Tensor:
         """Fetch the points of [N] distinct nodes, as [N, dim] tangent vectors at the origin."""
+        self._refuse_if(self._incomplete, "more")
         self._route = route = Route(self._channel, self._graph.bounds, nodes)
         local = self.points.index_select(0, self._local_rows(route.requested))
         rows = assemble(len(nodes), [route.reply(local.numpy(), np.arange(len(nodes)))])
@@ -81,6 +85,7 @@ class ShardedEmbedding(nn.Module):
 
     def local_chunks(self, size: int) -> Iterator[Tensor]:
         """Yield this worker's rows as tangent vectors on its device, `size` at a time."""
+        self._refuse_if(self._incomplete, "more")
         for chunk in self.points.split(size):
             yield self._tangents(chunk.to(self._graph.group.device))
 
@@ -118,7 +123,8 @@ class ShardedEmbedding(nn.Module):
     def load_shard(self, shard: dict[str, Any] | None) -> None:
         """Send the rows of a saved shard to their present owners. Every worker must call this."""
         shard = shard or {name: rows[:0] for name, rows in self.shard().items()}
-        size = chunk_rows(self.points.shape[1])
+        gather, size = self._graph.group.all_gather_object, chunk_rows(self.points.shape[1])
+        self._refuse_if(any(gather(bool((shard["keys"] >= self._graph.num_nodes).any()))), "fewer")
         chunks = (slice(at, at + size) for at in range(0, len(shard["keys"]), size))
         for chunk in self._channel.in_lockstep(chunks, slice(0)):
             nodes = np.asarray(self._graph.take(fields.BY_KEY, shard["keys"][chunk].numpy()))
@@ -126,6 +132,17 @@ class ShardedEmbedding(nn.Module):
             for name in self._saved:
                 rows = route.forward(shard[self._prefix + name][chunk].numpy())
                 getattr(self, name)[self._local_rows(route.requested)] = torch.from_numpy(rows)
+            self._loaded[route.requested - self._graph.nodes.start] = True
+        # More shards may follow, so only the table's first use can tell that rows are missing.
+        self._incomplete = not all(gather(bool(self._loaded.all())))
+
+    def _refuse_if(self, differs: bool, how: str) -> None:
+        if differs:
+            raise InputError(
+                f"the run's source is now read as a graph of {self._graph.num_nodes:,} nodes, "
+                f"which is {how} than the run learned points for. An earlier release read it "
+                "differently, and that store is gone. Train a new run."
+            )
 
 
 def tables_of(model: nn.Module) -> list[ShardedEmbedding]:

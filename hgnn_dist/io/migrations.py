@@ -14,3 +14,8 @@ def run_1_to_2(record: dict[str, Any]) -> dict[str, Any]:
         "subgraph_matching": "auroc",
     }
     return record | {"metric": metrics[record["config"]["task"]]}
+
+
+def store_1_to_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Change nothing. Version 2 adds fields with defaults, which version 1 would call damage."""
+    return manifest

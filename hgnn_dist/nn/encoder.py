@@ -19,10 +19,12 @@ class EncoderConfig(ModelConfig):
     """The `model.*` keys of a node encoder, such as `dim` and `layers`, as attributes.
 
     This is a pydantic model. Each field that a subclass adds, with its type and a default, becomes
-    a key. Set `hyperbolic = True` in the subclass if the encoder's output is hyperbolic.
+    a key. Set `hyperbolic = True` in the subclass if the encoder's output is hyperbolic, and
+    `needs_attributes = True` if its layers read types, weights, times or direction.
     """
 
     needs_degrees: ClassVar[bool] = False  # of the input nodes, in the whole graph
+    needs_attributes: ClassVar[bool] = False  # the optional ones of a `Block`
     needs_features: ClassVar[bool] = False  # even if it has a node table
     shallow: ClassVar[bool] = False  # the embeddings are the points of a node table
 
@@ -189,7 +191,8 @@ class MessagePassingEncoder(Encoder):
         Returns:
             A module that is called as `layer(x, edge_index)` and returns [N, config.dim] rows. `x`
             is [N, in_dim], and `edge_index` is [2, E]: the source and destination row of each edge,
-            without self-loops.
+            without self-loops. If `config.needs_attributes`, it gets the `Block` as a third
+            argument, whose edges are in the same order.
         """
         raise NotImplementedError(f"{type(self).__name__} must implement build_layer")
 
@@ -198,7 +201,7 @@ class MessagePassingEncoder(Encoder):
         for config in [self.config] * (self.config.layers - 1) + [last]:
             layer = self.build_layer(config, in_dim)
             if not isinstance(layer, Layer):
-                layer = ModuleLayer(layer, in_dim, config.kernels)
+                layer = ModuleLayer(layer, in_dim, config.kernels, config.needs_attributes)
             layers.append(layer)
             in_dim = config.dim
         return layers

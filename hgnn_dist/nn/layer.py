@@ -112,11 +112,16 @@ class CurvedLayer(Layer):
 
 
 class ModuleLayer(Layer):
-    """Any module that is called as `module(x, edge_index)`, as PyTorch Geometric's layers are."""
+    """Any module that is called as `module(x, edge_index)`, as PyTorch Geometric's layers are.
 
-    def __init__(self, module: nn.Module, in_dim: int, kernels: Kernels) -> None:
+    With `attributes` it is called as `module(x, edge_index, block)`.
+    """
+
+    def __init__(
+        self, module: nn.Module, in_dim: int, kernels: Kernels, attributes: bool = False
+    ) -> None:
         super().__init__(in_dim, kernels)
-        self.module = module
+        self.module, self._attributes = module, attributes
 
     @property
     def curvature(self) -> Tensor | None:
@@ -131,4 +136,8 @@ class ModuleLayer(Layer):
         return x if column_scale is None else x * column_scale
 
     def aggregate(self, h: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
-        return self.module(h, block.edge_index())[: block.num_dst]
+        return self.every_row(h, block)[: block.num_dst]
+
+    def every_row(self, h: Tensor, block: Block) -> Tensor:
+        """Call the module, which returns a row for each of the S sources."""
+        return self.module(h, block.edge_index(), *[block] * self._attributes)

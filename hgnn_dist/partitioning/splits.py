@@ -1,4 +1,4 @@
-"""Train, validation and test sets, drawn before partitioning so that it cannot affect them."""
+"""The splits of nodes and of member graphs, drawn so that partitioning cannot affect them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,10 +7,7 @@ import numpy as np
 
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.adjacency import Adjacency
-from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, VAL, Graph
-
-MAX_ROUNDS = 50  # of drawing non-edges; a nearly complete graph then yields fewer than requested
+from hgnn_dist.graph.graph import MISSING, TRAIN, VAL, Graph
 
 
 class Members(NamedTuple):
@@ -28,6 +25,11 @@ class Members(NamedTuple):
         """Keep the member graphs in a mask."""
         sizes = np.diff(self.bounds)
         return Members(self.nodes[chosen.repeat(sizes)], np.r_[0, sizes[chosen].cumsum()])
+
+    def among(self, chosen: np.ndarray) -> "Members":
+        """Keep the nodes in a mask over all nodes. A member graph may become empty."""
+        kept = chosen[self.nodes]
+        return Members(self.nodes[kept], np.r_[0, kept.cumsum()][self.bounds])
 
 
 def split_by_shares(items: np.ndarray, shares: Sequence[float]) -> list[np.ndarray]:
@@ -111,85 +113,3 @@ def split_nodes(
     if len(labelled) and (unused := int(((graph.split != MISSING) & (labels == MISSING)).sum())):
         notes.append(f"Nodes in a split but without a label, left out of it: {unused:,}.")
     return parts, notes
-
-
-class EdgeSplits(NamedTuple):
-    """The splits of link prediction. Edges and non-edges are [n, 2] arrays of nodes.
-
-    Attributes:
-        edges: The training, validation and test edges.
-        non_edges: As many distinct unlinked pairs, for validation and for test.
-        messages: The edges over which messages are passed.
-        train_members: The member graphs that are trained on.
-    """
-
-    edges: list[np.ndarray]
-    non_edges: list[np.ndarray]
-    messages: np.ndarray
-    train_members: np.ndarray
-
-
-def split_edges(
-    graph: Graph, adjacency: Adjacency, member: np.ndarray, data: DataConfig
-) -> EdgeSplits:
-    """Split the edges, and draw the held-out non-edges. The arguments are as in `split_nodes`."""
-    rng, members = np.random.default_rng([data.split_seed, 1]), Members.of(member)
-    # The worker that owns an edge's first node trains on it, so the order of its nodes is random.
-    shuffled = rng.permuted(graph.edges[rng.permutation(len(graph.edges))], axis=1)
-    if data.split_by == "graph":
-        return _by_graph(shuffled, adjacency, member, split_graphs(graph, member, data), data, rng)
-    parts = split_by_shares(shuffled, data.edge_split)
-    if data.reconstruct:
-        parts[TRAIN] = shuffled
-    sizes, non_edges = np.array([len(part) for part in parts[1:]]), parts[1:]
-    if count := int(sizes.sum()):
-        distinct = _distinct_non_edges(adjacency, members, count, rng)
-        non_edges = split_by_shares(distinct, (sizes / count).tolist())
-    return EdgeSplits(parts, non_edges, parts[TRAIN], np.arange(len(members.bounds) - 1))
-
-
-def _by_graph(
-    edges: np.ndarray,
-    adjacency: Adjacency,
-    member: np.ndarray,
-    codes: np.ndarray,
-    data: DataConfig,
-    rng: np.random.Generator,
-) -> EdgeSplits:
-    """Split edges by member graph, given each graph's split in `codes`.
-
-    All edges of the training graphs are trained on. In the other graphs, the training share of the
-    edges only carries messages, and the rest are held out.
-    """
-    ends, share = codes[member[edges]], data.edge_split[TRAIN]
-    inside = [edges[(ends == code).all(axis=1)] for code in range(3)]  # not between two splits
-    parts, non_edges, messages = [inside[TRAIN]], [], [inside[TRAIN]]
-    for code in (VAL, TEST):
-        seen, held = split_by_shares(inside[code], (share, 1 - share))
-        members = Members.of(member).only(codes == code)
-        non_edges.append(_distinct_non_edges(adjacency, members, len(held), rng))
-        parts.append(held)
-        messages.append(seen)
-    return EdgeSplits(parts, non_edges, np.concatenate(messages), np.flatnonzero(codes == TRAIN))
-
-
-def _distinct_non_edges(
-    adjacency: Adjacency, members: Members, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw up to [count, 2] distinct unlinked pairs, uniformly.
-
-    Both nodes lie in one member graph, as pairs across graphs would be too easy to tell from edges.
-    """
-    found: list[np.ndarray] = []
-    missing = 2 * count + 64  # with room for the repeats that are dropped below
-    while missing and len(found) < MAX_ROUNDS:
-        first = rng.integers(len(members.nodes), size=missing + 16)
-        graph = np.searchsorted(members.bounds, first, "right")
-        second = rng.integers(members.bounds[graph - 1], members.bounds[graph])
-        pairs = members.nodes[np.stack([first, second], axis=1)]
-        found.append(pairs[(first != second) & ~adjacency.contains(pairs)][:missing])
-        missing -= len(found[-1])
-    pairs = np.concatenate(found)
-    codes = pairs.min(axis=1) * adjacency.num_nodes + pairs.max(axis=1)
-    _, first_seen = np.unique(codes, return_index=True)
-    return np.asarray(pairs[np.sort(first_seen)[:count]])

@@ -10,6 +10,7 @@ from torch import Tensor
 from hgnn_dist.graph.block import Block
 from hgnn_dist.sampling.resident import ResidentLists, concatenate_on, fits_on_device
 from hgnn_dist.sampling.sampler import Sampled, Sampler, SamplerInput, sample
+from hgnn_dist.store.fields import ARCS
 from hgnn_dist.store.view import GraphView
 
 # Sampling on the device sorts all the neighbours of each node, so above this the CPU is faster.
@@ -21,8 +22,10 @@ def sampler_for(graph: GraphView, backend: str, device: torch.device) -> Sampler
 
     "auto" samples on the device if the graph is sparse and fits there, and otherwise with DGL.
     """
-    sparse = 2 * graph.store.manifest.num_edges <= MAX_MEAN_DEGREE * graph.num_nodes
-    needed = graph.messages, *graph.block_fields().values()
+    store = graph.store
+    edges = store.manifest.num_edges if graph.block_lists == graph.messages else store.count(ARCS)
+    sparse = 2 * edges <= MAX_MEAN_DEGREE * graph.num_nodes
+    needed = graph.block_lists, *graph.block_fields.values()
     suits_device = (
         backend == "auto" and sparse and all(fits_on_device(graph, f, device) for f in needed)
     )
@@ -39,10 +42,10 @@ class DeviceSampler:
     """
 
     def __init__(self, graph: GraphView, device: torch.device) -> None:
-        self._lists = ResidentLists([part.rows(graph.messages) for part in graph.parts], device)
+        self._lists = ResidentLists([part.rows(graph.block_lists) for part in graph.parts], device)
         self._attributes = {
             name: (field.per, concatenate_on([part.array(field) for part in graph.parts], device))
-            for name, field in graph.block_fields().items()
+            for name, field in graph.block_fields.items()
         }
         self._num_nodes, self._device = graph.num_nodes, device
         self._row_of = torch.full([graph.num_nodes], -1, device=device)  # all -1 between blocks

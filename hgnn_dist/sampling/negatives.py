@@ -1,14 +1,25 @@
 """Negative examples for training link prediction: pairs of nodes that are not linked.
 
 Both nodes of a pair lie in one member graph, since pairs across graphs would be too easy to tell
-from edges. Uniform draws are made over node keys, so they do not depend on the partitioning.
+from edges. For the same reason they lie on different sides of a bipartite graph, unless that is
+reconstructed. Uniform draws are made over node keys, so they do not depend on the partitioning.
 """
 
 import numpy as np
 
 from hgnn_dist.graph.keyed import mix
 from hgnn_dist.jit import compiled
-from hgnn_dist.store.fields import BY_KEY, KEYS, MEMBER_BOUNDS, TRAIN_MEMBER_BOUNDS, TRAIN_MEMBERS
+from hgnn_dist.store.fields import (
+    BY_KEY,
+    BY_TYPE,
+    KEYS,
+    MEMBER_BOUNDS,
+    NODE_TYPE,
+    TRAIN_MEMBER_BOUNDS,
+    TRAIN_MEMBERS,
+    TYPE_BOUNDS,
+    Field,
+)
 from hgnn_dist.store.view import GraphView
 
 ATTEMPTS = 4  # tries for a pair's second node; a nearly complete graph then yields fewer pairs
@@ -21,17 +32,37 @@ def draw_local_non_edges(graph: GraphView, count: int, rng: np.random.Generator)
     Returns:
         [n, 2] the pairs whose first node this worker owns.
     """
-    bounds = graph.store.common.array(MEMBER_BOUNDS)
     keys = _training_keys(graph, count, rng)
-    member = np.searchsorted(bounds, keys, "right")[:, None]
-    other_keys = rng.integers(bounds[member - 1], bounds[member], (count, ATTEMPTS))
     first = np.asarray(graph.take(BY_KEY, keys))
-    own = graph.owns(first)
-    second = np.asarray(graph.take(BY_KEY, other_keys[own].ravel()))
+    order, low, high = _partners(graph, first, keys)
+    drawn = rng.integers(low[:, None], np.maximum(high, low + 1)[:, None], (count, ATTEMPTS))
+    own = graph.owns(first) & (low < high)
+    second = np.asarray(graph.take(order, drawn[own].ravel()))
     pairs = np.c_[first[own].repeat(ATTEMPTS), second]
     valid = _unlinked(graph, *pairs.T).reshape(-1, ATTEMPTS)
     first_valid = np.arange(len(valid)) * ATTEMPTS + valid.argmax(axis=1)
     return pairs[first_valid[valid.any(axis=1)]]
+
+
+def _two_sided(graph: GraphView) -> bool:
+    return bool(graph.store.manifest.sides) and not graph.store.manifest.reconstruct
+
+
+def _partners(
+    graph: GraphView, nodes: np.ndarray, keys: np.ndarray
+) -> tuple[Field, np.ndarray, np.ndarray]:
+    """Say which nodes each of [N] nodes may be paired with, given their [N] keys.
+
+    Returns:
+        A field that lists all nodes, and the [N] starts and [N] ends of a range in it for each.
+    """
+    manifest, bounds = graph.store.manifest, graph.store.common.array(MEMBER_BOUNDS)
+    member = np.searchsorted(bounds, keys, "right") - 1
+    if not _two_sided(graph):
+        return BY_KEY, bounds[member], bounds[member + 1]
+    other = manifest.other_side(np.asarray(graph.take(NODE_TYPE, nodes)))
+    bounds, group = graph.store.common.array(TYPE_BOUNDS), member * len(manifest.type_names) + other
+    return BY_TYPE, bounds[group], bounds[group + (other >= 0)]
 
 
 def _training_keys(graph: GraphView, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -50,9 +81,10 @@ def draw_negatives(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw nodes to rank against the second node of each edge.
 
-    A hard negative is the end of a random walk of two or three hops from the edge's first node.
-    The others are uniform over its member graph, and depend only on `rng` and the edge's keys. A
-    walk that ends at an invalid node is replaced by such a uniform draw.
+    A hard negative is the end of a random walk of two or three hops from the edge's first node,
+    and always of three in a bipartite graph. The others are uniform over its member graph, and
+    depend only on `rng` and the edge's keys. A walk that ends at an invalid node is replaced by
+    such a uniform draw.
 
     Args:
         graph: If it is sharded, this is a collective call.
@@ -65,17 +97,17 @@ def draw_negatives(
         [E, count] nodes, and an [E, count] mask of the valid ones, which are neither the edge's
         first node nor linked to it.
     """
-    bounds, first = graph.store.common.array(MEMBER_BOUNDS), edges[:, 0].repeat(count)
+    first = edges[:, 0].repeat(count)
     keys = np.asarray(graph.take(KEYS, edges.ravel())).reshape(-1, 2)
-    member = np.searchsorted(bounds, keys[:, 0], "right")
-    drawn = _keyed_draws(keys, bounds[member - 1], bounds[member], count, int(rng.integers(2**63)))
-    negatives = np.asarray(graph.take(BY_KEY, drawn.ravel()))
+    order, low, high = _partners(graph, edges[:, 0], keys[:, 0])
+    drawn = _keyed_draws(keys, low, high, count, int(rng.integers(2**63)))
+    negatives = np.asarray(graph.take(order, drawn.ravel()))
     if hard:
         rng = np.random.default_rng([int(rng.integers(2**63)), graph.nodes.start])
         slots = np.flatnonzero(rng.random(len(first)) < hard)
         ends = graph.neighbours(first[slots], 1, rng, own=True).values
         ends = graph.neighbours(ends, 1, rng).values
-        further = rng.random(len(ends)) < THREE_HOPS
+        further = rng.random(len(ends)) < (1 if _two_sided(graph) else THREE_HOPS)
         ends[further] = graph.neighbours(ends[further], 1, rng).values
         valid = _unlinked(graph, first[slots], ends)
         negatives[slots[valid]] = ends[valid]

@@ -72,12 +72,12 @@ def sample(
     """
     excluded = [edge_codes(batch.exclude_edges, graph.num_nodes) for batch in batches]
     sampled = [Sampled(batch.seeds, []) for batch in batches]
-    has_attributes = bool(graph.block_fields())
+    has_attributes = bool(graph.block_fields)
     for depth, fanout in enumerate(reversed(fanouts)):
         frontier = np.concatenate([nodes for nodes, _ in sampled])
         own = own_seeds and depth == 0
         indptr, drawn = graph.neighbours(frontier, fanout, rng, own, edge_ids=has_attributes)
-        src = graph.take_edges(graph.messages, drawn) if has_attributes else drawn
+        src = graph.take_edges(graph.block_lists, drawn) if has_attributes else drawn
         for i, (dst, blocks) in enumerate(sampled):
             nodes, block = _block(dst, indptr, src, excluded[i], graph.num_nodes)
             if has_attributes:
@@ -91,14 +91,16 @@ def sample(
 def full_neighbour_blocks(graph: GraphView, limit: int) -> Iterator[tuple[np.ndarray, Block]]:
     """Yield blocks with all the neighbours of this worker's nodes, as `cover_with_blocks` does.
 
-    If the store has edge or node attributes, each step of the iterator is a collective call, and
+    If blocks carry attributes, each step of the iterator is a collective call, and
     a worker that finishes early yields empty blocks until all have finished.
     """
     blocks = chain.from_iterable(
-        cover_with_blocks(Ragged(*part.rows(graph.messages)), graph.store.manifest.bounds[i], limit)
+        cover_with_blocks(
+            Ragged(*part.rows(graph.block_lists)), graph.store.manifest.bounds[i], limit
+        )
         for i, part in graph.local_parts.items()
     )
-    if not graph.block_fields():
+    if not graph.block_fields:
         yield from blocks
         return
     for nodes, block in graph.channel.in_lockstep(blocks, NO_BLOCK):
@@ -131,7 +133,7 @@ def cover_with_blocks(lists: Ragged, first: int, limit: int) -> Iterator[tuple[n
 
 def _with_attributes(graph: GraphView, block: Block, nodes: np.ndarray, ids: np.ndarray) -> Block:
     """Fill in the optional attributes of a block, given its source nodes and its edges' ids."""
-    for name, field in graph.block_fields().items():
+    for name, field in graph.block_fields.items():
         values = graph.take_edges(field, ids) if field.per == "edge" else graph.take(field, nodes)
         block = block._replace(**{name: torch.from_numpy(values)})
     return block

@@ -52,7 +52,8 @@ def write_embeddings(space: str, out: StoragePath, run: LoadedRun) -> dict[str, 
             values = rows.numpy() if curvature is None else _coordinates(rows, space, curvature)
             offsets = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
             lists = pa.ListArray.from_arrays(offsets, values.ravel())
-            yield pa.table({"id": ids.of(nodes)[: len(lists)], "embedding": lists})
+            names = pa.table({"id": ids.of(nodes), **ids.type_columns(type=nodes)})
+            yield names[: len(lists)].add_column(1, "embedding", lists)
 
     return _write(chunks(), EMBEDDINGS.as_metadata(about), out, run) | about
 

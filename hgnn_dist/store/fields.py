@@ -20,7 +20,7 @@ class Field(str):
     Attributes:
         per: What a row stands for, which decides where it is kept.
             "node": a node, in that node's partition. Rows may differ in length.
-            "edge": an entry of the neighbour lists, in the same partition and order.
+            "edge": an entry of the attribute lists, in the same partition and order.
             "item": a tuple of nodes, such as a training edge, in the partition of its first node.
             "store": anything else. The array is kept once, in `common/`.
         dtype: The type of its values.
@@ -55,13 +55,31 @@ LABELS = Field("labels", optional=True)
 KEYS = Field("keys")
 BY_KEY = Field("by_key")
 NODE_TYPE = Field("node_type", dtype=np.int32, optional=True)
+BY_TYPE = Field("by_type", optional=True)
 # A store has two edge sets: "all" edges, and the "train" edges of link prediction.
 NEIGHBOURS = {edges: Field(f"{edges}_neighbours") for edges in ("all", "train")}
 DEGREES = {edges: Field(f"{edges}_degrees", dtype=np.float32) for edges in NEIGHBOURS}
-EDGE_TYPE = {e: Field(f"{e}_edge_type", "edge", np.int32, optional=True) for e in NEIGHBOURS}
-EDGE_WEIGHT = {e: Field(f"{e}_edge_weight", "edge", np.float32, optional=True) for e in NEIGHBOURS}
+# The attribute lists have an entry at both ends of every distinct arc.
+ARC_NEIGHBOURS = {edges: Field(f"{edges}_arc_neighbours", optional=True) for edges in NEIGHBOURS}
+_EDGE_DTYPES = {
+    "edge_type": np.int32,
+    "edge_weight": np.float32,
+    "edge_time": np.float64,
+    "edge_reversed": np.bool_,
+}
+# By edge set, and then by their name in a `Block`.
+EDGE_ATTRIBUTES = {
+    edges: {name: Field(f"{edges}_{name}", "edge", it, True) for name, it in _EDGE_DTYPES.items()}
+    for edges in NEIGHBOURS
+}
 
 ARCS = Field("arcs", "item")
+# A value for each row of ARCS, by its name in `Arcs`.
+ARC_VALUES = {
+    "weights": Field("arc_weights", "item", np.float32, optional=True),
+    "times": Field("arc_times", "item", np.float64, optional=True),
+    "split": Field("arc_split", "item", np.int8, optional=True),
+}
 NODES = {split: Field(f"{split}_nodes", "item") for split in SPLITS}
 EDGES = {split: Field(f"{split}_edges", "item") for split in SPLITS}
 NON_EDGES = {split: Field(f"{split}_non_edges", "item") for split in SPLITS[1:]}
@@ -70,6 +88,7 @@ POSITIONS = {items: Field(f"{items}_places", "item") for items in (NODES["train"
 
 FEATURE_RMS = Field("feature_rms", "store", np.float64, optional=True)
 MEMBER_BOUNDS = Field("member_bounds", "store")
+TYPE_BOUNDS = Field("type_bounds", "store", optional=True)
 TRAIN_MEMBERS = Field("train_members", "store", optional=True)
 TRAIN_MEMBER_BOUNDS = Field("train_member_bounds", "store", optional=True)
 RANKED_EDGES = {split: Field(f"{split}_ranked", "store") for split in SPLITS[1:]}

@@ -4,17 +4,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hgnn_dist.store.fields import NODE_TYPE
 from hgnn_dist.store.view import GraphView
+
+UNKNOWN, AMBIGUOUS = -1, -2  # what `find` gives for an id that names no node, or several
 
 
 class NodeIds:
     """Looks up ids across workers, each of which holds only the ids of the nodes that it owns.
 
-    Both methods are collective calls: all workers pass the same argument and get the same result.
+    All methods are collective calls: all workers pass the same argument and get the same result.
     """
 
     def __init__(self, graph: GraphView) -> None:
         self._graph, self._group = graph, graph.group
+        self._manifest = graph.store.manifest
+        self._type_names = pa.array(self._manifest.type_names, pa.string())
         tables = [part.nodes(["id"]) for part in graph.local_parts.values()]
         self._local_ids = pa.concat_tables(tables)[0].combine_chunks()
 
@@ -25,11 +30,54 @@ class NodeIds:
         positions, ids = zip(*self._group.all_gather_object((local, local_ids)), strict=True)
         return pa.concat_arrays(ids).take(np.argsort(np.concatenate(positions)))
 
-    def find(self, ids: pa.Array) -> np.ndarray:
-        """Return the node of each id, or -1. Ids of different types are compared as text."""
+    def type_columns(self, **nodes: np.ndarray) -> dict[str, pa.Array]:
+        """Return the types of each keyword's nodes. Empty if an id is enough to name a node."""
+        if not self._manifest.separate_ids:
+            return {}
+        return {
+            name: self._type_names.take(self._graph.take(NODE_TYPE, it))
+            for name, it in nodes.items()
+        }
+
+    def names(self, nodes: np.ndarray) -> pa.Array:
+        """Return the id of each of the [N] nodes, as TYPE:ID if types have their own ids."""
+        ids, types = self.of(nodes), self.type_columns(type=nodes)
+        return _with_types(types["type"], ids) if types else ids
+
+    def find(self, ids: pa.Array, node_type: int | None = None) -> np.ndarray:
+        """Return the node of each id, or UNKNOWN or AMBIGUOUS.
+
+        Ids are compared as text if need be. One that no node has is then tried as TYPE:ID.
+
+        Args:
+            node_type: Look only among the nodes of this type.
+        """
         known = self._local_ids
+        if not self._manifest.type_names:
+            return self._look_up(ids, known)
+        types = self._graph.local(NODE_TYPE)
+        if node_type is not None:
+            known = pc.if_else(types == node_type, known, None)
+        nodes = self._look_up(ids, known)
+        if len(unknown := np.flatnonzero(nodes == UNKNOWN)):
+            nodes[unknown] = self._look_up(
+                ids.take(unknown), _with_types(self._type_names.take(types), known)
+            )
+        return nodes
+
+    def _look_up(self, ids: pa.Array, known: pa.Array) -> np.ndarray:
+        """Find ids among the `known` ones of every worker, which has one for each of its nodes."""
         if ids.type != known.type:
             ids, known = ids.cast(pa.string()), known.cast(pa.string())
-        rows = pc.index_in(ids, known).cast(pa.int64())
-        nodes = pc.add(rows, self._graph.nodes.start).fill_null(-1).to_numpy()
-        return np.asarray(np.max(self._group.all_gather_object(nodes), axis=0))
+        rows = pc.index_in(ids, known).cast(pa.int64()).fill_null(UNKNOWN).to_numpy()
+        nodes = np.where(rows == UNKNOWN, UNKNOWN, rows + self._graph.nodes.start)
+        if self._manifest.separate_ids:
+            from_end = pc.index_in(ids, known[::-1]).fill_null(0).to_numpy()
+            nodes[(rows != UNKNOWN) & (rows + from_end != len(known) - 1)] = AMBIGUOUS
+        found = np.stack(self._group.all_gather_object(nodes))
+        several = (found == AMBIGUOUS).any(0) | ((found >= 0).sum(0) > 1)
+        return np.where(several, AMBIGUOUS, found.max(0))
+
+
+def _with_types(types: pa.Array, ids: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(types, ids.cast(pa.string()), ":")

@@ -12,9 +12,18 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.rows import Ragged, Rows, find_in, take
 from hgnn_dist.io.formats import MANIFEST, STORE
-from hgnn_dist.store.fields import DECLARED, NEIGHBOURS, Field, data_file, indptr_file
+from hgnn_dist.store.fields import (
+    DECLARED,
+    EDGE_ATTRIBUTES,
+    NEIGHBOURS,
+    NODE_TYPE,
+    Field,
+    data_file,
+    indptr_file,
+)
 
 IDS_FILE = "ids.parquet"
+TEXT_FILE = "text.parquet"
 COMMON = "common"
 
 
@@ -44,6 +53,7 @@ class Manifest:
         reader_version: 1 if the source was read as the first release did, and otherwise 2.
         type_names, sides, separate_ids, columns: As in `Graph`.
         hierarchy: As in `Arcs`.
+        marked_edges: Whether the source's split or its times say which edges are held out.
     """
 
     fingerprint: str
@@ -70,6 +80,7 @@ class Manifest:
     sides: list[int] | None = None
     separate_ids: bool = False
     hierarchy: bool = False
+    marked_edges: bool = False
     columns: list[list[str]] = dataclasses.field(default_factory=list)
 
     @property
@@ -83,6 +94,12 @@ class Manifest:
     @property
     def by_graph(self) -> bool:
         return bool(self.settings["data.split_by"] == "graph")
+
+    def other_side(self, types: np.ndarray) -> np.ndarray:
+        """Return the type that nodes of these types link to in a bipartite graph, or -1."""
+        assert self.sides
+        src, dst = self.sides
+        return np.select([types == src, types == dst], [dst, src], -1)
 
     @property
     def edge_cut(self) -> float:
@@ -132,7 +149,8 @@ class Store:
     """A partitioned graph in a folder. Nodes are renumbered so that each partition is a range.
 
     A partition is opened only when it is used, so a host need not have them all. `array`, `rows`,
-    `adjacency`, `nodes` and `source_rows` read every partition; training uses a `GraphView`.
+    `adjacency`, `nodes`, `text` and `source_rows` read every partition; training uses a
+    `GraphView`.
 
     Attributes:
         path: The store's folder.
@@ -152,6 +170,11 @@ class Store:
     def has(self, field: Field) -> bool:
         """Return whether the store holds this field. No partition is opened."""
         return any(data_file(field) in self.manifest.file_sizes[f] for f in (COMMON, part_name(0)))
+
+    def attributes(self, edges: str = "all") -> dict[str, Field]:
+        """Return the fields that can fill the optional attributes of a `Block`, by their name."""
+        known = EDGE_ATTRIBUTES[edges] | {"node_type": NODE_TYPE}
+        return {name: field for name, field in known.items() if self.has(field)}
 
     def count(self, field: Field) -> int:
         """Return the number of items in a field, over all partitions. It is 0 if it is absent."""
@@ -198,6 +221,13 @@ class Store:
     def nodes(self, columns: list[str] | None = None) -> pa.Table:
         """Return `Folder.nodes`, concatenated over all partitions."""
         return pa.concat_tables(part.nodes(columns) for part in self.all_parts())
+
+    def text(self) -> pa.Array | None:
+        """Return the [N] text of each node, or None if the source has none."""
+        if TEXT_FILE not in self.manifest.file_sizes[part_name(0)]:
+            return None
+        tables = (pq.read_table(part.path / TEXT_FILE) for part in self.all_parts())
+        return pa.concat_tables(tables)[0].combine_chunks()
 
     def source_rows(self) -> np.ndarray:
         """Return the [N] position of each node in the source."""

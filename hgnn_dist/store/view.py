@@ -14,7 +14,7 @@ from hgnn_dist.store.fields import Field
 from hgnn_dist.store.routing import across_workers
 from hgnn_dist.store.store import Store
 
-# An edge's id is its partition times this, plus its position in that partition's neighbour lists.
+# An edge's id is its partition times this, plus its position in that partition's `block_lists`.
 EDGE_ID_STRIDE = 1 << 40
 
 
@@ -23,9 +23,14 @@ class GraphView:
 
     Each worker owns a range of nodes, whose examples it trains on and evaluates.
 
+    Args:
+        attributes: Whether blocks are to carry the attributes of edges and nodes.
+
     Attributes:
         store: The store.
         messages: The neighbour lists over which messages are passed, one of `fields.NEIGHBOURS`.
+        block_lists: The lists that blocks are drawn from: `messages`, or its attribute lists.
+        block_fields: The fields that fill the optional attributes of a `Block`, by their name.
         group, channel: The workers, and the process group over which they exchange graph data.
         bounds: [W + 1]. Rank r owns the nodes from `bounds[r]` up to `bounds[r + 1]`.
         nodes: The nodes that this worker owns.
@@ -36,8 +41,13 @@ class GraphView:
 
     sharded = False
 
-    def __init__(self, store: Store, messages: Field, group: Group) -> None:
+    def __init__(
+        self, store: Store, messages: Field, group: Group, attributes: bool = False
+    ) -> None:
         self.store, self.messages = store, messages
+        lists = fields.ARC_NEIGHBOURS[self.edge_set]
+        self.block_lists = lists if attributes and store.has(lists) else messages
+        self.block_fields = store.attributes(self.edge_set) if attributes else {}
         self.group, self.channel = group, group.graph_channel
         self.num_nodes = store.manifest.num_nodes
         self.bounds = store.worker_bounds(group.size)
@@ -54,15 +64,6 @@ class GraphView:
     def edge_set(self) -> str:
         """The edges that carry messages, "all" or "train"."""
         return next(name for name, field in fields.NEIGHBOURS.items() if field == self.messages)
-
-    def block_fields(self) -> dict[str, Field]:
-        """Return the optional attributes of a `Block` that the store can fill, and their fields."""
-        known = {
-            "edge_type": fields.EDGE_TYPE[self.edge_set],
-            "edge_weight": fields.EDGE_WEIGHT[self.edge_set],
-            "node_type": fields.NODE_TYPE,
-        }
-        return {name: field for name, field in known.items() if self.store.has(field)}
 
     def _local(self, field: Field) -> Finder:
         """Return the finder of a per-node field in the open partitions."""
@@ -84,7 +85,7 @@ class GraphView:
         return take(self._local(field), nodes)
 
     def take_edges(self, field: Field, edge_ids: np.ndarray) -> np.ndarray:
-        """Return the values of a per-edge field, or of `messages` itself, for [E] edge ids."""
+        """Return the values of a per-edge field, or of `block_lists`, for [E] edge ids."""
         arrays = [part.array(field) for part in self.parts]
         find = find_in(arrays, self._part_numbers * EDGE_ID_STRIDE)
         bounds = self.store.first_parts(self.group.size) * EDGE_ID_STRIDE
@@ -124,15 +125,15 @@ class GraphView:
             fanout: The most neighbours to take from each node, or -1 for all.
             rng: The source of seeds for the draws.
             own: Whether every worker passes only nodes that it owns, which saves an exchange.
-            edge_ids: Whether to return the ids of the edges, for `take_edges`, and not their
-                source nodes. The same edges are sampled either way.
+            edge_ids: Whether to sample entries of `block_lists` and return their ids, for
+                `take_edges`, in place of the neighbours in `messages`.
 
         Returns:
             N rows, one for each node.
         """
 
         def draw(nodes: np.ndarray, positions: np.ndarray) -> list[Piece]:
-            pieces = self._local(self.messages)(nodes, positions)
+            pieces = self._local(self.block_lists if edge_ids else self.messages)(nodes, positions)
             return [drawn for piece in pieces for drawn in self._draw(piece, fanout, rng, edge_ids)]
 
         indptr, values = take(draw if own else self._global(draw, self.bounds), nodes)
@@ -182,8 +183,15 @@ class ShardedView(GraphView):
 
     sharded = True
 
-    def __init__(self, store: Store, messages: Field, group: Group, halo_share: float) -> None:
-        super().__init__(store, messages, group)
+    def __init__(
+        self,
+        store: Store,
+        messages: Field,
+        group: Group,
+        halo_share: float,
+        attributes: bool = False,
+    ) -> None:
+        super().__init__(store, messages, group, attributes)
         self._halo_size = int(halo_share * len(self.nodes))
         self._halo: tuple[np.ndarray, Rows] | None = None
 
@@ -210,8 +218,10 @@ def _entry_positions(indptr: np.ndarray, rows: np.ndarray) -> Ragged:
     return Ragged.of(lengths, np.arange(lengths.sum()) + shifts.repeat(lengths))
 
 
-def view_of(store: Store, messages: Field, group: Group, cluster: ClusterConfig) -> GraphView:
+def view_of(
+    store: Store, messages: Field, group: Group, cluster: ClusterConfig, attributes: bool = False
+) -> GraphView:
     """Open the store as `cluster.sharded` says. `messages` is one of `fields.NEIGHBOURS`."""
     if cluster.sharded:
-        return ShardedView(store, messages, group, cluster.halo_cache)
-    return GraphView(store, messages, group)
+        return ShardedView(store, messages, group, cluster.halo_cache, attributes)
+    return GraphView(store, messages, group, attributes)

@@ -98,7 +98,8 @@ class LinkEvaluator(NodeEvaluator):
         if not all(store.count(field) for field in fields.EDGES.values()):
             if manifest.by_graph:
                 raise InputError(f"{name} has too few edges in the graphs of one of its splits.")
-            edges = manifest.num_edges
+            if (edges := manifest.num_edges) >= 3:
+                raise InputError(f"{name} marks too few of its edges as train, in its own split.")
             raise InputError(f"{name} has {edges} edge(s); link prediction needs at least 3.")
         if not all(store.count(field) for field in fields.NON_EDGES.values()):
             raise InputError(f"{name} has too few unlinked pairs of nodes for link prediction.")
@@ -131,12 +132,21 @@ class LinkEvaluator(NodeEvaluator):
         return scores
 
 
+def _count_sources(store: Store) -> int:
+    """Count the nodes that are answered for by default: all, or a bipartite graph's source side."""
+    manifest = store.manifest
+    if not manifest.sides:
+        return manifest.num_nodes
+    sizes = np.diff(store.common.array(fields.TYPE_BOUNDS))
+    return int(sizes[manifest.sides[0] :: len(manifest.type_names)].sum())
+
+
 class LinkPredictor(NodePredictor):
     @classmethod
     def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
         if store and not request.pairs:
             count = store.manifest.num_nodes
-            queries = count if request.nodes is None else len(request.nodes)
+            queries = _count_sources(store) if request.nodes is None else len(request.nodes)
             if queries * count > MAX_DISTANCES:
                 raise InputError(
                     f"the likeliest links of {queries:,} nodes among {count:,} are too much work. "
@@ -145,15 +155,30 @@ class LinkPredictor(NodePredictor):
 
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
         if request.pairs:
-            pairs = np.stack([self.find(ids) for ids in request.pairs], axis=1)
+            sides = self.store.manifest.sides or (None, None)
+            pairs = np.stack(list(map(self.find, request.pairs, sides)), axis=1)
             return map(self._score, in_chunks(pairs, chunk_rows(self.model.values_per_example)))
-        chunks = self.node_chunks(request.nodes, QUERIES_PER_CHUNK)
+        chunks = self._queries(request.nodes)
         return (self._score(self._nearest(nodes, request.top or DEFAULT_TOP)) for nodes in chunks)
+
+    def _queries(self, ids: pa.Array | None) -> Iterator[np.ndarray]:
+        """Yield the nodes to answer for. In doubt they are a bipartite graph's sources."""
+        if not (sides := self.store.manifest.sides):
+            yield from self.node_chunks(ids, QUERIES_PER_CHUNK)
+        elif ids is None:
+            for nodes in self.node_chunks(None, QUERIES_PER_CHUNK):
+                if len(sources := nodes[self.graph.take(fields.NODE_TYPE, nodes) == sides[0]]):
+                    yield sources
+        else:
+            sources = self.ids.find(ids, sides[0])
+            nodes = np.where(sources >= 0, sources, self.ids.find(ids))
+            yield from in_chunks(self.checked(nodes, ids), QUERIES_PER_CHUNK)
 
     def _nearest(self, nodes: np.ndarray, top: int) -> np.ndarray:
         manifold, table = self.model.encoder.manifold, self.embeddings.table
         linked = Ragged(*self.graph.take(fields.NEIGHBOURS["all"], nodes))
-        return ranking.nearest(manifold, table, self.group, nodes, linked, top)
+        among = ranking.other_side(self.graph, nodes)
+        return ranking.nearest(manifold, table, self.group, nodes, linked, top, among)
 
     def _score(self, pairs: np.ndarray) -> pa.Table:
         ends = self.rows(pairs)
@@ -164,7 +189,7 @@ class LinkPredictor(NodePredictor):
             "probability": torch.sigmoid(self.model(ends).double()).cpu().numpy(),
             "distance": squares.sqrt().cpu().numpy(),
         }
-        return pa.table(columns)
+        return pa.table(columns | self.ids.type_columns(src_type=pairs[:, 0], dst_type=pairs[:, 1]))
 
 
 class LinkPrediction(NodeTask):

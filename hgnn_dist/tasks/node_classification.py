@@ -124,7 +124,8 @@ class ClassPredictor(NodePredictor):
             order = np.lexsort((-probability, rows))
             ids = self.ids.of(nodes).take(rows[order])
             labels = pa.array(self.info.classes).take(codes[order])
-            yield pa.table({"id": ids, "label": labels, "probability": probability[order]})
+            columns = {"id": ids, "label": labels, "probability": probability[order]}
+            yield pa.table(columns | self.ids.type_columns(type=nodes[rows[order]]))
 
 
 class NodeClassification(NodeTask):

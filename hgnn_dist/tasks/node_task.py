@@ -20,6 +20,7 @@ from hgnn_dist.evaluation import inference
 from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.rows import chunk_rows
+from hgnn_dist.inputs.attributes import check_attributes, example_attributes
 from hgnn_dist.inputs.node_inputs import NodeInputs, check_inputs, uses_table
 from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
 from hgnn_dist.nn.decoders import NodeModel
@@ -28,7 +29,7 @@ from hgnn_dist.nn.plugin_check import check_encoder
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
-from hgnn_dist.store.node_ids import NodeIds
+from hgnn_dist.store.node_ids import AMBIGUOUS, UNKNOWN, NodeIds
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.node_objective import Examples, NodeObjective
 from hgnn_dist.tasks.task import (
@@ -39,6 +40,7 @@ from hgnn_dist.tasks.task import (
     Scores,
     Task,
     TaskComponent,
+    needs_attributes,
 )
 
 MIN_BATCHES, MIN_STEPS = 4, 400  # by default; they matter on small graphs
@@ -95,11 +97,22 @@ class NodeTask(Task):
             raise InputError("sampler.backend=torch holds all edges, so not with cluster.sharded.")
         super().check_config(config)
 
+    def unused_keys(self, config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+        yield from super().unused_keys(config)
+        if config.data.directed is True and not needs_attributes(config):
+            yield (
+                ("data.directed",),
+                f"with model.name={config.model.name}, which ignores direction",
+            )
+        holds_out_edges = self.message_edges == "train" or config.train.pretrain_epochs
+        if config.data.split_by == "time" and not holds_out_edges:
+            yield ("data.split_by",), f"as time with task={config.task}, which holds out no edges"
+
     def resolve_config(self, config: Config, store: Store) -> Config:
         check_inputs(config, store)
-        if config.model.name not in registry.MODELS:
-            cls = registry.model_class(config.model.name)
-            check_encoder(cls, config.model, store.manifest.num_features or config.model.dim)
+        if needs_attributes(config):
+            check_attributes(store, config.data.path)
+        _check_plugin(config, store)
         return self.auto_defaults(config, store)
 
     def auto_defaults(self, config: Config, store: Store) -> Config:
@@ -117,6 +130,13 @@ class NodeTask(Task):
         assert isinstance(config.model, EncoderConfig)
         table = uses_table(config.model, store.manifest.num_features)
         return replace(super().data_info(config, store), table=table)
+
+
+def _check_plugin(config: Config, store: Store) -> None:
+    if config.model.name not in registry.MODELS:
+        examples = example_attributes(store) if needs_attributes(config) else {}
+        in_dim = store.manifest.num_features or config.model.dim
+        check_encoder(registry.model_class(config.model.name), config.model, in_dim, examples)
 
 
 def _embed(component: TaskComponent) -> Embeddings:
@@ -190,6 +210,9 @@ class NodePredictor(Predictor):
                 f"{name} has {manifest.num_features:,} feature(s) a node, but {run} was "
                 f"trained on {info.num_features:,}."
             )
+        if needs_attributes(config):
+            check_attributes(store, name, info)
+            _check_plugin(config, store)  # another graph may lack an attribute that it reads
 
     @classmethod
     def check_embed(cls, run: RunFolder, config: Config, space: str | None) -> None:
@@ -214,12 +237,25 @@ class NodePredictor(Predictor):
         """Return the [*nodes.shape, dim] embeddings of some nodes, on the device."""
         return self.embeddings.table.take(nodes).to(self.group.device)
 
-    def find(self, ids: pa.Array) -> np.ndarray:
-        """Return the node of each of the user's ids. Raises InputError for an unknown one."""
-        nodes = self.ids.find(ids)
-        if len(unknown := np.flatnonzero(nodes < 0)):
+    def find(self, ids: pa.Array, side: int | None = None) -> np.ndarray:
+        """Return the node of each of the user's ids, among those of the type `side` if given."""
+        return self.checked(self.ids.find(ids, side), ids, side)
+
+    def checked(self, nodes: np.ndarray, ids: pa.Array, side: int | None = None) -> np.ndarray:
+        """Return the nodes that `ids` gave. Raises InputError if any is unknown or ambiguous."""
+        types = self.store.manifest.type_names
+        if len(unknown := np.flatnonzero(nodes == UNKNOWN)):
+            kind = "a node" if side is None else f"among the {quote(types[side])} nodes"
             more = f", nor are {len(unknown) - 1:,} more of those given" if len(unknown) > 1 else ""
-            raise InputError(f"{quote(ids[unknown[0]].as_py())} is not a node of the graph{more}.")
+            raise InputError(f"{quote(ids[unknown[0]].as_py())} is not {kind} of the graph{more}.")
+        if len(ambiguous := np.flatnonzero(nodes == AMBIGUOUS)):
+            name = ids[ambiguous[0]].as_py()
+            forms = pa.array([f"{kind}:{name}" for kind in types])
+            forms = forms.filter(self.ids.find(forms) >= 0).to_pylist()
+            raise InputError(
+                f"{quote(name)} is the id of several nodes. Write it as TYPE:ID, that is "
+                f"{' or '.join(map(quote, forms))}."
+            )
         return nodes
 
     def node_chunks(self, ids: pa.Array | None, size: int) -> Iterator[np.ndarray]:

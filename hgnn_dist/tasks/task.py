@@ -17,6 +17,7 @@ from hgnn_dist.config.schema import Config, ModelConfig
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.errors import InputError
 from hgnn_dist.evaluation.inference import Embeddings
+from hgnn_dist.nn.encoder import EncoderConfig
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
@@ -285,7 +286,13 @@ class Task(ABC):
     ) -> Context:
         """Open the graph on a worker. With `all_edges`, held-out edges carry messages too."""
         messages = fields.NEIGHBOURS["all" if all_edges else self.message_edges]
-        return Context(config, info, view_of(store, messages, group, config.cluster))
+        view = view_of(store, messages, group, config.cluster, needs_attributes(config))
+        return Context(config, info, view)
+
+
+def needs_attributes(config: Config) -> bool:
+    """Tell whether the model's blocks carry the attributes of edges and nodes."""
+    return isinstance(config.model, EncoderConfig) and config.model.needs_attributes
 
 
 def task_for(config: Config) -> Task:

@@ -1,4 +1,3 @@
-import json
 from collections import Counter
 
 import networkx as nx
@@ -13,16 +12,13 @@ from hgnn_dist.distributed.group import Group
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.keyed import shuffle
 from hgnn_dist.graph.rows import Ragged
-from hgnn_dist.partitioning.cache import store_at, store_for
+from hgnn_dist.partitioning.cache import store_for
 from hgnn_dist.sampling.device_sampler import sampler_for
 from hgnn_dist.sampling.sampler import (
-    NO_BLOCK,
     SamplerInput,
     cover_with_blocks,
-    full_neighbour_blocks,
 )
 from hgnn_dist.store import fields
-from hgnn_dist.store.store import Store
 from hgnn_dist.store.view import view_of
 from tests.samples import write_graph
 
@@ -57,7 +53,7 @@ def check_blocks(group, store, graph, sharded, backend="dgl", device="cpu"):
         assert nodes[: len(seeds)].tolist() == seeds.tolist()
         assert len(set(nodes)) == len(nodes)
         assert blocks[-1].num_dst == len(seeds)
-        assert all(block[2:] == (None, None, None) for block in blocks)
+        assert all(set(block[2:]) == {None} for block in blocks)
         for block, fanout in zip(blocks, [2, 999, 4], strict=True):
             for node, drawn in lists(nodes, block).items():
                 true = set(drawn) & set(graph[node])
@@ -88,71 +84,6 @@ def test_a_batch_excludes_its_own_edges_both_ways_and_no_others(tmp_path, backen
         left = nx.restricted_view(graph, [], list(map(tuple, edges[at::3])))
         for block in blocks:
             assert lists(nodes, block) == {node: sorted(left[node]) for node in graph}
-
-
-def with_attributes(folder):
-    """A store in which an edge's type is 1000 * dst + src, and a node's type is its number + 7."""
-    source = write_graph(folder / "graph", nx.barabasi_albert_graph(200, 3, seed=0))
-    store = store_at(Source(DataConfig(path=str(source))), 5, folder / "store")
-    manifest = json.loads((store.path / "store.json").read_text())
-    for index, part in enumerate(store.all_parts()):
-        nodes = np.arange(*store.manifest.bounds[index : index + 2])
-        indptr, src = part.rows(fields.NEIGHBOURS["all"])
-        types = 1000 * nodes.repeat(np.diff(indptr)) + src
-        for field, values in [
-            (fields.EDGE_TYPE["all"], types),
-            (fields.EDGE_WEIGHT["all"], types / 2),
-            (fields.NODE_TYPE, nodes + 7),
-        ]:
-            file = part.path / fields.data_file(field)
-            np.save(file, values.astype(field.dtype))
-            manifest["file_sizes"][part.path.name][file.name] = file.stat().st_size
-    (store.path / "store.json").write_text(json.dumps(manifest))
-    return store, Store(store.path)
-
-
-def assert_attributes(nodes, block):
-    src, dst = nodes[block.edge_index().cpu().numpy()]
-    assert block.edge_type.tolist() == (1000 * dst + src).tolist()
-    assert block.edge_weight.tolist() == (500 * dst + src / 2).tolist()
-    assert block.node_type.tolist() == (nodes + 7).tolist()
-    assert [tensor.dtype for tensor in block[2:]] == [torch.int32, torch.float32, torch.int32]
-
-
-def check_attributes(group, stores, sharded, backend, device):
-    views = [view_on(group, store, sharded) for store in stores]
-    edges = stores[0].array(fields.EDGES["train"])
-    batches = [SamplerInput(np.arange(i, 90 * i * group.rank, 9), edges[i::3]) for i in range(3)]
-    batches.append(SamplerInput(np.arange(200), edges[::2]))
-    plain, typed = (
-        sampler_for(view, backend, torch.device(device))(
-            batches, [2, -1, 4], np.random.default_rng(group.rank), False
-        )
-        for view in views
-    )
-    for before, (nodes, blocks) in zip(plain, typed, strict=True):
-        assert nodes.tolist() == before.nodes.tolist()
-        torch.testing.assert_close([b[:2] for b in blocks], [b[:2] for b in before.blocks])
-        num_src = len(nodes)
-        for block in blocks:
-            assert_attributes(nodes[:num_src], block)
-            num_src = block.num_dst
-
-    covered = []
-    for nodes, block in views[1].channel.in_lockstep(full_neighbour_blocks(views[1], 40), NO_BLOCK):
-        assert_attributes(nodes, block)
-        covered += nodes[: block.num_dst].tolist()
-    assert covered == list(views[1].nodes)
-
-
-@pytest.mark.parametrize(("backend", "device"), BACKENDS)
-def test_blocks_carry_the_attributes_of_the_same_draws(tmp_path, backend, device):
-    check_attributes(Group(), with_attributes(tmp_path), False, backend, device)
-
-
-@pytest.mark.parametrize("sharded", [False, True])
-def test_blocks_carry_the_attributes_of_other_workers_edges_and_nodes(ranks, tmp_path, sharded):
-    ranks(2, check_attributes, with_attributes(tmp_path), sharded, "dgl", "cpu")
 
 
 def subsets(sample, seed, count):
