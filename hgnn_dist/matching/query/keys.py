@@ -17,7 +17,7 @@ Keys = dict[str, Any]  # values by dotted key
 ENDS = {"data.columns.src", "data.columns.dst"}
 LAYOUT = {"data.first_line", "data.columns.names"}  # would misread a file of another layout
 USUAL = ("src", "dst", "id", "label", "type")  # a query may have these in their usual sense
-FOR_QUERIES = re.compile(r"data\.(columns\.\w+|no_parent|first_line|bipartite)")
+FOR_QUERIES = re.compile(r"data\.(columns\.\w+|missing_ids|first_line|bipartite)")
 
 
 def _config(keys: Keys) -> DataConfig:
@@ -41,6 +41,10 @@ def read_like_target(read: Callable[[DataConfig], Graph], keys: Keys) -> tuple[G
     }
     # With default column names, a triangle would become three separate edges.
     two_sided = keys.get("data.bipartite") is True and keys.pop("data.bipartite")
+    # A query's nodes are often numbered from 0, whatever 0 means in the target.
+    numbers = [*filter(str.isdigit, missing := keys.pop("data.missing_ids", []))]
+    if words := [it for it in missing if it not in numbers]:
+        keys["data.missing_ids"] = words
     layout, notes = {key: keys.pop(key) for key in sorted(LAYOUT & keys.keys())}, []
     try:
         graph, used = _read_with_fitting(read, keys)
@@ -52,6 +56,8 @@ def read_like_target(read: Callable[[DataConfig], Graph], keys: Keys) -> tuple[G
         if asked := _named_in(" ".join(graph.notes), layout):
             with suppress(InputError):
                 graph, used = _read_with_fitting(read, keys | asked, keep=asked)
+    if kept := {*numbers} & {*map(str, graph.ids.to_pylist())}:
+        notes.append(f"its id {min(kept)} is a node, although it is one of data.missing_ids.")
     odd = {k: v for k, v in used.items() if k in LAYOUT or (v in USUAL and not k.endswith(v))}
     if odd:
         notes.append(f"read with {as_words(odd)}, as the target is.")

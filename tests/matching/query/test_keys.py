@@ -65,6 +65,18 @@ def test_a_node_label_is_found_under_either_name():
     assert [answer["count"] for answer in answers] == [2, 2, 2, 6]
 
 
+def test_the_targets_layout_applies_only_where_a_query_needs_it(capsys):
+    Path("triples.txt").write_text("1 7 2\n2 7 3\n3 8 1\n4 8 1\n")
+    Path("chain.txt").write_text("1 7 2\n2 7 3\n")
+    names = "data.columns.names=[src,label,dst]"
+    assert counts(capsys, "triples.txt", "chain.txt", "bare.txt", names) == [1, 4]
+
+    Path("tree.csv").write_text("id,parent\n1,top\n2,1\n3,1\n4,0\n")
+    Path("link.csv").write_text("id,parent\np,top\nx,p\n")
+    Path("zero.txt").write_text("0 1\n1 2\n")
+    assert counts(capsys, "tree.csv", "link.csv", "zero.txt", "data.missing_ids=top,0") == [4, 2]
+
+
 def test_two_sides_do_not_take_a_triangle_apart(capsys):
     queries = ["cut.csv", "ring.csv", "triangle.csv", "bare.txt"]
     assert counts(capsys, "pairs.csv", *queries, *ENDS, "data.bipartite=true") == [2, 0, 0, 4]
