@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from hgnn_dist.analysis.hyperbolicity import components, hyperbolicity, rewired
 from hgnn_dist.analysis.reading import reading, split_sizes
 from hgnn_dist.datasets.source import Source
-from hgnn_dist.encoding.encode import feature_width
+from hgnn_dist.encoding.encode import describe_features
 from hgnn_dist.graph.graph import MISSING, Graph
 
 # Thresholds of the advice. docs/inspect.md has the measurements that they were chosen from.
@@ -38,14 +38,16 @@ def survey(
     degrees = np.bincount(edges.ravel(), minlength=count)
     component = components(edges, count)
     sizes = np.bincount(component)
-    encoded = 0 if graph.features is None else graph.features.shape[1]
+    width: int | None = 0 if graph.features is None else graph.features.shape[1]
+    if source:
+        graph, width = describe_features(graph, source)
     with_text = 0 if graph.text is None else count - graph.text.null_count
     report: dict[str, Any] = {
         "nodes": count,
         "edges": len(edges),
         "directed": graph.source_arcs.directed,
         "edge_labels": len(graph.source_arcs.classes),
-        "features": feature_width(graph, source) if source else encoded,
+        "features": width,
         "text": {"nodes": with_text, "encoder": encoder} if with_text else None,
         "graphs": None if graph.graphs is None else pc.count_distinct(graph.graphs).as_py(),
         "splits": split_sizes(graph.split),

@@ -104,6 +104,14 @@ def test_text_is_cut_and_a_class_for_each_node_suits_no_task():
     assert "node_classification" not in report["tasks"]
 
 
+def test_a_pretrained_encoder_is_named_but_not_loaded():
+    tables = pa.table({"src": [1], "dst": [2]}), pa.table({"id": [1, 2], "text": ["oak", "elm"]})
+    report = hgnn_dist.inspect(tables, {"data.text_encoder": "absent/model"})
+    assert (report["features"], report["text"]["encoder"]) == (None, "absent/model")
+    assert "link_prediction" in report["tasks"]
+    assert "absent/model" in _describe(report)["text"]
+
+
 def test_a_plain_graph_has_a_short_report():
     lines = _describe(hgnn_dist.inspect(pa.table({"src": [1, 2], "dst": [2, 3]})))
     assert lines["first edges"] == "1 -- 2, 2 -- 3"
