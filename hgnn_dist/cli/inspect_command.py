@@ -36,7 +36,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def _describe(report: dict[str, Any]) -> dict[str, str]:
     nodes, components, degrees = report["nodes"], report["components"], report["degrees"]
-    edges, text = f"{report['edges']:,}", report["text"]
+    edges = f"{report['edges']:,}"
     if report["listed_edges"] != report["edges"]:
         edges += f" distinct pairs, from {report['listed_edges']:,} as listed"
     if report["edge_labels"]:
@@ -48,7 +48,7 @@ def _describe(report: dict[str, Any]) -> dict[str, str]:
         "edges": edges,
         **understood.kinds(report),
         "features": "known once the text is encoded" if report["features"] is None else features,
-        "text": "on {nodes:,} nodes; encoder: {encoder}".format(**text) if text else "",
+        "text": _text(report["text"]),
         "graphs": f"{report['graphs']:,}" if report["graphs"] else "",
         "splits": understood.sizes(report["splits"]),
         **understood.rows(report),
@@ -62,6 +62,14 @@ def _describe(report: dict[str, Any]) -> dict[str, str]:
         "suits": "\n".join(tasks) or "no training task; `match` can still search it",
         "notes": "\n".join(report["notes"]),
     }
+
+
+def _text(text: dict[str, Any] | None) -> str:
+    if not text:
+        return ""
+    # Hashing may leave the text out of the features, and a note then says so.
+    model = "" if text["encoder"] == "hashed" else f", encoded by {text['encoder']}"
+    return f"on {text['nodes']:,} nodes{model}"
 
 
 def _labels(labels: dict[str, Any] | None) -> str:

@@ -108,7 +108,7 @@ def test_nodes_that_share_an_id_are_told_apart_by_type(run, render):
     query = pa.table({"who": ["a", "b"], "what": ["m", "m"]})
     keys = {"data.columns.src": "who", "data.columns.dst": "what", "data.bipartite": True}
     texts = render(hgnn_dist.plot(run, "match", keys, graph=ratings, query=query))
-    assert {"dst:m → dst:2", "dst:3"} <= {*texts}
+    assert {"what:m → what:2", "what:3"} <= {*texts}
 
     axes = hgnn_dist.plot(run, "alignment", keys, graph=ratings, query=query).axes[0]
     rows, columns = ([t.get_text() for t in a.get_ticklabels()] for a in (axes.yaxis, axes.xaxis))
