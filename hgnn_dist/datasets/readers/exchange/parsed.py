@@ -45,8 +45,9 @@ def from_captioned(
         converted, use = replace(converted, text=labels), "text"
     else:
         use = "ignored"
+    how = {"id": "read as ids", "text": "read as text"}.get(use, use)
     note = (
-        f"Node labels of {path.name} read as captions ({use}), since few or none repeat. "
+        f"Node labels of {path.name} are not classes, since few or none repeat, and are {how}. "
         "For classes, set data.columns.label=label."
     )
     uses = (*converted.columns, ColumnUse(path.name, "label", use))

@@ -37,8 +37,9 @@ def _starts(pattern: str, comments: str = "") -> Callable[[list[str]], bool]:
 
 
 def _has_smiles_column(head: list[str]) -> bool:
-    for separator in ",\t; ":
-        header, *rows = [split_line(line, separator) for line in head[:6]] or [[]]
+    lines = [line.encode(errors="replace").decode() for line in head[:6]]  # Arrow needs UTF-8
+    for separator in ",\t; " if lines and "smiles" in lines[0].lower() else "":
+        header, *rows = [split_line(line, separator) for line in lines]
         found = [i for i, name in enumerate(header) if re.search(r"(?i)smiles$", name)]
         if found and rows and not (find_ends(header) or any(map(is_parent, header))):
             cells = ["".join(row[found[0] : found[0] + 1]) for row in rows]

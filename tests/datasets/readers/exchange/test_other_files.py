@@ -42,6 +42,7 @@ def zipped(name):
         ("g.p", pickle.dumps([(1, 2)]), "a pickle"),
         ("g", saved(lambda stream: np.save(stream, np.eye(2))), "a NumPy"),
         ("g.mat", saved(lambda stream: savemat(stream, {"A": np.eye(2)})), "a MATLAB file"),
+        ("g.txt", b'smiles\t"\xa7"\nCCO\t1\n', "SMILES"),
         ("g.owl", '<Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', "OWL/XML"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 16 else "",
