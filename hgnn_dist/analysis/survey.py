@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from hgnn_dist.analysis.hyperbolicity import components, hyperbolicity, rewired
 from hgnn_dist.analysis.reading import reading, split_sizes
+from hgnn_dist.datasets.readers.nodes import CAPTION
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.encoding.encode import describe_features
 from hgnn_dist.graph.graph import MISSING, Graph
@@ -73,6 +74,8 @@ def survey(
 
 
 def _labels(graph: Graph) -> dict[str, Any] | None:
+    if any(column.use == CAPTION for column in graph.columns):
+        return None
     if graph.memberships is not None:
         nodes, codes = graph.memberships.T
     elif graph.labels is not None:
