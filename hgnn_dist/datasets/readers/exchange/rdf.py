@@ -111,6 +111,8 @@ def _parse(path: Path) -> list[tuple[Any, Any, Any]]:
         line = min(error.lines + 1, text.rstrip().count("\n") + 1)
         fault = f"is not N-Triples or Turtle ({error._why})"
         raise InputError(f"{path}, line {line}: {fault}.") from None
+    except IndexError:  # the parser ran past the end
+        raise InputError(f"{path}: ends within a statement. Complete the file.") from None
 
 
 FORMAT = Fallback(
