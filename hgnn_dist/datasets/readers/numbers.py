@@ -67,7 +67,8 @@ def _parse_dates(dates: pa.Array) -> np.ndarray:
         parsed = pd.to_datetime(text, format=layout, utc=True, errors="coerce")
         return np.asarray((parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
 
-    if 2 * matches(dates, r"^\s*\d{4}\b").sum() > len(dates):  # no one writes year, day, month
+    year_first = matches(dates, r"^\s*\d{4}\b")  # no one writes year, day, month
+    if 2 * year_first.sum() >= (~is_missing(dates)).sum():
         return seconds("ISO8601")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a guess contradicts `dayfirst`

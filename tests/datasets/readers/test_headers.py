@@ -142,6 +142,10 @@ def test_ways_to_save_the_attributes_of_edges(read, arcs, text, keys):
     assert graph.arcs.split.tolist() == [TRAIN, TEST]
 
 
+def test_one_date_among_blanks(read):
+    assert read("src,dst,time\n1,2,1970-01-02\n2,3,\n").arcs.times[0] == 86400
+
+
 def test_attributes_of_a_frame():
     times = pd.to_datetime(["1970-01-02", None])
     frame = pd.DataFrame({"src": [1, 2], "dst": [2, 3], "time": times, "split": ["val", None]})

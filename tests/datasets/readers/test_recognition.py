@@ -102,3 +102,8 @@ def test_import_loads_no_heavy_library():
     )
     root = Path(hgnn_dist.__file__).parents[1]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"
+
+
+def test_a_folder_with_one_table_says_what_it_left_out(write):
+    graph = read_graph(write({"links.csv": "1,2\n", "about.json": "{}", "README": ""}))
+    assert graph.notes == ("Read links.csv, and not about.json.",)
