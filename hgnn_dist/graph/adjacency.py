@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.jit import compiled
+from hgnn_dist.graph.rows import PREFETCH_ROWS
+from hgnn_dist.jit import compiled, prefetch
 
 
 class Adjacency(NamedTuple):
@@ -46,7 +47,7 @@ def edge_rows(edges: np.ndarray, pairs: np.ndarray, num_nodes: int) -> np.ndarra
     `edges` is [E, 2], sorted and with the lower node first, as in `Graph`.
     """
     indptr = np.r_[0, np.bincount(edges[:, 0], minlength=num_nodes).cumsum()]
-    return _edge_rows(indptr, edges[:, 1], pairs)
+    return _edge_rows(indptr, edges[:, 1].copy(), pairs)
 
 
 @compiled
@@ -73,8 +74,11 @@ def _contains(indptr: np.ndarray, indices: np.ndarray, pairs: np.ndarray) -> np.
 
 @compiled
 def _edge_rows(indptr: np.ndarray, higher: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    rows = np.empty(len(pairs), np.int64)
+    rows, last = np.empty(len(pairs), np.int64), len(pairs) - 1
     for i in range(len(pairs)):
+        far, near = min(i + 2 * PREFETCH_ROWS, last), min(i + PREFETCH_ROWS, last)
+        prefetch(indptr, min(pairs[far, 0], pairs[far, 1]))
+        prefetch(higher, indptr[min(pairs[near, 0], pairs[near, 1])])
         low, high = min(pairs[i, 0], pairs[i, 1]), max(pairs[i, 0], pairs[i, 1])
         rows[i] = find(higher, indptr[low], indptr[low + 1], high)
     return rows

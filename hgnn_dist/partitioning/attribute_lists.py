@@ -4,6 +4,9 @@ Entry `2 * a` is arc a as its source lists it, and entry `2 * a + 1` as its dest
 these numbers are sorted. The attributes are then gathered and written a chunk at a time.
 """
 
+from collections.abc import Iterator
+from pathlib import Path
+
 import numpy as np
 
 from hgnn_dist.graph.graph import Arcs
@@ -47,22 +50,31 @@ def write_attribute_lists(
     attributes = _attributes(arcs)
     listed, lengths = _merge_repeats(indptr, entries, neighbours, sets, arcs.directed, _bits(arcs))
 
-    def column(name: str, at: np.ndarray) -> np.ndarray:
-        if name == "edge_reversed":  # a message to an arc's source runs against the arc
-            return entries[at] & 1 == 0
-        return attributes[name][entries[at] >> 1] if name in attributes else neighbours[at]
+    def columns(at: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        yield "neighbour", neighbours[at]
+        if arcs.directed:  # a message to an arc's source runs against the arc
+            yield "edge_reversed", entries[at] & 1 == 0
+        rows = entries[at] >> 1
+        for name, values in attributes.items():
+            yield name, values.take(rows)
 
-    names, step = [*attributes, *["edge_reversed"] * arcs.directed], chunk_rows(2)
-    for edges, bit, sizes in zip(ARC_NEIGHBOURS, (IN_ALL, IN_TRAIN), lengths, strict=True):
-        lists = ARC_NEIGHBOURS[edges]
-        fields = {"neighbour": lists} | {name: EDGE_ATTRIBUTES[edges][name] for name in names}
-        for folder, (first, stop) in writer.ranges:
-            np.save(folder / indptr_file(lists), np.r_[0, sizes[first:stop].cumsum()])
-            files = {name: NpyFile(folder / data_file(it), it.dtype) for name, it in fields.items()}
-            for start in range(indptr[first], indptr[stop], step):
-                at = start + np.flatnonzero(listed[start : min(start + step, indptr[stop])] & bit)
-                for name, file in files.items():
-                    file.append(column(name, at))
+    names, step = [name for name, _ in columns(np.arange(0))], chunk_rows(2)
+    for folder, (first, stop) in writer.ranges:
+        of_all = _begin(folder, "all", lengths[0, first:stop], names)
+        of_train = _begin(folder, "train", lengths[1, first:stop], names)
+        for start in range(indptr[first], indptr[stop], step):
+            at = start + np.flatnonzero(listed[start : min(start + step, indptr[stop])])
+            in_train = np.flatnonzero(listed[at] & IN_TRAIN)
+            for name, values in columns(at):
+                of_all[name].append(values)
+                of_train[name].append(values[in_train])
+
+
+def _begin(folder: Path, edges: str, lengths: np.ndarray, names: list[str]) -> dict[str, NpyFile]:
+    """Write the offsets of a partition's lists, and return an empty file for each name."""
+    fields = {"neighbour": ARC_NEIGHBOURS[edges], **EDGE_ATTRIBUTES[edges]}
+    np.save(folder / indptr_file(ARC_NEIGHBOURS[edges]), np.r_[0, lengths.cumsum()])
+    return {name: NpyFile(folder / data_file(fields[name]), fields[name].dtype) for name in names}
 
 
 def _bits(arcs: Arcs) -> tuple[np.ndarray, ...]:

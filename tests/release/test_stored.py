@@ -186,6 +186,14 @@ def test_partitioning_its_source_again_leaves_a_store_as_it_is(version):
     assert contents("store") == before
 
 
+@every_release
+def test_a_store_with_fields_that_a_release_lacks_has_a_version_that_it_refuses(version):
+    unpack(version, "store", "graphs")
+    hgnn_dist.partition("graphs/papers", 2, "new")
+    released, new = (json.loads(Path(it, "store.json").read_text()) for it in ("store", "new"))
+    assert new.keys() <= released.keys() or new["version"] > released["version"]
+
+
 @every("sources")
 def test_a_source_keeps_its_fingerprint(version, name):
     source, overrides, released = ANSWERS[version]["sources"][name]
