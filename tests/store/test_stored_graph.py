@@ -31,7 +31,8 @@ def test_every_attribute_comes_back(tmp_path):
     assert graph.node_types[order].tolist() == types
     assert graph.text.take(order).to_pylist() == text
     assert (graph.type_names, graph.sides, graph.columns) == (("user", "film"), (0, 1), columns)
-    assert graph.notes == ("A note.",)
+    assert graph.notes[0] == "A note."
+    assert "text is encoded" in graph.notes[1]  # a note of the encoding, made after reading
     assert store.manifest.separate_ids
     assert "text" not in store.nodes().column_names
 
