@@ -23,7 +23,8 @@ def test_the_names_decide_the_direction(read, arcs, names, step):
 @pytest.mark.parametrize(
     "text",
     ["start,end\nend,idle\n", "idle,end\nstart,end\n", "node1,node2\nnode3,node4\nnode1,node9\n",
-     "user,item\nadmin,user\n", "mother,parent\nparent,person\n", "tail,fin\nhead,tail\n"],
+     "user,item\nadmin,user\n", "mother,parent\nparent,person\n", "tail,fin\nhead,tail\n",
+     "id1,id2\n"],
 )  # fmt: skip
 def test_an_edge_between_nodes_with_such_names_is_no_header(read, arcs, text):
     assert [f"{u},{v}" for u, v, _ in arcs(read(text))] == text.split()
@@ -139,6 +140,10 @@ def test_ways_to_save_the_attributes_of_edges(read, arcs, text, keys):
     assert arcs(graph) == [("a", "b", "x"), ("b", "c", "y")]
     assert (graph.arcs.weights.tolist(), graph.arcs.times.tolist()) == ([0.5, 1], [86400, 1036800])
     assert graph.arcs.split.tolist() == [TRAIN, TEST]
+
+
+def test_one_date_among_blanks(read):
+    assert read("src,dst,time\n1,2,1970-01-02\n2,3,\n").arcs.times[0] == 86400
 
 
 def test_attributes_of_a_frame():
