@@ -45,7 +45,8 @@ def apply_encoding(
     found = [_find(entry, columns, source) for entry in encoding]
     ends = np.cumsum([entry["width"] for entry in encoding])
     notes = []
-    if extra := {it.name for it in columns.given} - {it.name for it in found}:
+    used = {column.name for column in found} | ({MATRIX} if graph.features_from_text else set())
+    if extra := {column.name for column in columns.given} - used:
         notes.append(f"Features that the run lacks, ignored: {format_names(sorted(extra))}.")
     parts: list[tuple[slice | np.ndarray, Rows]] = []
     singles = [i for i, entry in enumerate(encoding) if entry["kind"] in ("number", "date")]

@@ -102,3 +102,16 @@ def test_what_a_model_lacks_is_named(save, encode, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(InputError, match=r"hgnn-dist\[text\]"):
         encode(save({"text": TEXTS}), encoder=MINILM)
+
+
+def test_a_model_replaces_wordnets_own_features(model, encode, tmp_path):
+    for part in ("verb", "adj", "adv"):
+        (tmp_path / f"data.{part}").write_text("  licence\n")
+    (tmp_path / "data.noun").write_text(
+        "00000001 05 n 01 dog 0 001 @ 00000002 n 0000 | a pet that barks  \n"
+        "00000002 03 n 01 animal 0 000 | a living thing\n"
+    )
+    assert encode(tmp_path)[0].shape == (2, 256)
+    features, _, notes = encode(tmp_path, encoder=MINILM)
+    assert features == pytest.approx(model.encode(["a pet that barks", "a living thing"]), abs=1e-5)
+    assert "ignored" not in notes
