@@ -48,7 +48,7 @@ def model():
     library = pytest.importorskip("sentence_transformers")
     try:
         return library.SentenceTransformer(MINILM, device="cpu")
-    except OSError as error:
+    except Exception as error:  # the hub and its HTTP client have classes of their own
         pytest.skip(f"{MINILM} cannot be downloaded: {error}")
 
 
