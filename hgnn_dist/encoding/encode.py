@@ -52,11 +52,6 @@ def describe_features(graph: Graph, source: Source) -> tuple[Graph, int | None]:
     return _described(graph, encoding, notes), None if None in widths else sum(widths)
 
 
-def feature_width(graph: Graph, source: Source) -> int | None:
-    """Count the features without computing them. None if only a pretrained model can tell."""
-    return describe_features(graph, source)[1]
-
-
 def _described(graph: Graph, encoding: Encoding, notes: list[str]) -> Graph:
     uses = {entry["name"]: _use(entry) for entry in encoding}
     columns = tuple(

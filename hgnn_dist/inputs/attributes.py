@@ -28,6 +28,7 @@ def check_attributes(store: Store, name: str, trained_on: DataInfo | None = None
     for what, here, there in (
         ("edge labels", manifest.edge_classes, trained_on.edge_classes),
         ("direction", manifest.directed, trained_on.directed),
+        ("node types", manifest.type_names, trained_on.type_names),
     ):
         if here != there:
             raise InputError(

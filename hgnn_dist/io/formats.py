@@ -76,7 +76,7 @@ class Format(NamedTuple):
 MANIFEST = "store.json"  # the file that marks a folder as a store
 
 STORE = Format("hgnn-dist store", (migrations.store_1_to_2,))
-RUN = Format("hgnn-dist run", (migrations.run_1_to_2,))
+RUN = Format("hgnn-dist run", (migrations.run_1_to_2, migrations.run_2_to_3))
 CHECKPOINT = Format("hgnn-dist checkpoint")
 METRICS = Format("hgnn-dist metrics file")
 SWEEP = Format("hgnn-dist sweep")

@@ -16,6 +16,13 @@ def run_1_to_2(record: dict[str, Any]) -> dict[str, Any]:
     return record | {"metric": metrics[record["config"]["task"]]}
 
 
+def run_2_to_3(record: dict[str, Any]) -> dict[str, Any]:
+    """Record that the data was read as the first release did, with its features as given."""
+    return record | {
+        "data": {"encoding": [], "reader_version": 1, "type_names": []} | record["data"]
+    }
+
+
 def store_1_to_2(manifest: dict[str, Any]) -> dict[str, Any]:
     """Change nothing. Version 2 adds fields with defaults, which version 1 would call damage."""
     return manifest

@@ -19,6 +19,7 @@ class DataInfo:
         store: The path of the store that the run was trained on.
         table: Whether the model has a node table.
         encoding, reader_version: As in the store's manifest. Other graphs are read the same way.
+        type_names: The user's names for the types of node.
     """
 
     fingerprint: str
@@ -32,3 +33,4 @@ class DataInfo:
     table: bool = False
     encoding: list[dict[str, Any]] = field(default_factory=list)
     reader_version: int = 1
+    type_names: list[str] = field(default_factory=list)

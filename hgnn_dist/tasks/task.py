@@ -272,6 +272,7 @@ class Task(ABC):
             store=str(store.path),
             encoding=manifest.encoding,
             reader_version=manifest.reader_version,
+            type_names=manifest.type_names,
         )
 
     def pretraining(self, config: Config, store: Store) -> Config | None:

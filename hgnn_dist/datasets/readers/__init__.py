@@ -17,30 +17,12 @@ from typing import Any
 import pyarrow as pa
 
 from hgnn_dist.config.schema import ColumnsConfig, DataConfig
-from hgnn_dist.datasets.readers import airport as airport
-from hgnn_dist.datasets.readers import collection as collection
-from hgnn_dist.datasets.readers import communities as communities
-from hgnn_dist.datasets.readers import disease as disease
-from hgnn_dist.datasets.readers import exchange as exchange
-from hgnn_dist.datasets.readers import hierarchies as hierarchies
-from hgnn_dist.datasets.readers import native as native
-from hgnn_dist.datasets.readers import planetoid as planetoid
-from hgnn_dist.datasets.readers import split_files as split_files
-from hgnn_dist.datasets.readers import tu as tu
-from hgnn_dist.datasets.readers import tve as tve
-from hgnn_dist.datasets.readers import wordnet as wordnet
 from hgnn_dist.datasets.readers.columns import DEFAULTS, named_columns
 from hgnn_dist.datasets.readers.edge_list import read_edge_table
-from hgnn_dist.datasets.readers.files import first_lines as first_lines
 from hgnn_dist.datasets.readers.files import reading
-from hgnn_dist.datasets.readers.format import Files as Files
-from hgnn_dist.datasets.readers.format import Format as Format
-from hgnn_dist.datasets.readers.format import files_matching as files_matching
 from hgnn_dist.datasets.readers.names import read_names
 from hgnn_dist.datasets.readers.native import from_tables
 from hgnn_dist.datasets.readers.networkx_graph import from_networkx
-from hgnn_dist.datasets.readers.parquet import is_parquet as is_parquet
-from hgnn_dist.datasets.readers.parquet import parts_of as parts_of
 from hgnn_dist.datasets.readers.recognition import (
     expand_parts,
     recognise,

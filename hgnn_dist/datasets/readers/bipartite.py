@@ -34,7 +34,9 @@ def as_bipartite(graph: Graph, names: tuple[str, str], origin: Path | str) -> Gr
     if (first := first_true(is_src & is_dst)) is None:
         return replace(graph, node_types=types, type_names=names, sides=(0, 1))
     node_data = graph.features, graph.labels, graph.memberships, graph.split, graph.graphs
-    if any(it is not None for it in (*node_data, graph.text, graph.node_types)):
+    if any(
+        it is not None for it in (*node_data, graph.text, graph.feature_table, graph.node_types)
+    ):
         raise InputError(
             f"{origin}: {quote(graph.ids[first].as_py())} is both a {names[0]} and a {names[1]}, "
             "but has one row of node data. Give each a row, with a column `type`, or set "

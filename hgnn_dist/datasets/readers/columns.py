@@ -8,7 +8,7 @@ from typing import Any
 
 from hgnn_dist.config.schema import NO_COLUMN, ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers.ends import find_ends, says_directed
-from hgnn_dist.datasets.readers.feature_roles import is_feature, select_features
+from hgnn_dist.datasets.readers.feature_roles import select_features
 from hgnn_dist.datasets.readers.header import Selection, format_names, key_of, position
 from hgnn_dist.datasets.readers.names import ENDS
 from hgnn_dist.errors import InputError
@@ -151,7 +151,7 @@ class Roles:
             return []
         useful = ("label", "weight", "time") if self.features is None else ("label",)
         keys = [f"{self.key(role)}=NAME" for role in useful if role not in taken]
-        if self.features is not None and not any(map(is_feature, taken)):
+        if self.features is not None and not any(it.startswith("feature") for it in taken):
             keys.append("data.columns.features=[NAME,...]")
         advice = f" To use any, set {' or '.join(keys)}." if keys else ""
         return [f"Columns of {path.name} ignored: {format_names(others)}.{advice}"]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.config.schema import NO_COLUMN, DataConfig
 from hgnn_dist.datasets.readers.ends import is_parent, stem
 from hgnn_dist.datasets.readers.names import ENDS, INTEGER, WHOLE_FLOAT, all_match, read_names
 from hgnn_dist.datasets.readers.table import LISTS, Table, first_true, is_text, matches, quote
@@ -18,8 +18,8 @@ ZERO = r"^0[0-]*(\.0)?$"  # also the nil UUID
 
 
 def is_hierarchy(edges: Table, data: DataConfig) -> bool:
-    name = edges.name("dst")
-    return is_parent(name) or name.lower() == data.columns.parent.strip().lower()
+    name, given = edges.name("dst"), data.columns.parent.strip().lower()
+    return given != NO_COLUMN and (is_parent(name) or name.lower() == given)
 
 
 def lists_nodes(edges: Table) -> bool:

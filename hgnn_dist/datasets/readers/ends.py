@@ -85,11 +85,10 @@ def find_parent(header: Sequence[str], data: DataConfig) -> tuple[int, int] | No
     columns, words = data.columns, [_word(name) for name in header]
     if columns.src or columns.dst or columns.parent == NO_COLUMN:
         return None
+    has_text = columns.text not in ((), (NO_COLUMN,))
     if columns.parent:
         parents = [i for i, word in enumerate(words) if word == _word(columns.parent)]
-    elif find_ends(header) and not (
-        columns.id or columns.label or columns.text or columns.features
-    ):
+    elif find_ends(header) and not (columns.id or columns.label or columns.features or has_text):
         return None
     else:  # of parent_name and parent_id, the latter
         parents = [i for i, name in enumerate(header) if is_parent(name)]

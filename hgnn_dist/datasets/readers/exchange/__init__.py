@@ -16,9 +16,8 @@ from hgnn_dist.datasets.readers.exchange import (
     unread,
 )
 from hgnn_dist.datasets.readers.exchange.ogb import refuse_part
-from hgnn_dist.datasets.readers.format import Format
 
-__all__ = ["ONE_FILE", "Format", "refuse_part"]
+__all__ = ["ONE_FILE", "refuse_part"]
 
 # OGB's folders are here too, so that they give way to a graph in tables beside them.
 ONE_FILE = (
