@@ -109,3 +109,9 @@ def test_what_is_matched(caplog, folder, target, query, directed, count, note):
 def test_what_is_refused(name, cause):
     with pytest.raises(hgnn_dist.InputError, match=cause):
         hgnn_dist.inspect(CASES / name)
+
+
+def test_captions_are_not_trained_on(tmp_path):
+    with pytest.raises(hgnn_dist.InputError, match=r"Label in nodes\.csv differs"):
+        hgnn_dist.train(None, {"output.dir": tmp_path / "run"}, graph=CASES / "gephi-label")
+    assert not (tmp_path / "run").exists()

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from hgnn_dist.config.schema import MAX_DIM, Config, TrainConfig
+from hgnn_dist.datasets.readers.nodes import CAPTION
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.graph.rows import Ragged, chunk_rows
@@ -213,6 +214,12 @@ def _check_labels(config: Config, store: Store) -> None:
             f"{name} has no node labels. Add a `label` column to its nodes file, name yours "
             "with data.columns.label, or set task=link_prediction."
         )
+    for file, column, use in store.manifest.columns:
+        if use == CAPTION:
+            raise InputError(
+                f"{name} has no classes: {column} in {file} differs for nearly every node. Name "
+                "the column of classes with data.columns.label, or set task=link_prediction."
+            )
     if not 2 <= classes <= MAX_CLASSES:
         raise InputError(
             f"{name} has {classes:,} distinct label(s); node classification takes 2 to "
