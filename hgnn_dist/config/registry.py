@@ -40,6 +40,7 @@ TASKS = {
     "node_classification": "hgnn_dist.tasks.node_classification:NodeClassification",
     "link_prediction": "hgnn_dist.tasks.link_prediction:LinkPrediction",
     "subgraph_matching": "hgnn_dist.tasks.subgraph_matching:SubgraphMatching",
+    "hierarchy": "hgnn_dist.tasks.hierarchy.task:HierarchyTask",
 }
 
 # Importing a package's __main__ would run it as a program.

@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+import torch
 from torch import Tensor
 
 from hgnn_dist.evaluation.inference import every_node
 from hgnn_dist.evaluation.sample import EmbeddingSample, sample_embeddings
 from hgnn_dist.geometry import ball
 from hgnn_dist.geometry.spaces import Hyperboloid, PoincareBall
+from hgnn_dist.hierarchy.polar import Polar
 from hgnn_dist.io.formats import EMBEDDINGS, PREDICTIONS
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.serving.worker import LoadedRun
@@ -60,6 +62,8 @@ def write_embeddings(space: str, out: StoragePath, run: LoadedRun) -> dict[str, 
 
 def _coordinates(rows: Tensor, space: str, curvature: float) -> np.ndarray:
     """Convert tangent vectors. Points need float64 to stay on their manifold when far out."""
+    if rows.dtype == torch.float64:  # a hierarchy's, which lie beyond the radius of float32
+        return Polar.of(rows.numpy()).coordinates(space)
     tangents = ball.clip_norm(rows.double() / curvature**0.5) * curvature**0.5
     if space == "tangent":
         return tangents.float().numpy()

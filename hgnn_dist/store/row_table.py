@@ -20,26 +20,34 @@ class RowTable:
         width: The length of a row.
         bounds: [W + 1]. Rank r owns the nodes from `bounds[r]` up to `bounds[r + 1]`.
         channel: The process group over which rows are fetched.
+        dtype: float32, or float64 for points that lie too far out for that.
 
     Attributes:
         nodes: The nodes that this worker owns.
-        own: [len(nodes), width] float32, their rows.
+        own: [len(nodes), width], their rows.
         chunk_rows: How many rows to process at a time.
     """
 
     def __init__(
-        self, chunks: Iterable[Tensor], width: int, bounds: np.ndarray, channel: Channel
+        self,
+        chunks: Iterable[Tensor],
+        width: int,
+        bounds: np.ndarray,
+        channel: Channel,
+        dtype: torch.dtype = torch.float32,
     ) -> None:
         self.bounds, self.width, self.channel = bounds, width, channel
         self.chunk_rows = chunk_rows(width)
         self.nodes = range(*bounds[channel.rank : channel.rank + 2].tolist())
-        self.own = np.empty((0, width), np.float32)
+        self.own = torch.empty(0, width, dtype=dtype).numpy()
         with tempfile.TemporaryFile() as file:
             for chunk in chunks:
-                file.write(chunk.float().cpu().numpy().tobytes())
+                file.write(chunk.to(dtype).cpu().numpy().tobytes())
             file.flush()
             if self.nodes:
-                self.own = np.asarray(np.memmap(file, np.float32, "r", 0, (len(self.nodes), width)))
+                self.own = np.asarray(
+                    np.memmap(file, self.own.dtype, "r", 0, (len(self.nodes), width))
+                )
         self._find = across_workers(channel, bounds, find_in([self.own], bounds[channel.rank :]))
 
     def take(self, nodes: np.ndarray) -> Tensor:

@@ -218,7 +218,7 @@ class Task(ABC):
     """Defines a model, an objective, an evaluator and a predictor. `registry.TASKS` names it.
 
     Attributes:
-        objective: None if `build_model` constructs the finished model, with no gradient step.
+        objective: None if the model is finished with no gradient step.
         default_model: The `model.name` to use if none is given.
         model_config: The settings class that its models' `Config` must extend.
         keys: Which of TASK_KEYS, `train.pretrain_epochs` and `model.classifier` it reads.
@@ -238,6 +238,9 @@ class Task(ABC):
     @abstractmethod
     def build_model(self, context: Context) -> nn.Module:
         """Build the model on the CPU. Its shape must follow from `config` and `info` alone."""
+
+    def initialise(self, context: Context, model: Any) -> None:
+        """Do what a new run needs before its first step, and a loaded model has had done."""
 
     def check_config(self, config: Config) -> None:
         """Raise InputError for settings that disagree, whatever the graph."""

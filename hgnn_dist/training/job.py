@@ -71,10 +71,10 @@ def _train(job: Job, store: Store, group: Group, report: Report) -> nn.Module:
     context, model = build_model(job, store, group)
     pretraining = task.pretraining(job.config, store)
     # Once the run has a checkpoint of its own, that holds all that it needs.
-    if pretraining and not group.broadcast_object(
-        group.rank == 0 and job.run.checkpoints.numbers()
-    ):
-        task.start_from(model, _pretrain(job, pretraining, store, group, report))
+    if not group.broadcast_object(group.rank == 0 and job.run.checkpoints.numbers()):
+        task.initialise(context, model)
+        if pretraining:
+            task.start_from(model, _pretrain(job, pretraining, store, group, report))
     recorder = Recorder(context, model, job.run, job.start, report)
     if task.objective:
         Trainer(task.objective(context, model), recorder).fit()

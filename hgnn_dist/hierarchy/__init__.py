@@ -1,0 +1,1 @@
+"""Embedding trees, forests and DAGs, and answering questions about them."""

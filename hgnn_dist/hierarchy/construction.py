@@ -1,0 +1,132 @@
+"""Embed a forest with no training, after Sarkar (2011) and Sala et al. (2018).
+
+Each tree is hung from its centroid. A node sends its children in well-spread directions away from
+its parent, and an edge is shortened where its subtree would otherwise pass `MAX_RADIUS`.
+"""
+
+import numpy as np
+
+from hgnn_dist.hierarchy.directions import set_size, spread
+from hgnn_dist.hierarchy.polar import MAX_RADIUS, Polar, move
+from hgnn_dist.hierarchy.structure import Hierarchy
+from hgnn_dist.jit import compiled
+
+EDGE_LENGTH = 2.5
+LONGEST_EDGE = 16.0
+
+
+def construct(
+    forest: Hierarchy,
+    dim: int,
+    hyperbolic: bool = True,
+    length: float = EDGE_LENGTH,
+    reserve: float = 1.0,
+) -> Polar:
+    """Place every node of a forest.
+
+    Args:
+        forest: A hierarchy in which no node has more than one parent.
+        dim: The number of coordinates, at least 2.
+        hyperbolic: If false, the same construction is made in Euclidean space.
+        length: The length of an edge, unless its node has so many children that they need more.
+        reserve: The share of the longest path below a node for which its edge leaves room.
+    """
+    tree = _hung_from_centroids(forest)
+    fan_outs = np.diff(tree.children.indptr)
+    sizes, which = np.unique(set_size(fan_outs + 1), return_inverse=True)  # one is the parent's
+    sets, chords = zip(*(spread(size, dim) for size in sizes.tolist()), strict=True)
+    # Siblings at distance l from their parent, a chord c apart, have sinh(d / 2) = c sinh(l) / 2.
+    needed = np.arcsinh(2 * np.sinh(0.55 * length) / np.array(chords))
+    lengths = np.clip(needed, length, LONGEST_EDGE) if hyperbolic else np.full(len(sizes), length)
+    first_rows = np.r_[0, sizes.cumsum()][which]
+    limit = MAX_RADIUS if hyperbolic else np.inf
+    radii, directions = _place(
+        tree.order,
+        *tree.children,
+        np.concatenate(sets),
+        first_rows,
+        lengths[which],
+        limit,
+        hyperbolic,
+        reserve,
+    )
+    return Polar(radii[: forest.num_nodes], directions[: forest.num_nodes], hyperbolic)
+
+
+def _hung_from_centroids(forest: Hierarchy) -> Hierarchy:
+    """Root each tree at its centroid. Several trees are joined under an extra, last node."""
+    parent = np.full(forest.num_nodes, -1)
+    parent[forest.edges[:, 0]] = forest.edges[:, 1]
+    _reroot(parent, forest.order)
+    several = int((parent < 0).sum() > 1)
+    parent[parent < 0] = forest.num_nodes if several else -1
+    children = np.flatnonzero(parent >= 0)
+    return Hierarchy(np.c_[children, parent[children]], forest.num_nodes + several)
+
+
+@compiled
+def _reroot(parent: np.ndarray, order: np.ndarray) -> None:
+    """Reverse the path from each root to its tree's centroid, in place."""
+    sizes, heaviest = np.ones(len(parent), np.int64), np.full(len(parent), -1)
+    for node in order[::-1]:
+        above = parent[node]
+        if above >= 0:
+            sizes[above] += sizes[node]
+            if heaviest[above] < 0 or sizes[node] > sizes[heaviest[above]]:
+                heaviest[above] = node
+    for node in np.flatnonzero(parent < 0):
+        total = sizes[node]
+        while heaviest[node] >= 0 and 2 * sizes[heaviest[node]] > total:
+            parent[node] = heaviest[node]
+            node = heaviest[node]
+        parent[node] = -1
+
+
+@compiled
+def _place(
+    order: np.ndarray,
+    indptr: np.ndarray,
+    children: np.ndarray,
+    vectors: np.ndarray,
+    first_rows: np.ndarray,
+    lengths: np.ndarray,
+    limit: float,
+    hyperbolic: bool,
+    reserve: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the [N] radii and [N, D] directions of a tree whose root is `order[0]`.
+
+    Args:
+        order, indptr, children: The nodes with parents first, and the lists of their children.
+        vectors, first_rows: Node i's set of directions starts at `vectors[first_rows[i]]`.
+        lengths: [N] how far each node would send its children, given room.
+        limit: The largest radius.
+        hyperbolic, reserve: As for `construct`.
+    """
+    count, dim = len(order), vectors.shape[1]
+    below = np.zeros(count)  # the length that the longest path down from each node would have
+    for node in order[::-1]:
+        for child in children[indptr[node] : indptr[node + 1]]:
+            below[node] = max(below[node], lengths[node] + below[child])
+    radii, directions, headings = np.zeros(count), np.zeros((count, dim)), np.zeros((count, dim))
+    directions[order[0], 0] = headings[order[0], 0] = 1
+    for node in order:
+        # A reflection turns the set so that its first vector points back at the parent.
+        mirror = vectors[first_rows[node]] + headings[node]
+        square = (mirror * mirror).sum()
+        for i, child in enumerate(children[indptr[node] : indptr[node + 1]]):
+            vector = vectors[first_rows[node] + 1 + i]
+            overlap = 2 * (vector * mirror).sum() / square if square > 1e-20 else 0.0
+            for k in range(dim):
+                headings[child, k] = vector[k] - overlap * mirror[k]
+            directions[child] = directions[node]
+            left = limit - radii[node]
+            share = min(1.0, left / (lengths[node] + reserve * below[child]))
+            radii[child] = move(
+                float(radii[node]),
+                directions[child],
+                headings[child],
+                lengths[node] * share,
+                hyperbolic,
+            )
+    return radii, directions
