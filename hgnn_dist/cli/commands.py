@@ -13,6 +13,7 @@ import hgnn_dist
 from hgnn_dist.cli import (
     inspect_command,
     match_command,
+    plot_command,
     run_commands,
     submit_command,
     sweep_command,
@@ -87,6 +88,9 @@ def _parser() -> argparse.ArgumentParser:
     partition.set_defaults(command=_partition)
     inspect_command.add_to(commands.add_parser("inspect", help="describe a graph"))
     run_commands.add_to(commands)
+    plot_command.add_to(
+        commands.add_parser("plot", help="draw a run's embeddings, curves or matches")
+    )
     match_command.add_to(commands.add_parser("match", help="find subgraphs in a target"))
     submit = commands.add_parser("submit", help="run a command on a Ray cluster")
     submit_command.add_to(submit, parse)

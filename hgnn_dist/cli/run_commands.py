@@ -1,4 +1,4 @@
-"""The commands that use a trained run: evaluate, embed, predict and plot."""
+"""The commands that use a trained run: evaluate, embed and predict."""
 
 import argparse
 import json
@@ -9,10 +9,6 @@ from typing import Any
 import hgnn_dist
 from hgnn_dist.cli.printing import is_rank_zero, print_table, score_lines
 from hgnn_dist.config.arguments import overrides
-from hgnn_dist.errors import InputError
-
-PICTURES = ("disk", "curves", "order", "match", "alignment")
-PICTURE_FORMATS = ("png", "svg", "pdf")
 
 
 def add_to(commands: Any) -> None:
@@ -20,8 +16,6 @@ def add_to(commands: Any) -> None:
         parser = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         parser.add_argument("run", metavar="RUN", help="a run folder")
         metavar, text = "key=value", "a data.* or cluster.* setting, such as data.path=OTHER_GRAPH"
-        if name == "plot":
-            metavar, text = f"[PICTURE] {metavar}", f"{', '.join(PICTURES)}; then {text}"
         parser.add_argument("words", nargs="*", metavar=metavar, help=text)
         parser.set_defaults(command=run)
         return parser.add_argument
@@ -38,12 +32,6 @@ def add_to(commands: Any) -> None:
     add("--top", type=int, metavar="K", help="labels or new links a node (default: 1, or 10 links)")
     add("--pairs", metavar="FILE", help="score these pairs of nodes, given as an edge list")
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
-
-    add = command("plot", _plot, "draw a run's embeddings, curves or matches")
-    add("--out", metavar="FILE", help=".png, .svg or .pdf (default: RUN/plots/PICTURE.png)")
-    add("--target", metavar="GRAPH", help="in place of the graph that the run was trained on")
-    add("--query", metavar="GRAPH", help="for the match and alignment pictures")
-    add("--directed", action=argparse.BooleanOptionalAction, help="as for `match`")
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
@@ -72,27 +60,3 @@ def _predict(arguments: argparse.Namespace) -> None:
     table = hgnn_dist.predict(arguments.run, given, **options)
     if is_rank_zero():
         pyarrow.csv.write_csv(table, sys.stdout.buffer)
-
-
-def _plot(arguments: argparse.Namespace) -> None:
-    from hgnn_dist.api.inference_job import InferenceJob
-    from hgnn_dist.api.pictures import usual_picture
-    from hgnn_dist.io.storage_path import StoragePath
-
-    words = arguments.words
-    if words and "=" not in words[0]:
-        picture, *words = words
-    else:
-        picture = usual_picture(InferenceJob(arguments.run, None, None), arguments.query)
-    default = StoragePath.of(arguments.run) / "plots" / f"{picture}.png"
-    file = StoragePath.of(arguments.out) if arguments.out else default
-    if (kind := file.name.lower().rpartition(".")[2]) not in PICTURE_FORMATS:
-        raise InputError(f"{file}: the name must end in .{', .'.join(PICTURE_FORMATS)}.")
-    given = {"graph": arguments.target, "query": arguments.query, "directed": arguments.directed}
-    figure = hgnn_dist.plot(arguments.run, picture, overrides(words), **given)
-
-    from hgnn_dist.plots.embeddings import image_bytes
-
-    if is_rank_zero():
-        file.write_bytes(image_bytes(figure, kind))
-        print(file)
