@@ -1,9 +1,11 @@
-"""Embed a hierarchy: construct several embeddings of a spanning forest, and keep the best."""
+"""Embed a hierarchy: construct points for a spanning forest, refine them, and keep the best."""
 
 import numpy as np
 
+from hgnn_dist.distributed.group import Group
 from hgnn_dist.hierarchy.construction import construct
 from hgnn_dist.hierarchy.polar import Polar
+from hgnn_dist.hierarchy.refinement import Report, refine
 from hgnn_dist.hierarchy.scores import Probes, score
 from hgnn_dist.hierarchy.structure import Hierarchy
 
@@ -11,14 +13,38 @@ from hgnn_dist.hierarchy.structure import Hierarchy
 # share spares the many edges near the root, at the cost of a few deep ones.
 SHAPES = ((2.25, 0.5), (2.5, 1.0), (3.5, 0.5))
 DISTORTION_WEIGHT = 0.25  # against mean average precision, in choosing between embeddings
+ENOUGH = 0.98  # a mean average precision that refinement has little hope of beating
+# With long edges a second parent is too far away to reach, and a node that moves strands its subtree.
+START_LENGTH = 0.6
 
 
-def embed(hierarchy: Hierarchy, dim: int, hyperbolic: bool, probes: Probes) -> Polar:
-    """Return a point for each node, as chosen on the validation sample `probes`."""
-    forest = spanning_forest(hierarchy)
+def embed(
+    hierarchy: Hierarchy,
+    dim: int,
+    hyperbolic: bool,
+    probes: Probes,
+    group: Group | None = None,
+    seed: int = 0,
+    report: Report | None = None,
+) -> Polar:
+    """Return a point for each node. Every worker of `group` must call this.
+
+    Args:
+        hierarchy, dim, hyperbolic: What to embed, and where.
+        probes: The validation sample, on which one of several embeddings is chosen.
+        group, seed, report: As for `refine`, which runs only if some node has several parents.
+    """
+    group, forest = group or Group(), spanning_forest(hierarchy)
     shapes = SHAPES if hyperbolic else SHAPES[:1]  # flat space has no scale
     tried = (construct(forest, dim, hyperbolic, length, reserve) for length, reserve in shapes)
-    return max(tried, key=lambda points: merit(score(points, hierarchy.neighbours, probes)))
+    scored = ((points, score(points, hierarchy.neighbours, probes)) for points in tried)
+    best, scores = max(scored, key=lambda it: merit(it[1]))
+    # Rank 0 decides and starts, since hosts may round differently.
+    if len(forest.edges) == len(hierarchy.edges) or group.broadcast_object(scores["map"] >= ENOUGH):
+        return best
+    start = group.broadcast_object(construct(forest, dim, hyperbolic, START_LENGTH))
+    refined = refine(start, hierarchy, group, seed, report)
+    return refined if merit(score(refined, hierarchy.neighbours, probes)) > merit(scores) else best
 
 
 def merit(scores: dict[str, float]) -> float:
