@@ -18,7 +18,7 @@ from hgnn_dist.jit import compiled
 
 STEPS = 300
 RATE = 0.2  # about the longest move in a step. It falls to zero over the second half
-TEMPERATURES = 0.1, 0.03  # of the ranking loss, at the first step and the last
+TEMPERATURES = 0.2, 0.05  # of the ranking loss, at the first step and the last
 BETA1, BETA2 = 0.9, 0.99
 
 Report = Callable[[int, int], None]
@@ -39,18 +39,23 @@ def refine(
     count, channel, rng = hierarchy.num_nodes, group.table_channel, np.random.default_rng([seed, 7])
     bounds = np.arange(group.size + 1) * count // group.size
     own = range(bounds[group.rank], bounds[group.rank + 1])
+    mine, theirs = np.full(group.size, len(own)), np.diff(bounds)
+
+    def gathered(rows: np.ndarray) -> np.ndarray:  # `all_gather` would exchange the counts again
+        return channel.all_to_all(np.concatenate([rows] * group.size), mine, theirs)
+
     radii, directions = (it[own.start : own.stop].copy() for it in (start.radii, start.directions))
     momenta, squares = np.zeros_like(directions), np.zeros(len(own))
     points, nearest = start, rng.integers(count, size=(count, NEAREST), dtype=np.int32)
     for step, temperature in enumerate(np.geomspace(*TEMPERATURES, STEPS)):
         key = int(rng.integers(2**62))
         partial, renewed = gradient(points, hierarchy, own, nearest, temperature, key)
-        parts = channel.all_to_all(partial, np.diff(bounds), np.full(group.size, len(own)))
+        parts = channel.all_to_all(partial, theirs, mine)
         summed = parts.reshape(group.size, *directions.shape).sum(0)
         rate = RATE * min(1, 2 * (1 - step / STEPS)) * math.sqrt(1 - BETA2 ** (step + 1))
         _adam_step(radii, directions, start.hyperbolic, summed, momenta, squares, rate)
-        points = Polar(channel.all_gather(radii), channel.all_gather(directions), start.hyperbolic)
-        nearest = channel.all_gather(renewed)
+        points = Polar(gathered(radii), gathered(directions), start.hyperbolic)
+        nearest = gathered(renewed)
         if report:
             report(step + 1, STEPS)
     return points
