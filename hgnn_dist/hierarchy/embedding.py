@@ -14,7 +14,7 @@ from hgnn_dist.hierarchy.structure import Hierarchy
 SHAPES = ((2.25, 0.5), (2.5, 1.0), (3.5, 0.5))
 DISTORTION_WEIGHT = 0.25  # against mean average precision, in choosing between embeddings
 ENOUGH = 0.98  # a mean average precision that refinement has little hope of beating
-# With long edges a second parent is too far away to reach, and a node that moves strands its subtree.
+# With long edges a second parent is out of reach, and a node that moves strands its subtree.
 START_LENGTH = 0.6
 
 

@@ -102,7 +102,7 @@ def _gradient(
             slopes[i] += SPRING * (distances[i] - 1)
         excess = at.radii[ancestor] + distances[count] - at.radii[node]
         slopes[count] = DESCENT * min(excess, 1.0) if ancestor != node else 0.0
-        for k in range(total.shape[1]):
+        for k in range(at.directions.shape[1]):
             total[node, k] -= _rounded(slopes[count] * at.directions[node, k])
             total[ancestor, k] += _rounded(slopes[count] * at.directions[ancestor, k])
         for i in range(count + 1):
