@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 from hgnn_dist.api.inference_job import InferenceJob
-from hgnn_dist.config.schema import ColumnsConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import PathLike, cache_folder, expand
 from hgnn_dist.io.storage_path import StoragePath
@@ -147,7 +146,7 @@ def _predict(
     from hgnn_dist.serving.questions import write_predictions
     from hgnn_dist.tasks.task import PredictRequest
 
-    ends = None if pairs is None else _read_pairs(pairs, job.config.data.columns)
+    ends = None if pairs is None else _read_pairs(pairs, job)
     request = PredictRequest(None if nodes is None else _ids(nodes), ends, top)
     check = partial(job.task.predictor.check_predict, job.run, request)
     check(None)
@@ -163,11 +162,12 @@ def _ids(given: Sequence[int | str]) -> "pa.Array":
     return pa.array([str(name) for name in given], pa.string())
 
 
-def _read_pairs(pairs: Any, columns: ColumnsConfig) -> tuple["pa.Array", "pa.Array"]:
+def _read_pairs(pairs: Any, job: InferenceJob) -> tuple["pa.Array", "pa.Array"]:
     from hgnn_dist.datasets.readers import read_pairs
 
     if isinstance(pairs, str | os.PathLike):
-        return read_pairs(expand(pairs), columns)
+        columns = job.reading.settings(job.config.data).columns
+        return read_pairs(expand(pairs), columns, bool(job.run.data_info().type_names))
     if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
         raise InputError("each of the pairs must be two ids.")
     return _ids([pair[0] for pair in pairs]), _ids([pair[1] for pair in pairs])

@@ -131,13 +131,14 @@ class InferenceJob:
 
     def _store(self, config: Config, pool: "Workers | None") -> "Store":
         from hgnn_dist.datasets.source import source_of
-        from hgnn_dist.partitioning.cache import reopened, store_for
+        from hgnn_dist.partitioning.cache import cached_store, reopened, store_for
 
         sharded, info, workers = config.cluster.sharded, self._info, pool.count if pool else 1
         if self._own_data:
-            store = reopened(Path(info.store), info.fingerprint, workers, sharded)
-            if store:
-                return store
+            rebuilt = cached_store(self.reading.key(info.fingerprint), config.data, workers)
+            for path in (Path(info.store), rebuilt):
+                if store := reopened(path, info.fingerprint, workers, sharded):
+                    return store
         try:
             given = config.data.path if self._graph is None else self._graph
             source = source_of(given, config.data, self.reading)

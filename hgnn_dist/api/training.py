@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.config import settings
-from hgnn_dist.config.schema import Config
+from hgnn_dist.config.schema import Config, DataConfig
 from hgnn_dist.config.unused_keys import unused_keys
 from hgnn_dist.errors import InputError, Stopped
 from hgnn_dist.io.formats import METRICS
@@ -90,7 +90,9 @@ def _train(
         with closing(ProgressBar(progress)) as bar:
             workers.run(partial(run_job, Job(config, store.path, run, run.begin())), bar, True)
 
-    recorded = config.model_copy(update={"data": source.with_absolute_path})
+    recorded = config.model_copy(
+        update={"data": _with_encoded_columns(source.with_absolute_path, store)}
+    )
     with run.claim(recorded, info, task.evaluator.metric(info)):
         _describe(store, config.data.path, not task.exact_graph)
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
@@ -156,6 +158,17 @@ def _resolve(
     run = RunFolder.at(first.output.dir or f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
     saved = run.saved_settings() if first.train.resume else {}
     return settings.build(saved | given), run, set() if saved else explicit
+
+
+def _with_encoded_columns(data: DataConfig, store: "Store") -> DataConfig:
+    """Add the keys by which a store's features were chosen, for other graphs to be read alike."""
+    made = store.manifest.settings if store.manifest.encoding else {}
+    names = {
+        key: tuple(made.get(f"data.columns.{key}", ()))
+        for key in ("features", "categories", "text")
+    }
+    columns = data.columns.model_copy(update={key: it for key, it in names.items() if it})
+    return data.model_copy(update={"columns": columns})
 
 
 def _describe(store: "Store", name: str, simplified: bool = True) -> None:

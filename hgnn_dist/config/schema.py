@@ -87,6 +87,8 @@ class SyntheticConfig(Section):
 class ColumnsConfig(Section):
     """The user's own names for the native columns. An empty one stands for the usual name."""
 
+    first_release: ClassVar[bool] = False  # whether to read only as the first release did
+
     src: str = ""
     dst: str = ""
     edge_label: str = ""

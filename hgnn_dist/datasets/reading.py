@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from hgnn_dist.config.schema import NO_COLUMN, DataConfig
-from hgnn_dist.datasets.readers import from_object
-from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import NODE_TEXT, Graph
+from hgnn_dist.config.schema import NO_COLUMN, ColumnsConfig, DataConfig
+from hgnn_dist.graph.graph import NODE_TEXT
 
 Encoding = list[dict[str, Any]]  # as JSON: an entry for each feature column; see docs/features.md
 
 NEW_COLUMNS = ("weight", "time", "edge_split", "src_type", "dst_type", "type", "parent")
+
+
+class FirstReleaseColumns(ColumnsConfig):
+    first_release: ClassVar[bool] = True
 
 
 class Reading(NamedTuple):
@@ -33,7 +33,9 @@ class Reading(NamedTuple):
         if self.version == 1:
             columns = {key: getattr(data.columns, key) or NO_COLUMN for key in NEW_COLUMNS}
             columns["text"] = data.columns.text or (NO_COLUMN,)
-            data = data.model_copy(update={"bipartite": data.bipartite is True, "scale": False})
+            marked = FirstReleaseColumns(**dict(data.columns))
+            off = {"bipartite": data.bipartite is True, "scale": False, "columns": marked}
+            data = data.model_copy(update=off)
         # As categories, cells are kept as written, though in this table they may look like numbers.
         named = (it for it in self.encoding or () if it.get("name", NODE_TEXT) != NODE_TEXT)
         if words := tuple(it["name"] for it in named if it["kind"] not in ("number", "list")):
@@ -48,18 +50,6 @@ class Reading(NamedTuple):
 
 
 AFRESH = Reading()
-
-
-def read_object(given: Any, data: DataConfig, reading: Reading) -> Graph:
-    """Convert a Python object. Its fingerprint, unlike a file's, depends on what is read of it."""
-    data = reading.settings(data)
-    if reading.version > 1 or data.columns.edge_label:
-        return from_object(given, data)
-    # The first release took edge labels from `label` alone, and not from `relation` and the like.
-    with suppress(InputError):
-        return from_object(given, _with_columns(data, edge_label="label"))
-    graph = from_object(given, data)
-    return replace(graph, arcs=graph.arcs and graph.arcs._replace(labels=None, classes=()))
 
 
 def _with_columns(data: DataConfig, **names: Any) -> DataConfig:

@@ -18,11 +18,12 @@ from hgnn_dist.datasets.graph_bytes import graph_bytes, table_bytes
 from hgnn_dist.datasets.model_folder import HASHED, folder_digest, with_absolute_encoder
 from hgnn_dist.datasets.readers import (
     describe,
+    from_object,
     in_own_format,
     read_graph,
     source_files,
 )
-from hgnn_dist.datasets.reading import AFRESH, Reading, read_object
+from hgnn_dist.datasets.reading import AFRESH, Reading
 from hgnn_dist.datasets.sir import generate_sir
 from hgnn_dist.datasets.synthetic import generate_synthetic
 from hgnn_dist.errors import InputError
@@ -202,5 +203,5 @@ def source_of(given: Any, data: DataConfig, reading: Reading = AFRESH) -> Source
     """Return the source for a path, a name or a Python object, which replaces `data.path`."""
     if is_path(given):
         return Source(data.model_copy(update={"path": os.fspath(given) or "."}), reading)
-    graph = read_object(given, data, reading)
+    graph = from_object(given, reading.settings(data))
     return LoadedSource(graph, data.model_copy(update={"path": describe(given)}), reading)

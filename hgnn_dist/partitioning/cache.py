@@ -41,6 +41,11 @@ def cached(kind: str, key: str) -> Path:
     return cache_folder(kind) / f"{key}-{_code_hash(MADE_BY[kind])}"
 
 
+def cached_store(key: str, data: DataConfig, workers: int) -> Path:
+    """Return the path in the cache for the store with this `Source.store_key`."""
+    return cached("stores", f"{key[:24]}-{data.partitioner}-{workers}")
+
+
 @functools.cache
 def _code_hash(packages: tuple[str, ...]) -> str:
     files = sorted(file for package in packages for file in (PACKAGE / package).rglob("[!.]*.py"))
@@ -76,13 +81,12 @@ def store_for(
     kept = reopened(previous, source.fingerprint, workers, False) if previous else None
     if kept and _is_made_from(kept, source, workers):
         return kept
-    ending = f"{source.data.partitioner}-{workers}"
     # A run's own graph is read in the run's way by the store that a new run would get, too.
-    usual = cached("stores", f"{source.fingerprint[:24]}-{ending}")
+    usual = cached_store(source.fingerprint, source.data, workers)
     kept = reopened(usual, source.fingerprint, workers, False) if source.reading != AFRESH else None
     if kept and _is_made_from(kept, source, workers):
         return kept
-    path = cached("stores", f"{source.store_key[:24]}-{ending}")
+    path = cached_store(source.store_key, source.data, workers)
     with filelock.FileLock(path.with_name(path.name + ".lock")):
         try:
             return _open(path)

@@ -196,3 +196,19 @@ def test_of_two_folders_with_a_name_the_one_in_its_own_format_is_meant(tmp_path,
     assert locate("wordnet") == tmp_path / "large/wordnet"
     with pytest.raises(InputError, match=r"mine could be .*a/mine or .*b/mine"):
         locate("mine")
+
+
+@pytest.mark.parametrize(
+    ("text", "ends"),
+    [
+        ("src,dst,relation\n1,2,a\n", [1, 2]),
+        ("Source,Target,Type\n1,2,Directed\n", [1, 2]),
+        ("src,dst\n1,NA\n", ["1", "NA"]),
+        ("parent,child\nNULL,a\n", ["NULL", "a"]),
+    ],
+)
+def test_the_first_releases_runs_read_files_as_it_did(tmp_path, text, ends):
+    (tmp_path / "g.csv").write_text(text)
+    graph = source_of(tmp_path / "g.csv", DataConfig(), Reading(1)).read()
+    assert graph.ids.take(graph.arcs.ends[0]).to_pylist() == ends
+    assert (graph.arcs.classes, graph.arcs.directed) == ((), False)

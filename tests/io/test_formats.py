@@ -45,4 +45,5 @@ def test_only_a_newer_version_asks_for_an_upgrade(version, message):
 def test_a_run_of_version_1_gains_its_metric(task, reconstruct, metric):
     record = {"config": {"task": task}, "data": {"reconstruct": reconstruct}}
     stamped = {"format": RUN.name, "version": 1, **record}
-    assert RUN.upgrade(stamped, "run.json") == record | {"metric": metric}
+    data = {"reconstruct": reconstruct, "encoding": [], "reader_version": 1, "type_names": []}
+    assert RUN.upgrade(stamped, "run.json") == record | {"metric": metric, "data": data}

@@ -20,9 +20,10 @@ from hgnn_dist.config.schema import ColumnsConfig, DataConfig
 from hgnn_dist.datasets.readers.columns import DEFAULTS, named_columns
 from hgnn_dist.datasets.readers.edge_list import read_edge_table
 from hgnn_dist.datasets.readers.files import reading
-from hgnn_dist.datasets.readers.names import read_names
+from hgnn_dist.datasets.readers.names import prefix_ids, read_names
 from hgnn_dist.datasets.readers.native import from_tables
 from hgnn_dist.datasets.readers.networkx_graph import from_networkx
+from hgnn_dist.datasets.readers.node_types import has_end_types
 from hgnn_dist.datasets.readers.recognition import (
     expand_parts,
     recognise,
@@ -83,21 +84,29 @@ def from_object(obj: Any, data: DataConfig = DEFAULTS, *, allow_no_edges: bool =
     return apply_settings(graph, data, name)
 
 
-def read_pairs(path: Path, columns: ColumnsConfig = DEFAULTS.columns) -> tuple[pa.Array, pa.Array]:
+def read_pairs(
+    path: Path, columns: ColumnsConfig = DEFAULTS.columns, typed: bool = False
+) -> tuple[pa.Array, pa.Array]:
     """Read an edge list as [P] source ids and [P] destination ids, keeping its rows as they are.
 
-    The user's column names are tried first, and then the default ones.
+    The user's column names are tried first, and then the default ones. If the graph is `typed`
+    and the list gives the types of its ends, the ids are written as TYPE:ID.
     """
+    usual = type(columns)()
     with reading(path, "a list of pairs"):
         try:
-            table = read_edge_table(
-                path, DataConfig(columns=ColumnsConfig(src=columns.src, dst=columns.dst))
-            )
+            named = usual.model_copy(update={"src": columns.src, "dst": columns.dst})
+            table = read_edge_table(path, DataConfig(columns=named))
         except InputError:
-            table = read_edge_table(path)
+            table = read_edge_table(path, DataConfig(columns=usual))
         if len(table) == 0:
             raise InputError(f"{path}: has no pairs.")
-        return read_names(table, "src"), read_names(table, "dst")
+        src, dst = read_names(table, "src"), read_names(table, "dst")
+        if typed and has_end_types(table):
+            return prefix_ids(read_names(table, "src_type"), src), prefix_ids(
+                read_names(table, "dst_type"), dst
+            )
+        return src, dst
 
 
 def describe(obj: Any) -> str:

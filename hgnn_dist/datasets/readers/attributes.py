@@ -1,7 +1,7 @@
 """Read the optional columns of a table: weights, times and direction of edges, splits and types.
 
-A column that has such a role only by its name, and mostly holds something else, is ignored with a
-note. Otherwise a cell that does not fit is an error.
+A column that has such a role by a name such as `rating`, or that mostly holds something else, is
+ignored with a note if a cell does not fit. Otherwise that is an error.
 """
 
 from collections.abc import Callable
@@ -20,6 +20,7 @@ SPLIT_NAMES = {"train": TRAIN, "val": VAL, "test": TEST}
 SPLIT_NAMES |= {"training": TRAIN, "valid": VAL, "validation": VAL, "testing": TEST, "dev": VAL}
 UNKNOWN_SPLIT = "is unknown. Use train, val, test or a blank"
 MASKS = {"train_mask": TRAIN, "val_mask": VAL, "test_mask": TEST}
+NO_LABEL = r"^-?\d*\.\d*[1-9]\d*$|\n"  # fractions, and paragraphs
 DIRECTIONS = r"(?i)^(|(un)?directed|mutual)$"  # Gephi's column Type
 
 
@@ -33,7 +34,13 @@ def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
     Returns:
         The arcs, and the table with notes on what was assumed and without the ignored columns.
     """
-    edges = _resolve_type_column(edges)
+    edges = _resolve_label_columns(edges)
+    if "graph" in edges.columns:
+        note = (
+            f"Column {edges.name('graph')} of {edges.path.name} ignored: an id is one node in all "
+            "graphs. If ids restart in each, add a table of nodes with the same column."
+        )
+        edges = edges.recast("graph", "").noting(note)
     weights, edges = _read(edges, "weight", _as_weights, "is not a number that fits in float32")
     fault = "is not a number or an unambiguous date. Write dates as in 2024-01-31"
     times, edges = _read(edges, "time", as_times, fault)
@@ -71,14 +78,21 @@ def read_split(nodes: Table) -> np.ndarray | None:
     return None if np.isnan(codes).all() else np.nan_to_num(codes, nan=MISSING).astype(np.int8)
 
 
-def _resolve_type_column(edges: Table) -> Table:
-    """Decide whether an edge column named `type` is Gephi's direction or the edge's label."""
-    if (cells := edges.columns.get("direction")) is None:
+def _resolve_label_columns(edges: Table) -> Table:
+    """Tell Gephi's `Type` from a label, and drop a column that is a label only by a like name."""
+    cells = edges.columns.get("direction")
+    if cells is not None and not (is_text(cells) and matches(cells.unique(), DIRECTIONS).all()):
+        edges = edges.recast("direction", "" if "label" in edges.columns else "label")
+    cells, name = edges.columns.get("label"), edges.name("label")
+    if cells is None or "label" in edges.chosen or name.lower() == "label":
         return edges
-    if is_text(cells) and matches(cells.unique(), DIRECTIONS).all():
+    if pa.types.is_integer(cells.type) or (
+        is_text(cells) and not matches(cells[:1000], NO_LABEL).any()
+    ):
         return edges
-    usable = is_text(cells) or pa.types.is_integer(cells.type)
-    return edges.recast("direction", "label" if usable and "label" not in edges.columns else "")
+    return edges.recast("label", "").noting(
+        f"Column {name} of {edges.path.name} ignored: it holds no labels."
+    )
 
 
 def _read(
@@ -92,7 +106,7 @@ def _read(
         return values, table
     bad = ~good & ~is_missing(cells)
     key = key_of(role, of_edges=True)
-    if role in table.chosen or bad.sum() <= good.sum():
+    if role in table.chosen or (table.name(role).lower() == role and bad.sum() <= good.sum()):
         table.refuse(bad, role, f"{fault}. Correct it, or ignore the column with {key}=none")
     elif (row := first_true(bad)) is not None:
         where = table.place(row)

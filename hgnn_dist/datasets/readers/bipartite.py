@@ -38,8 +38,8 @@ def as_bipartite(graph: Graph, names: tuple[str, str], origin: Path | str) -> Gr
         it is not None for it in (*node_data, graph.text, graph.feature_table, graph.node_types)
     ):
         raise InputError(
-            f"{origin}: {quote(graph.ids[first].as_py())} is both a {names[0]} and a {names[1]}, "
-            "but has one row of node data. Give each a row, with a column `type`, or set "
+            f"{origin}: {quote(graph.ids[first].as_py())} is both {names[0]} and {names[1]}, "
+            "but has one row of node data. Give it a row for each `type`, or set "
             "data.bipartite=false."
         )
     both, number = np.flatnonzero(is_src & is_dst), np.arange(count)

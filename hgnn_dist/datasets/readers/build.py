@@ -20,6 +20,7 @@ from hgnn_dist.datasets.readers.endpoints import (
     is_hierarchy,
     lists_nodes,
     read_ends,
+    unlisted_parents,
 )
 from hgnn_dist.datasets.readers.ends import find_ends
 from hgnn_dist.datasets.readers.names import ENDS, Labels
@@ -28,6 +29,7 @@ from hgnn_dist.datasets.readers.node_types import (
     look_up_typed,
     side_names,
     split_by_type,
+    types_from_ends,
 )
 from hgnn_dist.datasets.readers.table import NUMERAL, Table, first_true, is_text, matches, quote
 from hgnn_dist.graph.graph import MISSING, Arcs, Graph
@@ -58,18 +60,22 @@ def graph_from_ids(
     `types` are the fields from `read_types`. With them, ids may repeat.
     """
     edges = _complete_rows(read_ends(edges, data))
-    if types and len(ids.unique()) < len(ids):
+    if types and (has_end_types(edges) or len(ids.unique()) < len(ids)):
         ends = look_up_typed(edges, ids, types, data)
     else:
         fault = f"is not a node of {node_file}, whose ids are written like {quote(ids[0].as_py())}"
         found = [edges.look_up(end, *common_type(edges.columns[end], ids), fault) for end in ENDS]
         ends = np.stack(found, axis=1)
+        if has_end_types(edges):
+            types, edges = types_from_ends(edges, ends, len(ids))
     return _with_arcs(ids, ends, edges, data, **types)
 
 
 def graph_from_edges(edges: Table, data: DataConfig = DEFAULTS) -> Graph:
     """Build the graph of an edge list alone, numbering the nodes in order of first appearance."""
     edges = read_ends(edges, data)
+    if is_hierarchy(edges, data) and lists_nodes(edges):
+        edges = unlisted_parents(edges)[1]
     roles = [role for _, role in edges.header if role in ENDS]
     # Stored node tables rely on this order: `src` first, or else as the file has the columns.
     by_file = "src" not in edges.chosen and edges.name("src").lower() not in ("src", "source")
@@ -84,7 +90,8 @@ def graph_from_edges(edges: Table, data: DataConfig = DEFAULTS) -> Graph:
     if edges.declared_nodes and not is_text(ids):
         declared = np.arange(edges.declared_nodes) + min(pc.min(ids).as_py(), 1)
         ids = pa.concat_arrays([ids, pa.array(np.setdiff1d(declared, ids.to_numpy()))])
-    return _with_arcs(ids, ends, edges, data)
+    graph = _with_arcs(ids, ends, edges, data)
+    return split_by_type(graph, edges) if has_end_types(edges) else graph
 
 
 def _complete_rows(edges: Table) -> Table:
@@ -103,13 +110,10 @@ def _with_arcs(
         arcs = arcs._replace(hierarchy=True)
         if lists_nodes(edges) and "src" not in edges.chosen:
             refuse_cycle(ids, ends, edges.where)
-        elif cycle := find_cycle(ends, len(ids)):
+        elif len(cycle := find_cycle(ends, len(ids))) > 1:
             found = describe_cycle(ids, ends, cycle)
             edges = edges.noting(f"The parents form a cycle in {edges.place(cycle[0])}: {found}.")
-    graph = build_graph(ids, arcs, notes=edges.notes, columns=edges.uses(), **types)
-    if has_end_types(edges) and not types:
-        graph = split_by_type(graph, edges)
-    return graph
+    return build_graph(ids, arcs, notes=edges.notes, columns=edges.uses(), **types)
 
 
 def with_sides(graph: Graph, edges: Table, data: DataConfig) -> Graph:

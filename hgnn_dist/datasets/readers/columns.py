@@ -23,6 +23,7 @@ EDGE_ALIASES = {
     "src_type": r"(src|source|from|head)[ _]?type",
     "dst_type": r"(dst|target|to|tail)[ _]?type",
     "direction": r"type",
+    "graph": r"graph_id",
 }
 NODE_ALIASES = {
     "id": r"node[ _]?id|node|~id|.*:id(\(.+\))?",
@@ -40,6 +41,7 @@ class Roles:
         features: The settings that choose feature columns. None for a table of edges.
         text_names: The columns of nodes that are text by default.
         found: Role -> the column that a reader has already chosen for it.
+        first_release: Whether a header says no more than it did to the first release.
     """
 
     given: dict[str, str]
@@ -47,13 +49,16 @@ class Roles:
     features: ColumnsConfig | None = None
     text_names: tuple[str, ...] = ("text",)
     found: tuple[tuple[str, int], ...] = ()
+    first_release: bool = False
 
     @classmethod
     def for_edges(cls, columns: ColumnsConfig) -> "Roles":
         keys = {"label": "edge_label", "split": "edge_split"}
         roles = (*ENDS, "label", "weight", "time", "split", "src_type", "dst_type")
         given = {role: getattr(columns, keys.get(role, role)) for role in roles}
-        return cls(_without_none(given) | {"direction": ""}, ENDS)
+        if columns.first_release:
+            return cls(_without_none(given), ENDS, first_release=True)
+        return cls(_without_none(given) | {"direction": "", "graph": ""}, ENDS)
 
     @classmethod
     def for_nodes(cls, columns: ColumnsConfig) -> "Roles":
@@ -105,6 +110,8 @@ class Roles:
                     f"{self.key(role)}. Name a column for each."
                 )
         notes: tuple[str, ...] = ()
+        if self.required == ENDS and (guess := self._guessed_ends(header, selected)):
+            notes = (f"Edges of {path.name} read {guess}. data.columns.src and dst choose others.",)
         if self.features is not None:
             # A column of types may be a feature as well.
             taken = {role: i for role, i in selected.items() if role != "type"}
@@ -118,8 +125,14 @@ class Roles:
         return {
             "header": tuple((name.strip(), roles.get(i, "")) for i, name in enumerate(header)),
             "chosen": frozenset(role for role, name in self.given.items() if name),
-            "directed": says_directed(header),
+            "directed": says_directed(header) and not self.first_release,
         }
+
+    def _guessed_ends(self, header: Sequence[str], selected: dict[str, int]) -> str:
+        """Name the ends if they were picked from the right of other columns, by unusual names."""
+        src, dst = (header[selected[end]].strip() for end in ENDS)
+        usual = self.given["src"] or src.lower() in ("src", "source")
+        return "" if usual or min(selected[end] for end in ENDS) < 2 else f"from {src} to {dst}"
 
     def _candidates(self, header: Sequence[str], role: str) -> list[int]:
         """Return the positions of the columns that may have a role, best first."""
@@ -131,6 +144,7 @@ class Roles:
         if role in ENDS and role not in names and (ends := find_ends(header)):
             return [ends[ENDS.index(role)]]
         aliases = (EDGE_ALIASES if self.features is None else NODE_ALIASES).get(role, role)
+        aliases = role if self.first_release else aliases
         own = [i for i, name in enumerate(names) if name == role != "direction"]
         return own or [i for i, name in enumerate(names) if re.fullmatch(aliases, name)]
 

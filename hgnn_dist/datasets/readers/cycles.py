@@ -17,9 +17,9 @@ def find_cycle(ends: np.ndarray, num_nodes: int) -> list[int]:
 
     matrix = csr_array((np.ones(len(ends), bool), tuple(ends.T)), (num_nodes,) * 2)
     component = csgraph.connected_components(matrix, connection="strong")[1][ends]
-    on_cycle = np.flatnonzero(component[:, 0] == component[:, 1])
+    on_cycle = np.flatnonzero((component[:, 0] == component[:, 1]) & (ends[:, 0] != ends[:, 1]))
     if not len(on_cycle):
-        return []
+        return np.flatnonzero(ends[:, 0] == ends[:, 1])[:1].tolist()
     next_arc = np.empty(num_nodes, np.int64)
     next_arc[ends[on_cycle[::-1], 0]] = on_cycle[::-1]
     walk: dict[int, None] = {}

@@ -17,7 +17,7 @@ import pyarrow.csv
 from hgnn_dist.datasets.readers import quotes
 from hgnn_dist.datasets.readers.columns import Roles
 from hgnn_dist.datasets.readers.files import reading
-from hgnn_dist.datasets.readers.lines import COMMENT, Lines, line_blocks, read_lines  # noqa: F401
+from hgnn_dist.datasets.readers.lines import COMMENT, Lines, line_blocks
 from hgnn_dist.datasets.readers.table import NUMERAL, Table, first_true, matches, quote
 from hgnn_dist.errors import InputError
 
@@ -92,7 +92,9 @@ def header_at(top: Lines, row: int, separator: str) -> list[str]:
     header = split_line(line, separator)
     while len(header) > 1 and not header[-1]:
         header.pop()
-    rows = [split_line(it, separator) for it in below if line[0] == it[0] == '"']
+    rows = [
+        split_line(it, separator) for it in below if line[0] == it[0] == '"' or header[:1] == ["V1"]
+    ]
     if rows and all(len(cells) == len(header) + 1 and cells[-1] for cells in rows):
         return ["", *header]
     return header

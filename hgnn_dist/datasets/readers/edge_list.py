@@ -10,7 +10,7 @@ from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import delimited
 from hgnn_dist.datasets.readers.columns import DEFAULTS, ENDS, Roles
 from hgnn_dist.datasets.readers.delimited import split_line
-from hgnn_dist.datasets.readers.ends import find_ends, find_parent
+from hgnn_dist.datasets.readers.ends import find_ends, find_parent, has_middle_label
 from hgnn_dist.datasets.readers.headerless import is_known_header, read_by_position
 from hgnn_dist.datasets.readers.hierarchies.levels import names_levels
 from hgnn_dist.datasets.readers.lines import Lines, line_blocks, read_lines, read_top
@@ -35,12 +35,21 @@ def read_edge_table(path: Path, data: DataConfig = DEFAULTS) -> Table:
 def read_edges(table: OpenTable, data: DataConfig) -> Table:
     """Read an open table as edges. In one with a parent column, they lead to the parents."""
     ends = find_ends(table.header) or find_parent(table.header, data)
-    if ends is None and table.by_position:
+    by_name = {it.lower() for it in table.header} & {"src", "source"}
+    if (ends is None and table.by_position) or (
+        ends and data.columns.first_release and not by_name
+    ):
         ends = 0, 1
     found = (
-        () if ends is None or data.columns.src or data.columns.dst else zip(ENDS, ends, strict=True)
+        {}
+        if ends is None or data.columns.src or data.columns.dst
+        else dict(zip(ENDS, ends, strict=True))
     )
-    return concat_chunks(table.read(replace(Roles.for_edges(data.columns), found=tuple(found))))
+    if has_middle_label(table.header) and not data.columns.edge_label and ends == (0, 2):
+        found["label"] = 1
+    return concat_chunks(
+        table.read(replace(Roles.for_edges(data.columns), found=tuple(found.items())))
+    )
 
 
 def open_edges(path: Path, data: DataConfig) -> OpenTable:

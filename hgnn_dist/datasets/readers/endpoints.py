@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
-from hgnn_dist.datasets.readers.ends import is_parent, stem
+from hgnn_dist.datasets.readers.ends import parent_columns, stem
 from hgnn_dist.datasets.readers.names import ENDS, INTEGER, WHOLE_FLOAT, all_match, read_names
 from hgnn_dist.datasets.readers.table import LISTS, Table, first_true, is_text, matches, quote
 
@@ -18,8 +18,14 @@ ZERO = r"^0[0-]*(\.0)?$"  # also the nil UUID
 
 
 def is_hierarchy(edges: Table, data: DataConfig) -> bool:
+    """Tell whether the edges lead to parents, by the name of their column or by a key."""
     name, given = edges.name("dst"), data.columns.parent.strip().lower()
-    return given != NO_COLUMN and (is_parent(name) or name.lower() == given)
+    if given == NO_COLUMN or data.bipartite is True:
+        return False
+    if data.columns.dst:
+        return stem(name) == "parent"
+    header = [it for it, _ in edges.header]
+    return name.lower() == given or name in (header[i] for i in parent_columns(header))
 
 
 def lists_nodes(edges: Table) -> bool:
@@ -43,7 +49,8 @@ def read_ends(edges: Table, data: DataConfig) -> Table:
             fault = "is blank. Fill it in, or keep the row's other node with data.missing_ids=NA"
             edges.refuse(np.asarray(ends[end].is_null()) & ~is_na, end, fault)
     src, dst = common_type(*ends.values())
-    if spellings := data.missing_ids or _nulls_among_numbers(edges, src, dst):
+    guessed = () if data.columns.first_release else _nulls_among_numbers(edges, src, dst)
+    if spellings := data.missing_ids or guessed:
         src, dst = (_without(ids, _is_in(ids, spellings)) for ids in (src, dst))
     for column, floats, other in (("src", src, dst), ("dst", dst, src)):
         if is_text(floats) and all_match(floats, FLOAT) and all_match(other, INTEGER):
@@ -53,6 +60,18 @@ def read_ends(edges: Table, data: DataConfig) -> Table:
         count = src.null_count + dst.null_count
         edges = edges.noting(f"Missing ends, read as no edge: {count:,}, as in {edges.place(row)}.")
     return replace(edges, columns=edges.columns | {"src": src, "dst": dst})
+
+
+def unlisted_parents(edges: Table) -> tuple[pa.Array, Table]:
+    """Return the mask of the parents that have no row, and the table with a note on them."""
+    child, parent = (edges.columns[end] for end in ENDS)
+    unlisted = pc.and_(parent.is_valid(), pc.invert(pc.is_in(parent, child)))
+    if (row := first_true(unlisted)) is not None:
+        count, example = len(parent.filter(unlisted).unique()), quote(parent[row].as_py())
+        edges = edges.noting(
+            f"Parents with no row, read as roots: {count:,}, such as {example} in {edges.place(row)}."
+        )
+    return unlisted, edges
 
 
 def common_type(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -83,6 +102,8 @@ def _read_parents(edges: Table, data: DataConfig) -> Table:
         text = pc.if_else(matches(text, WHOLE_FLOAT), pc.utf8_slice_codeunits(text, 0, -2), text)
     unlisted = text.filter(pc.invert(pc.is_in(text, known))).drop_null().unique()
     words = unlisted.filter(matches(unlisted, NO_PARENT)).to_pylist()
+    if all_match(known, INTEGER):
+        words += unlisted.filter(matches(unlisted, "(?i)^(root|top)$")).to_pylist()
     zeros = unlisted.filter(matches(unlisted, ZERO)).to_pylist()
     spellings = data.missing_ids or (*words, *(zeros if lists_nodes(edges) else ()))
     advice = "data.missing_ids lists the cells that mean no parent"
@@ -91,7 +112,9 @@ def _read_parents(edges: Table, data: DataConfig) -> Table:
         edges = edges.noting(f"In {edges.path.name}, {shown} read as no parent. {advice}.")
     elif not data.missing_ids and zeros:
         edges = edges.noting(f"The parent {zeros[0]} is read as a node. {advice}.")
-    none = _is_in(text, spellings) | np.asarray(pc.equal(text, known).fill_null(True))
+    none = _is_in(text, spellings) | np.asarray(text.is_null())
+    if lists_nodes(edges):  # where each row is an edge, this is a self-loop
+        none |= np.asarray(pc.equal(text, known).fill_null(False))
     child, parent = common_type(child, _without(text if is_text(parent) else parent, none))
     return replace(edges, columns=edges.columns | {"src": child, "dst": parent})
 

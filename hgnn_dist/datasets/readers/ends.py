@@ -1,7 +1,7 @@
 """Tell from a header which columns hold the two ends of an edge, and what kind of graph it is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
@@ -9,15 +9,18 @@ from hgnn_dist.config.schema import NO_COLUMN, DataConfig
 # Source and destination, best first.
 PAIRS = """src:dst source:target from:to child:parent head:tail startid:endid src:dest src:tgt
     src:trg src:target source:dest source:destination origin:destination subject:object
-    sender:receiver sender:recipient hyponym:hypernym start:end u:v"""
+    sender:receiver sender:recipient hyponym:hypernym start:end u:v h:t s:o citing:cited
+    follower:followee caller:callee user:friend uid:iid"""
+NOT_AN_END = re.compile(r"type|label|date|time|year|day|pos|lat|lo?ng|port\b")  # as in start_date
+RELATIONS = ("relation", "rel", "predicate")
 PEOPLE = """user customer member reader buyer client visitor reviewer student author actor patient
-    listener viewer player shopper""".split()  # noqa: SIM905
+    listener viewer player shopper playlist session uid""".split()  # noqa: SIM905
 THINGS = """item movie film product book song track artist album asin isbn business restaurant venue
-    article paper game anime video course recipe tag genre drug gene disease""".split()  # noqa: SIM905
+    article paper game anime video course recipe tag genre drug gene disease iid""".split()  # noqa: SIM905
 FIRST_OF_TWO = re.compile(r"[a-z][a-z_ .-]*(1|[ _.-]a)")  # id1, or gene_a
 ID_SPACE = re.compile(r".*:\s*(?:start_|end_)?id\s*\((.+)\)", re.I)  # Neo4j's :START_ID(Reader)
 NEO4J_END = re.compile(r".*:\s*(start|end)_id\b.*", re.I)
-PARENT = re.compile(r"(?:parents?|pid|broader|isa|hypernyms?|reportsto|manager|supervisor)")
+PARENT = re.compile(r"(?:parents?|pid|broader|isa|hypernyms?|reportsto|manager|mgr|supervisor)")
 PARENT_OF = re.compile(r"parent(.+)|(.+)parent(?:id)?")  # parent_tax_id, CategoryParentID
 IDS = ("id", "nodeid", "node", "code", "key", "child")
 
@@ -28,33 +31,53 @@ def stem(name: str) -> str:
     name = name[:100]
     if neo4j := NEO4J_END.fullmatch(name.strip()):
         return f"{neo4j[1].lower()}id"
-    word = _word(name)
+    word = _word(name.removesuffix(":token"))  # RecBole gives each column's type
     bare = re.fullmatch(r"(?:id|node)?(.{2,}?)(?:nodeid|node|vertex|idx|id|name|code|key)?", word)
     return bare[1] if bare else word
 
 
 def find_ends(header: Sequence[str]) -> tuple[int, int] | None:
-    """Return the positions of the source and the destination, if the names tell them."""
+    """Return the positions of the source and the destination, if the names tell them.
+
+    Of several readings, as in `user,item,from,to`, the one further left is taken.
+    """
     names = [name.strip().lower() for name in header]
+    for src, dst in (("src", "dst"), ("source", "target")):
+        if src in names and dst in names:
+            return names.index(src), names.index(dst)
+    found = list(_paired(names))
+    if not parent_columns(header):
+        found += _by_position_or_kind(names)
+    return min(found, key=max, default=None)
+
+
+def _paired(names: list[str]) -> Iterator[tuple[int, int]]:
+    """Yield columns named like `from` and `to`, alone or with the same other words."""
     stems = [stem(name) for name in names]
-    for pair in PAIRS.split():
-        for words in (names, stems):
-            src, dst = pair.split(":")
-            if src in words and dst in words:
-                return words.index(src), words.index(dst)
-    if len(names) == 3 and names[0] in ("", "unnamed: 0") and all(names[1:]):  # a row index
-        return None if any(map(is_parent, names)) else (1, 2)
-    if any(map(is_parent, names)):
-        return None
-    people = [i for i, word in enumerate(header) if kind_of(word) in PEOPLE]
-    things = [i for i, word in enumerate(header) if kind_of(word) in THINGS]
+    for src, dst in (pair.split(":") for pair in PAIRS.split()):
+        if src in stems and dst in stems:
+            yield stems.index(src), stems.index(dst)
+        for i, name in enumerate(names if len(src) > 2 else ()):
+            if src in name and not NOT_AN_END.search(name):
+                twin = re.sub(rf"^{src}|(?<=[ _.-]){src}(?![a-z])", dst, name, count=1)
+                if twin != name and twin in names:
+                    yield i, names.index(twin)
+
+
+def _by_position_or_kind(names: list[str]) -> Iterator[tuple[int, int]]:
+    if len(names) == 3 and all(names[1:]):
+        if names[0] in ("", "unnamed: 0"):  # a row index
+            yield 1, 2
+        elif stem(names[1]) in RELATIONS:
+            yield 0, 2
+    people = [i for i, name in enumerate(names) if kind_of(name) in PEOPLE]
+    things = [i for i, name in enumerate(names) if kind_of(name) in THINGS]
     if people and things:
-        return people[0], things[0]
+        yield people[0], things[0]
     for i, name in enumerate(names[:3]):
         twin = name[:-1] + ("2" if name.endswith("1") else "b")
         if FIRST_OF_TWO.fullmatch(name) and twin in names:
-            return i, names.index(twin)
-    return None
+            yield i, names.index(twin)
 
 
 def two_sides(src: str, dst: str) -> tuple[str, str] | None:
@@ -70,9 +93,36 @@ def two_sides(src: str, dst: str) -> tuple[str, str] | None:
 
 def says_directed(header: Sequence[str]) -> bool:
     """Tell whether a header is Neo4j's or that of triples, whose edges always have a direction."""
-    stems = set(map(stem, header))
-    triples = bool({"head", "subject"} & stems and {"relation", "rel", "predicate"} & stems)
+    stems = [stem(name) for name in header]
+    triples = bool({"head", "subject"} & {*stems} and {*RELATIONS} & {*stems}) or has_middle_label(
+        header
+    )
     return triples or any(NEO4J_END.fullmatch(name) for name in header)
+
+
+def has_middle_label(header: Sequence[str]) -> bool:
+    """Tell whether three columns are a triple, such as `h,r,t` or `drug,relation,disease`."""
+    is_relation = len(header) == 3 and stem(header[1]) in (*RELATIONS, "r", "p")
+    return is_relation and find_ends(header) == (0, 2)
+
+
+def parent_columns(header: Sequence[str]) -> list[int]:
+    """Return the positions of the columns of parents, best first.
+
+    `parent_asin` is none beside `user_id` alone, since no column holds the rows' own asin.
+    """
+    words, found = [_word(name) for name in header], []
+    for i, name in enumerate(header):
+        if PARENT.fullmatch(stem(name)) or PARENT.fullmatch(words[i]) or ((own := _own_column(words[i])) and {own, own + "id", *IDS} & {*words}):
+            found.append(i)
+    return sorted(
+        found, key=lambda i: (words[i].endswith("name"), not PARENT.fullmatch(stem(header[i])))
+    )
+
+
+def _own_column(parent: str) -> str:
+    found = PARENT_OF.fullmatch(parent)
+    return (found[1] or found[2]) if found else ""
 
 
 def is_parent(name: str) -> bool:
@@ -83,23 +133,19 @@ def is_parent(name: str) -> bool:
 def find_parent(header: Sequence[str], data: DataConfig) -> tuple[int, int] | None:
     """Return the positions of the id and the parent, if the table has a row for each node."""
     columns, words = data.columns, [_word(name) for name in header]
-    if columns.src or columns.dst or columns.parent == NO_COLUMN:
+    if columns.src or columns.dst or columns.parent == NO_COLUMN or data.bipartite is True:
         return None
     has_text = columns.text not in ((), (NO_COLUMN,))
     if columns.parent:
         parents = [i for i, word in enumerate(words) if word == _word(columns.parent)]
     elif find_ends(header) and not (columns.id or columns.label or columns.features or has_text):
         return None
-    else:  # of parent_name and parent_id, the latter
-        parents = [i for i, name in enumerate(header) if is_parent(name)]
-        parents.sort(
-            key=lambda i: (words[i].endswith("name"), not PARENT.fullmatch(stem(header[i])))
-        )
+    else:
+        parents = parent_columns(header)
     others = [i for i, word in enumerate(words) if word and i not in parents]
     if not (parents and others):
         return None
-    suffix = PARENT_OF.fullmatch(words[parents[0]])
-    own = (suffix[1] or suffix[2]) if suffix else ""
+    own = _own_column(words[parents[0]])
     for name in (_word(columns.id),) if columns.id else (own, own + "id", *IDS):
         if name and name in words:
             return words.index(name), parents[0]
@@ -112,5 +158,5 @@ def _word(name: str) -> str:
 
 def kind_of(name: str) -> str:
     """Return the singular noun in a name such as `userId` or `Books`."""
-    word = stem(name)
+    word = stem(name).removeprefix("parent")
     return word.removesuffix("s") if word != "business" else word

@@ -12,6 +12,7 @@ from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import delimited
 from hgnn_dist.datasets.readers.columns import ENDS, Roles
 from hgnn_dist.datasets.readers.delimited import PUNCTUATION, split_line
+from hgnn_dist.datasets.readers.ends import find_ends
 from hgnn_dist.datasets.readers.layout import (
     ADD_HEADER,
     TRIPLE,
@@ -24,8 +25,11 @@ from hgnn_dist.datasets.readers.opened import OpenTable
 from hgnn_dist.datasets.readers.table import NUMERAL, Table, matches
 
 KNOWN_HEADERS = ({"source", "target"}, {"from", "to"}, {"parent", "child"}, {"head", "tail"})
-ATTRIBUTES = r" (?P<dict>\{(?:'.*)?\})$"  # what networkx.write_edgelist puts after the two ids
+ATTRIBUTES = (
+    r"[ ,;\t](?P<dict>\{(?:'.*)?\})$"  # what networkx.write_edgelist puts after the two ids
+)
 TVE = r"(?i)^\s*(t\s+\S+|v\s+\d+)\s+\S"  # lines that would be misread as two ids and a weight
+ADJACENCY = "If each is a node and its neighbours, give the file a name that ends in .adjlist"
 MAX_NODES_PER_ROW = 1000  # beyond this, a line of counts declares nodes that no file would have
 
 
@@ -40,7 +44,9 @@ def read_by_position(source: Lines, data: DataConfig) -> OpenTable:
         raise source.error(0, f"is a comment, like every other line. {ADD_HEADER}")
     lines = source[~commented] if commented.any() else source
     _refuse_other_formats(lines)
-    if matches(lines.text[-50:], r"^\d+::\S+$").all():  # MovieLens
+    if (
+        matches(lines.text[-50:], r"^\w+::\S+$").all() and matches(lines.text[-1:], r"^\d+::").all()
+    ):  # MovieLens
         lines = replace(lines, text=pc.replace_substring(lines.text, "::", "\t"))
     lines, dicts = _split_off_dicts(lines)
     separator, notes = _guess_separator(lines.head()), []
@@ -53,6 +59,12 @@ def read_by_position(source: Lines, data: DataConfig) -> OpenTable:
         raise lines.error(0, f"is a header with no column {absent.pop()!r}. {ADD_HEADER}")
     if len(top) < 2:
         raise lines.error(0, "is not an edge: expected two ids and a separator between them")
+    if dicts is not None and len(top) > 2:
+        raise lines.error(
+            0, "has more than two ids before its attributes. Save the graph as GraphML"
+        )
+    if separator == " " and len({len(line.split()) for line in lines.head()}) > 2:
+        raise lines.error(0, f"starts lines of uneven length. {ADJACENCY}")
     columns, numbers = delimited.parse(lines, separator, len(top))
     while len(columns) > max(2, len(data.columns.names)) and not matches(columns[-1], ".").any():
         columns.pop()
@@ -99,6 +111,8 @@ def _name_columns(
             raise lines.error(0, f"{fault}. Name every column")
         repeats_names = [it.lower() for it in top] == [it.lower() for it in names]
         return names, data.first_line == "header" or repeats_names
+    if find_ends(top) and len(columns[0]) > 1 and all_numbers(*(it[1:] for it in columns)):
+        return top, True
     if len(columns) > 3:
         raise lines.error(0, f"has {len(columns)} cells, not two ids and a weight. {ADD_HEADER}")
     has_header = data.first_line == "header"
@@ -109,12 +123,16 @@ def _name_columns(
     notes.append(
         f"Line {lines.numbers[0]} of {lines.path.name} read as a header: {', '.join(top)}."
     )
+    if len(top) == 3 and not (find_ends(top) or data.columns.edge_label):
+        return guess_layout(lines[1:], [it[1:] for it in columns], separator, notes), True
     return top, True
 
 
 def _refuse_other_formats(lines: Lines) -> None:
     if matches(lines.text[:2], TVE).all() and matches(lines.text[:2], r"^\s*[vV]\s+\d").any():
         raise lines.error(0, "is in the t/v/e format. Give the file a name that ends in .graph")
+    if matches(lines.text[:50], r"^\w+:( \w+)*$").all():
+        raise lines.error(0, f"is not an edge. {ADJACENCY}")
     if matches(lines.text[:1], r"^\s*<(\?xml|graphml)").all():
         raise lines.error(0, "is XML. If it is GraphML, give it a name that ends in .graphml")
 
@@ -144,7 +162,14 @@ def _skip_counts(
     lines: Lines, separator: str, data: DataConfig, notes: list[str]
 ) -> tuple[Lines, int]:
     """Skip a first line that counts the nodes, the edges or both. Return the nodes' count, or 0."""
-    top, *rows = (split_line(line, separator) for line in lines.head()[:2])
+    if (
+        len(head := lines.head()) > 2
+        and head[0].strip().isdecimal()
+        and head[1].strip().isdecimal()
+    ):
+        head, lines = [f"{head[0]} {head[1]}", head[2]], lines[1:]  # each count has its own line
+        data = data.model_copy(update={"first_line": "counts"})
+    top, *rows = (split_line(line, separator) for line in head[:2])
     top, count = " ".join(top).split(), len(lines.text) - 1
     asked = data.first_line == "counts"
     if not (rows and len(rows[0]) > 1 and len(top) <= 3 and all(map(str.isdecimal, top))):

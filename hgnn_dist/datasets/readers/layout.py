@@ -16,6 +16,8 @@ ADD_HEADER = (
     "as data.columns.src=NAME data.columns.dst=NAME, or name every column as in "
     "data.columns.names=[src,dst,weight,time]"
 )
+PATH = r" [>»] |^[a-z]__.*; ?[a-z]__"  # A > B, or the lineages of Greengenes
+CLEARLY_MORE = 5  # times as many distinct values
 SAMPLE = 100_000  # rows
 
 
@@ -59,7 +61,12 @@ def guess_layout(
         InputError: If the content fits two layouts equally well.
     """
     if len(columns) == 2:
-        return ["src", "dst"]
+        has_paths = [2 * matches(it[:SAMPLE], PATH).sum() > len(it[:SAMPLE]) for it in columns]
+        if has_paths == [False, True]:
+            return ["id", "path"]
+        return ["path", "column 2"] if has_paths[0] and all_numbers(columns[1]) else ["src", "dst"]
+    if matches(columns[0][:SAMPLE], "^[dk]__").all() and matches(columns[1][:SAMPLE], "^p__").all():
+        return ["kingdom", "phylum", "class"]
     first, second, third = (column[:SAMPLE] for column in columns)
     filled = third.filter(~is_missing(third))
     other = "[src,dst,label]"
@@ -74,6 +81,9 @@ def guess_layout(
         _check_weights(lines, columns, separator)
         layout = ["src", "dst", "weight"]
         other = "[src,label,dst] or [src,dst,label] or [src,dst,time]"
+        other += (
+            ". If the ends are two kinds of node, such as users and items, set data.bipartite=true"
+        )
     notes.append(
         f"{lines.path.name} has no header, and its columns are read as {', '.join(layout)}. "
         f"If they are something else, set data.columns.names, as in {other}."
@@ -91,18 +101,20 @@ def _relation_is_in_the_middle(lines: Lines, first: pa.Array, *rest: pa.Array) -
         (
             all_numbers(column) and all_numbers(first),
             _shared(column, first),
-            len(column.unique()),
-            not matches(column, "_").any(),
+            matches(column, "_").any() == matches(first, "_").any(),
         )
         for column in rest
     )
-    if middle == last:
+    if middle != last:
+        return last > middle
+    in_middle, in_last = (len(column.unique()) for column in rest)
+    if in_last < in_middle < CLEARLY_MORE * in_last:
         raise lines.error(
             0,
             "may have its relation in the middle or at the end. Set "
             "data.columns.names=[src,label,dst] or data.columns.names=[src,dst,label]",
         )
-    return last > middle
+    return in_middle <= in_last
 
 
 def _numbers_joined_by_words(first: pa.Array, second: pa.Array, third: pa.Array) -> bool:

@@ -76,11 +76,13 @@ def graph_of_tables(edges: Table, nodes: OpenTable | None, data: DataConfig) -> 
     if nodes is None:
         refuse_node_keys(edges.path, data.columns, NAME_THE_TABLES)
         return with_sides(graph_from_edges(edges, data), edges, data)
-    roles = Roles.for_nodes(data.columns)
-    if {"node_id", "feat"} <= set(nodes.header) and not data.columns.features:  # DGL's layout
+    is_dgl = "node_id" in nodes.header and not ("id" in nodes.header or data.columns.id)
+    if is_dgl and "feat" in nodes.header and not data.columns.features:
         data = _with_columns(data, features=("feat",))
-        roles = Roles.for_nodes(data.columns)
-    if "node_id" in nodes.header and "id" not in nodes.header and "split" not in nodes.header:
+    if is_dgl and "graph_id" in nodes.header and not data.columns.graph:
+        data = _with_columns(data, graph="graph_id")
+    roles = Roles.for_nodes(data.columns)
+    if is_dgl and "split" not in nodes.header:
         roles = replace(roles, given=roles.given | dict.fromkeys(MASKS, ""))
     return with_sides(graph_with_nodes(edges, nodes.read(roles), data), edges, data)
 

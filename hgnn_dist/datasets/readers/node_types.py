@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.ends import PEOPLE, kind_of, two_sides
 from hgnn_dist.datasets.readers.names import ENDS, encode_labels, read_names
-from hgnn_dist.datasets.readers.table import Table, is_text
+from hgnn_dist.datasets.readers.table import Table, first_true, is_text
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
@@ -58,6 +58,25 @@ def split_by_type(graph: Graph, edges: Table) -> Graph:
     )
 
 
+def types_from_ends(edges: Table, ends: np.ndarray, count: int) -> tuple[dict[str, Any], Table]:
+    """Give `count` nodes with distinct ids the types that their [A, 2] `ends` have in `edges`.
+
+    Returns:
+        The fields of `Graph`, and the table. If a node has two types, there are none, and a note.
+    """
+    cells = pa.concat_arrays([*(_type_names(edges, it) for it in END_TYPES), pa.array([""])])
+    nodes, row_of = ends.T.ravel(), np.full(count, len(cells) - 1)
+    row_of[nodes] = np.arange(len(nodes))
+    types = cells.take(row_of)
+    if (row := first_true(pc.not_equal(types.take(nodes), cells[:-1]))) is None:
+        return read_types(Table(edges.path, {"type": types})), edges
+    note = (
+        f"{' and '.join(map(edges.name, END_TYPES))} ignored: a node of {edges.place(row % len(ends))} "
+        "has another type elsewhere. If those are two nodes, give the nodes a column `type`."
+    )
+    return {}, edges.recast("src_type", "").recast("dst_type", "").noting(note)
+
+
 def look_up_typed(
     edges: Table, ids: pa.Array, types: dict[str, Any], data: DataConfig
 ) -> np.ndarray:
@@ -84,7 +103,7 @@ def look_up_typed(
     ]
     kinds: list[Any]
     if has_end_types(edges):
-        fault = "is not a type in the table of nodes"
+        fault = "is not a type in the table of nodes. Correct it, or set data.columns.src_type=none"
         kinds = [
             edges.look_up(it, _type_names(edges, it), pa.array(names), fault) for it in END_TYPES
         ]

@@ -12,7 +12,7 @@ from hgnn_dist.datasets.readers.attributes import read_split
 from hgnn_dist.datasets.readers.build import graph_from_ids
 from hgnn_dist.datasets.readers.columns import named_columns
 from hgnn_dist.datasets.readers.features import split_off_features
-from hgnn_dist.datasets.readers.names import infer_integers, read_names
+from hgnn_dist.datasets.readers.names import infer_integers, prefix_ids, read_names
 from hgnn_dist.datasets.readers.node_labels import with_node_labels
 from hgnn_dist.datasets.readers.node_types import read_types
 from hgnn_dist.datasets.readers.table import Table, quote
@@ -38,6 +38,8 @@ def graph_with_nodes(edges: Table, chunks: Iterable[Table], data: DataConfig) ->
     """Build a graph from a table of edges and the chunks of a table of nodes, in their order."""
     nodes, features = split_off_features(chunks, data.columns)
     types = read_types(nodes)
+    if "graph" in edges.columns and "graph" in nodes.columns:
+        edges, nodes = _with_ids_by_graph(edges, nodes)
     graph = graph_from_ids(
         read_ids(nodes, types.get("node_types")), edges, nodes.path.name, data, **types
     )
@@ -62,6 +64,18 @@ def with_node_columns(graph: Graph, nodes: Table, columns: ColumnsConfig) -> Gra
     if graph.node_types is None:
         graph = replace(graph, **read_types(nodes))
     return with_node_labels(graph, nodes, columns.label_separator)
+
+
+def _with_ids_by_graph(edges: Table, nodes: Table) -> tuple[Table, Table]:
+    """Where ids restart in each member graph, make node 17 of graph 3 the node "3:17"."""
+
+    def prefixed(table: Table, *roles: str) -> Table:
+        ids = {it: prefix_ids(read_names(table, "graph"), read_names(table, it)) for it in roles}
+        return replace(table, columns=table.columns | ids)
+
+    if len(nodes.columns["id"].unique()) < len(nodes):
+        edges, nodes = prefixed(edges, "src", "dst"), prefixed(nodes, "id")
+    return replace(edges, columns=edges.recast("graph", "").columns), nodes
 
 
 def _has_captions(graph: Graph, nodes: Table, edges: Table) -> bool:

@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
 from hgnn_dist.datasets.readers.columns import ENDS, Roles
-from hgnn_dist.datasets.readers.endpoints import read_ends
+from hgnn_dist.datasets.readers.endpoints import read_ends, unlisted_parents
 from hgnn_dist.datasets.readers.ends import is_parent
+from hgnn_dist.datasets.readers.names import read_names
 from hgnn_dist.datasets.readers.nodes import graph_with_nodes
 from hgnn_dist.datasets.readers.opened import OpenTable
-from hgnn_dist.datasets.readers.table import Table, concat_chunks, first_true, quote
+from hgnn_dist.datasets.readers.table import Table, concat_chunks, quote
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
 TEXT = r".*(name|title)|text|desc(ription)?|definition|gloss"
@@ -73,25 +74,35 @@ def _one_row_a_node(nodes: Table) -> Table:
 
 def _unlisted_roots(edges: Table) -> tuple[pa.Array, Table]:
     """Return the parents that have no row. They are the roots, unless the table has its own."""
-    child, parent = (edges.columns[end] for end in ENDS)
-    unlisted = pc.and_(parent.is_valid(), pc.invert(pc.is_in(parent, child)))
-    roots = parent.filter(unlisted).unique()
-    if (row := first_true(unlisted)) is None:
-        return roots, edges
-    if parent.null_count:
-        fault = "has no row of its own. Add one, or list it in data.missing_ids if it means none"
+    unlisted, edges = unlisted_parents(edges)
+    if edges.columns["dst"].null_count:
+        fault = (
+            "has no row of its own. Add one, or list it in data.missing_ids if it means none, or "
+            "name the column that parents refer to with data.columns.id"
+        )
         edges.refuse(unlisted, "dst", fault)
-    example = f"{quote(roots[0].as_py())} in {edges.place(row)}"
-    return roots, edges.noting(
-        f"Parents with no row, read as roots: {len(roots):,}, such as {example}."
-    )
+    return edges.columns["dst"].filter(unlisted).unique(), edges
 
 
 def _with_rows_for(roots: pa.Array, chunks: Iterator[Table]) -> Iterator[Table]:
-    """Add a blank row for each root. A message about one names the table's last row."""
+    """Add a blank row for each root."""
+    if not len(roots):
+        yield from chunks
+        return
     for chunk in chunks:
-        yield chunk
-    if len(roots):
-        blank = {role: pa.nulls(len(roots), cells.type) for role, cells in chunk.columns.items()}
-        ids = {"id": roots.cast(chunk.columns["id"].type)}
-        yield replace(chunk.take(np.full(len(roots), len(chunk) - 1)), columns=blank | ids)
+        yield replace(
+            chunk, columns=chunk.columns | {"id": read_names(chunk, "id").cast(roots.type)}
+        )
+    if "graph" in chunk.columns:
+        raise InputError(
+            f"{chunk.path}: the parent {quote(roots[0].as_py())} needs a row, with its graph."
+        )
+    blank = {role: pa.nulls(len(roots), cells.type) for role, cells in chunk.columns.items()}
+    last = chunk.take(np.full(len(roots), len(chunk) - 1))
+    yield replace(
+        last,
+        columns=blank | {"id": roots},
+        ids=roots,
+        rows=None,
+        lines=None if last.lines is None else last.lines[last.rows],
+    )

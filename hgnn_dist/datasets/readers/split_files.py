@@ -12,6 +12,7 @@ from hgnn_dist.datasets.readers.files import first_lines
 from hgnn_dist.datasets.readers.format import Files, Format
 from hgnn_dist.datasets.readers.layout import TRIPLE
 from hgnn_dist.datasets.readers.names import all_match
+from hgnn_dist.datasets.readers.numbers import as_times
 from hgnn_dist.datasets.readers.table import Table, concat_chunks
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
@@ -55,8 +56,12 @@ def _joined(tables: dict[str, Table]) -> Table:
     for split, table in tables.items():
         if set(table.columns) != set(first.columns):
             raise InputError(f"{table.path}: has other columns than {first.path.name}.")
-        names = pa.repeat(pa.scalar(split), len(table))
-        chunks.append(replace(table, columns=table.columns | {"split": names}))
+        if (table.lines is None) != (first.lines is None):
+            raise InputError(f"{table.path}: must be text or Parquet like {first.path.name}.")
+        columns = table.columns | {"split": pa.repeat(pa.scalar(split), len(table))}
+        if "time" in columns and pa.types.is_temporal(columns["time"].type):  # units may differ
+            columns["time"] = pa.array(as_times(columns["time"]))
+        chunks.append(replace(table, columns=columns))
     starts = np.cumsum([0, *map(len, chunks)]).tolist()
     parts = tuple(zip(starts, (it.path for it in chunks), strict=False))
     return replace(concat_chunks(chunks), parts=parts)

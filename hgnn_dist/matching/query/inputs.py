@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hgnn_dist.datasets.readers import from_object, read_graph, source_files
+from hgnn_dist.datasets.reading import AFRESH, Reading
 from hgnn_dist.datasets.source import Source, is_path, is_store, locate
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
@@ -46,7 +47,8 @@ def load(
     keys = store.manifest.settings if store else source.settings
     if directed is None and keys.get("data.directed", "auto") != "auto":
         directed = keys["data.directed"]
-    read = [_read_query(query, position, keys) for position, query in enumerate(queries)]
+    reading = Reading(store.manifest.reader_version) if store else AFRESH  # alike, or labels differ
+    read = [_read_query(query, position, keys, reading) for position, query in enumerate(queries)]
     target, loaded = _load_target(source, store, directed), []
     fit, noted = Fitter(target, directed is not None), defaultdict(list)
     for position, (name, graph, notes) in enumerate(read):
@@ -55,9 +57,9 @@ def load(
                 f"the query {name} is directed, but the target's format is not. Say which is meant "
                 "with --directed or --no-directed."
             )
-        if store and store.manifest.reader_version == 1 and graph.type_names and not graph.sides:
+        if graph.type_names and not (graph.sides or target.types):
             graph = replace(graph, node_types=None, type_names=())
-            notes.append("its node types are ignored, since the store was made without any.")
+            notes.append("its node types are ignored, since the target has no node types.")
         query, on_fit = fit(graph)
         loaded.append(Query(position, name, query))
         for note in (*notes, *on_fit):
@@ -87,7 +89,9 @@ def _load_target(source: Source, store: Store | None, directed: bool | None) -> 
     return LabelledGraph.of(graph, directed)
 
 
-def _read_query(given: Any, position: int, keys: Keys) -> tuple[str, Graph, list[str]]:
+def _read_query(
+    given: Any, position: int, keys: Keys, reading: Reading
+) -> tuple[str, Graph, list[str]]:
     """Return a query's name, graph and notes, after checking that it is small and connected."""
     if not is_path(given):
         read = partial(from_object, given, allow_no_edges=True)
@@ -104,7 +108,7 @@ def _read_query(given: Any, position: int, keys: Keys) -> tuple[str, Graph, list
         read = partial(read_graph, path, allow_no_edges=True)
         name = path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
     try:
-        graph, notes = read_like_target(read, keys)
+        graph, notes = read_like_target(lambda data: read(reading.settings(data)), keys)
     except InputError as error:
         if "data.columns." not in str(error):
             raise

@@ -110,7 +110,10 @@ def test_notes_tell_what_was_left_out_or_assumed(write, text, note):
         ("row,a,b\n7,1,2\n", "does not say which columns are the ends"),
         ("0,5,7\n1,7,9\n2,9,4\n", "may start with a row number"),
         ("1,2,0,5\n", "has 4 cells"),
-        ("ann likes bob\n", "may have its relation in the middle or at the end"),
+        (
+            "ann likes bob\ncy hates bob\nann fears bob\n",
+            "may have its relation in the middle or at the end",
+        ),
         ("1 2 3\n2 3 x\n3 4 1\n", "line 2: '2 3 x' has a third cell that is not a weight"),
         ("#go,zig\nc,zig\nzig,d\n", "line 1: '#go,zig' may be a comment or an edge"),
         ("1.0,2\n2.0,3\n", "line 1: src '1.0' is written as a float"),

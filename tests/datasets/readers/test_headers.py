@@ -9,7 +9,8 @@ from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, VAL
 
 FORWARD = """src,dst Source,Target ~from,~to from_id,to_id FromNodeId,ToNodeId src_id,dst_id id1,id2
     node_1,node_2 protein1,protein2 gene_a,gene_b u,v origin,destination head,tail subject,object
-    :START_ID,:END_ID sender,recipient source_node,target_node child,parent child_id,parent_id"""
+    :START_ID,:END_ID sender,recipient source_node,target_node child,parent child_id,parent_id
+    from_account,to_account SOURCE_SUB,TARGET_SUB start_stop_id,end_stop_id citing,cited"""
 
 
 @pytest.mark.parametrize("names", FORWARD.split())
@@ -68,7 +69,7 @@ def test_two_kinds_of_node_have_separate_ids(read, text, keys, types):
         ("user,item", {"data.bipartite": "false"}, False),
         (":START_ID(A),:END_ID(A)", {}, False),
         ("user1,user2", {}, False),
-        ("follower,followee", {}, True),
+        ("worker,boss", {}, True),
     ],
 )
 def test_one_kind_of_node(read, header, keys, noted):
@@ -100,7 +101,7 @@ def test_types_in_the_table_of_nodes_have_their_own_ids(read, labels, edges, key
         ("src,dst\n1,2\n", TYPED, "does not say the types of its ends"),
         ("user,item\n1,2\n2,1\n", TYPED, "line 3: user '2' is in the table of nodes, but not with"),
         ("user,item\n1,2\n", TYPED + "1,User,z\n", "line 5: id '1' is a duplicate"),
-        ("user,item\n1,2\n2,1\n", "id,label\n1,a\n2,b\n", "1 is both a user and a"),
+        ("user,item\n1,2\n2,1\n", "id,label\n1,a\n2,b\n", "1 is both user and item"),
     ],
 )
 def test_unclear_types_are_refused(write, refusal, edges, nodes, message):
@@ -202,3 +203,59 @@ def test_weights_in_any_locale(read, large):
         1250.5,
         0.5,
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "ends"),
+    [
+        ("user,item,start,end", ["user", "item"]),
+        ("user1,user2,game,player", ["user1", "user2"]),
+        ("user_id,item_id,parent_asin,rating", ["user_id", "item_id"]),
+        ("user_id,parent_asin,rating,time", ["user_id", "parent_asin"]),
+        ("start_date,end_date,from_stop,to_stop", ["from_stop", "to_stop"]),
+        ("user_id:token,item_id:token,rating:float,x", ["user_id:token", "item_id:token"]),
+    ],
+)
+def test_which_columns_are_the_ends(read, header, ends):
+    graph = read(f"{header}\n1,1,1,2\n2,3,3,4\n")
+    assert [it.name for it in graph.columns if it.use in ("src", "dst")] == ends
+    assert (len(graph.arcs.ends), graph.arcs.hierarchy) == (2, False)
+
+
+@pytest.mark.parametrize("header", ["drug,relation,disease", "h,r,t", "S,P,O"])
+def test_a_header_of_triples(read, arcs, header):
+    graph = read(f"{header}\naspirin,treats,pain\n")
+    assert (arcs(graph), graph.arcs.directed) == ([("aspirin", "pain", "treats")], True)
+
+
+def test_types_in_the_edges_leave_the_nodes_in_their_order(read, labels):
+    edges = "src,dst,src_type,dst_type\nbob,acme,person,firm\nann,bob,person,{}\n"
+    files = {
+        "edges.csv": edges.format("person"),
+        "nodes.csv": "id,label\nann,A\nbob,B\nacme,C\nx,D\n",
+    }
+    graph = read(files)
+    assert (graph.ids.to_pylist(), labels(graph)) == (["ann", "bob", "acme", "x"], list("ABCD"))
+    assert [graph.type_names[it] for it in graph.node_types] == ["person", "person", "firm", ""]
+    graph = read(files | {"edges.csv": edges.format("firm")})
+    assert (graph.node_types, labels(graph)) == (None, list("ABCD"))
+
+
+def test_types_in_the_edges_must_be_those_of_the_nodes(write, refusal):
+    edges, nodes = "src,dst,src_type,dst_type\n1,2,user,film\n", "id,type\n1,user\n2,user\n3,film\n"
+    assert "line 2: dst '2'" in refusal(write({"edges.csv": edges, "nodes.csv": nodes}))
+
+
+@pytest.mark.parametrize(
+    "rest", ["date\n1,2,2024-01-01\n2,3,unknown", "interaction\n1,2,0.5\n2,3,1"]
+)
+def test_a_column_with_only_a_like_name_never_stops_the_reading(read, rest):
+    graph = read(f"src,dst,{rest}\n")
+    assert (graph.arcs.times, graph.arcs.labels, graph.columns[2].use) == (None, None, "ignored")
+
+
+def test_ids_that_restart_in_each_graph(read, arcs):
+    edges = "graph_id,src_id,dst_id\n0,0,1\n1,1,0\n"
+    assert "an id is one node in all graphs" in read(edges).notes[0]
+    graph = read({"edges.csv": edges, "nodes.csv": "graph_id,node_id\n0,0\n0,1\n1,0\n1,1\n"})
+    assert arcs(graph) == [("0:0", "0:1", None), ("1:1", "1:0", None)]

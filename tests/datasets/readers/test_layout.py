@@ -108,3 +108,35 @@ def test_amazon_cd(dataset):
     graph = read_graph(dataset("amazon_cd"))
     assert [(graph.node_types == side).sum() for side in graph.sides] == [22_947, 18_395]
     assert [(graph.arcs.split == code).sum() for code in range(3)] == [328_779, 0, 93_522]
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "nodes", "edges"),
+    [
+        ("userId::movieId::rating\n1::1::5\n2::1::3\n", {}, 3, 2),
+        ("1\tGarden\n2\tGarden > Pots\n3\tGarden > Seeds\n", {}, 3, 2),
+        ("Garden > Pots,12\nGarden > Seeds,4\n", {}, 3, 2),
+        ("k__B; p__F; c__X\nk__B; p__F; c__Y\nk__B; p__G; c__Z\n", {}, 6, 5),
+        ("ann born_in UK\nbob lives_in UK\nann works_in UK\n", {}, 3, 2),
+        ("one,two,three\na,is,b\nb,is,c\n", {"data.first_line": "header"}, 3, 2),
+        ("5\n2\n0 1\n1 2\n", {}, 5, 2),
+        ("V1\tV2\n1\t10\t20\n2\t20\t30\n", {}, 3, 2),
+        ("a,b,{'weight': 1, 'x': 2}\nb,c,{}\n", {}, 3, 2),
+    ],
+)
+def test_other_layouts(read, text, keys, nodes, edges):
+    graph = read(text, keys)
+    assert (graph.num_nodes, len(graph.edges)) == (nodes, edges)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1::9::5::978\n1::6::3::979\n", "data.columns.names"),
+        ("Ann Lee E1 {}\nBo Ray E1 {}\n", "more than two ids"),
+        ("0 0 1 2\n1 1 3\n2 0 2 3 4\n", ".adjlist"),
+        ("a: b c\nb: c d\n", ".adjlist"),
+    ],
+)
+def test_a_refusal_names_the_layout(write, refusal, text, message):
+    assert message in refusal(write({"g.txt": text}) / "g.txt")

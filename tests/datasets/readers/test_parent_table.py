@@ -113,3 +113,15 @@ def test_icd10cm(dataset):
     graph = read_graph(dataset("icd10cm"))
     roots = graph.num_nodes - len(np.unique(graph.arcs.ends[:, 0]))
     assert (graph.num_nodes, len(graph.edges), roots) == (47_200, 47_178, 22)
+
+
+def test_a_root_with_no_row_may_differ_in_type(read):
+    graph = read({"t.parquet": {"id": [1, 2], "parent": ["all", "1"], "name": ["a", "b"]}})
+    assert graph.ids.to_pylist() == ["1", "2", "all"]
+    assert "such as '1' in g.csv, line 3" in read("id,parent\n001,\n002,1\n").notes[0]
+
+
+def test_rows_that_are_edges_keep_their_loops(read, arcs):
+    assert arcs(read("parent,child\n1,1\n1,2\n")) == [(1, 1, None), (2, 1, None)]
+    keys = {"data.columns.src": "a", "data.columns.dst": "manager"}
+    assert arcs(read("a,manager\n1,0\n2,2\n", keys)) == [(1, 0, None), (2, 2, None)]

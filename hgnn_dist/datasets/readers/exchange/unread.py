@@ -94,6 +94,7 @@ UNREAD = (
         _starts(r"p\s+[a-z]+\s+\d+\s+\d+\s*\n[aen]\s+\d", "c"),
         "Keep the lines that start with e or a, without that letter, as an edge list",
     ),
+    Unread("an LGL file", "lgl", _starts("(?!)"), "Load it with igraph, and save it as GraphML"),
     Unread(
         "a METIS file",
         "metis",

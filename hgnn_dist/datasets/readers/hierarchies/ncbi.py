@@ -19,6 +19,9 @@ def read_taxonomy(files: Files) -> Graph:
     has_divisions = matches(lines.text, r"^([^|]*\|){4}\s*[^\s|-]").any()
     taxa = _read_dump(lines, id=0, parent=1, **({"division": 4} if has_divisions else {}))
     ids = _read_keys(taxa)
+    if pc.min(ids).as_py() > 0:  # some tools give a root the parent 0
+        own, parent = taxa.columns["id"], taxa.columns["parent"]
+        taxa.columns["parent"] = pc.if_else(pc.equal(parent, "0"), own, parent)
     parents = _look_up(taxa, "parent", ids, "has no line of its own. The file may be cut short")
     children = np.flatnonzero(np.arange(len(ids)) != parents)  # a root is its own parent
     arcs = Arcs(np.stack([children, parents[children]], axis=1), hierarchy=True)

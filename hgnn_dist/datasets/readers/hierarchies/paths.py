@@ -22,6 +22,7 @@ from hgnn_dist.graph.graph import Graph
 # Google's "123 - A > B", and Shopify's "gid://shopify/TaxonomyCategory/ap-1 : A > B".
 WITH_ID = r"^(?P<id>\d+|gid://\S+?)(?:\pZ+\p{Pd}|\s*:)\pZ+(?P<path>.*)$"
 HEADER = f"{breadcrumbs.PATH_HEADER}|{breadcrumbs.CATEGORY_HEADER}"
+RATING = r"\d+(::[\d.]+)+"  # as MovieLens writes them
 OTHER_FORMAT = r"^([<>@{(\[]|\*\w)|[-=]>"  # XML, FASTA, RDF, JSON, Pajek, DOT
 
 
@@ -60,6 +61,8 @@ def opens(head: list[str]) -> bool:
     head = [line.encode(errors="replace").decode() for line in head if line[0] not in "#%"]
     lines = [line for line in _cells(pa.array(head, pa.string())).to_pylist() if line]
     if not lines or any(re.search(OTHER_FORMAT, line) for line in lines):
+        return False
+    if len({line.count("::") for line in lines}) == 1 and re.fullmatch(RATING, lines[-1]):
         return False
     headed = re.fullmatch(HEADER, lines[0]) is not None
     cells, _ = _split_ids(pa.array(lines[headed:], pa.string()))
