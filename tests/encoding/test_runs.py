@@ -100,3 +100,13 @@ def test_a_run_of_the_first_release_ignores_what_that_release_did(tmp_path, cach
     info = RunFolder.at(run).data_info()
     assert (info.fingerprint, info.reader_version, info.encoding) == (KARATE, 1, [])
     assert RunFolder.at(run).saved_config().data.columns.weight == ""
+
+
+def test_a_run_on_a_store_knows_the_stores_columns(tmp_path, cache):
+    edges = pd.DataFrame({"src": range(29), "dst": range(1, 30)})
+    nodes = pd.DataFrame({"id": range(30), "town": list("abc") * 10, "label": list("xyz") * 10})
+    hgnn_dist.partition((edges, nodes), 1, tmp_path / "store", {"data.columns.features": "town"})
+    keys = {"output.dir": tmp_path / "run", "train.epochs": 1, "output.pictures": False}
+    hgnn_dist.train(None, keys, graph=tmp_path / "store", progress=False)
+    on_source = hgnn_dist.predict(tmp_path / "run", graph=(edges, nodes))
+    assert on_source.equals(hgnn_dist.predict(tmp_path / "run"))

@@ -131,3 +131,12 @@ def test_a_node_table_refuses_its_source_once_that_is_read_with_other_nodes(tmp_
     assert not (tmp_path / "points.parquet").exists()
     with pytest.raises(InputError, match=f"{nodes} nodes, which is {how} than"):
         hgnn_dist.train(None, {"output.dir": run, "train.resume": True, "train.epochs": 2})
+
+
+def test_pairs_may_give_their_types_as_predict_writes_them(shop, tmp_path):
+    hgnn_dist.predict_to(shop[0], tmp_path / "top.csv", nodes=[25], top=3)
+    again = hgnn_dist.predict(shop[0], pairs=tmp_path / "top.csv")
+    assert again.equals(hgnn_dist.predict(shop[0], nodes=[25], top=3))
+    (tmp_path / "wrong.csv").write_text("src,dst,src_type,dst_type\n25,25,dst,dst\n")
+    with pytest.raises(InputError, match="'dst:25' is not among the 'src' nodes"):
+        hgnn_dist.predict(shop[0], pairs=tmp_path / "wrong.csv")

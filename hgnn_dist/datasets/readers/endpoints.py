@@ -67,10 +67,9 @@ def unlisted_parents(edges: Table) -> tuple[pa.Array, Table]:
     child, parent = (edges.columns[end] for end in ENDS)
     unlisted = pc.and_(parent.is_valid(), pc.invert(pc.is_in(parent, child)))
     if (row := first_true(unlisted)) is not None:
-        count, example = len(parent.filter(unlisted).unique()), quote(parent[row].as_py())
-        edges = edges.noting(
-            f"Parents with no row, read as roots: {count:,}, such as {example} in {edges.place(row)}."
-        )
+        count = len(parent.filter(unlisted).unique())
+        example = f"{quote(parent[row].as_py())} in {edges.place(row)}"
+        edges = edges.noting(f"Parents with no row, read as roots: {count:,}, such as {example}.")
     return unlisted, edges
 
 

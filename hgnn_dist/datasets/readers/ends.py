@@ -113,7 +113,9 @@ def parent_columns(header: Sequence[str]) -> list[int]:
     """
     words, found = [_word(name) for name in header], []
     for i, name in enumerate(header):
-        if PARENT.fullmatch(stem(name)) or PARENT.fullmatch(words[i]) or ((own := _own_column(words[i])) and {own, own + "id", *IDS} & {*words}):
+        own = _own_column(words[i])
+        has_own = own and {own, own + "id", *IDS} & {*words}
+        if has_own or PARENT.fullmatch(stem(name)) or PARENT.fullmatch(words[i]):
             found.append(i)
     return sorted(
         found, key=lambda i: (words[i].endswith("name"), not PARENT.fullmatch(stem(header[i])))

@@ -70,9 +70,10 @@ def types_from_ends(edges: Table, ends: np.ndarray, count: int) -> tuple[dict[st
     types = cells.take(row_of)
     if (row := first_true(pc.not_equal(types.take(nodes), cells[:-1]))) is None:
         return read_types(Table(edges.path, {"type": types})), edges
+    columns, place = " and ".join(map(edges.name, END_TYPES)), edges.place(row % len(ends))
     note = (
-        f"{' and '.join(map(edges.name, END_TYPES))} ignored: a node of {edges.place(row % len(ends))} "
-        "has another type elsewhere. If those are two nodes, give the nodes a column `type`."
+        f"{columns} ignored: a node of {place} has another type elsewhere. If those are two nodes, "
+        "give the nodes a column `type`."
     )
     return {}, edges.recast("src_type", "").recast("dst_type", "").noting(note)
 
