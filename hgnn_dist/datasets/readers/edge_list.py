@@ -100,9 +100,7 @@ def _is_header(top: Lines, row: int, separator: str, data: DataConfig) -> bool:
         return False
     if is_known_header(cells) or not cells[0] or data.first_line == "header":
         return True
-    if not below:
-        return not find_ends(cells)
-    if separator == " " and any(len(it) == len(cells) for it in head[:row]):
+    if not below or (separator == " " and any(len(it) == len(cells) for it in head[:row])):
         return False
     ends = find_ends(cells) or find_parent(cells, data) or range(len(cells))
     names = {cells[i] for i in ends}

@@ -60,7 +60,8 @@ def find_layout(head: list[str]) -> Layout | None:
     whole = len(head) < FULL_HEAD and sum(map(len, head)) < 60_000
     head = head if whole else head[:-1]  # the last may be cut short
     head = [line.encode(errors="replace").decode() for line in head]  # Arrow takes only UTF-8
-    separator = next((mark for mark in "\t;|," if head and mark in head[-1]), " ")
+    last = next((line for line in reversed(head) if line[0] not in "#%"), "")
+    separator = next((mark for mark in "\t;|," if mark in last), " ")
     while head and not is_row(head[0], separator):
         head = head[1:]
     rows = [filled_cells(line, separator) for line in head]

@@ -129,7 +129,7 @@ def test_a_column_of_lists(read, links):
         ("l1,l2\nA,B\nA,C\n,D", {}, "line 4: l1 is blank, which may mean the same as above"),
         ("sku,l1,l2\nx,A,B\nA,A,B", {}, "line 3: two nodes would have the id 'A'"),
         ("x,y\nA,B", {"levels": ["x", "z"]}, "has no column 'z'; its columns are x, y"),
-        ("kingdom,phylum\n", {}, "has no rows"),
+        ("a,b\n", {"levels": ["a", "b"]}, "has no rows"),
     ],
 )
 def test_faults_are_named(read, text, columns, message):
