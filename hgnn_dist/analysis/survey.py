@@ -1,24 +1,18 @@
 """Compute a graph's statistics, and advise on hyperbolic space and on suitable tasks."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
+from hgnn_dist.analysis import advice
 from hgnn_dist.analysis.hyperbolicity import components, hyperbolicity, rewired
 from hgnn_dist.analysis.reading import reading, split_sizes
+from hgnn_dist.datasets.readers.cycles import find_cycle
 from hgnn_dist.datasets.readers.nodes import CAPTION
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.encoding.encode import describe_features
 from hgnn_dist.graph.graph import MISSING, Graph
-
-# Thresholds of the advice. docs/inspect.md has the measurements that they were chosen from.
-SMALL_COMPONENT = 100  # nodes
-SHORT_DISTANCE = 3.0  # hops
-TREE_LIKE = 1 / 3  # mean delta / mean delta of the rewired graph
-BRANCHING = 3.0  # mean distance / log2(nodes); under 2 for a binary tree
-FLAT = 0.1  # mean delta / mean distance
 
 
 def survey(
@@ -70,7 +64,11 @@ def survey(
         "notes": [*graph.notes, *graph.simplified],
         **reading(graph),
     }
-    return {**report, "advice": _advice(report), "tasks": _tasks(report)}
+    is_hierarchy = _is_hierarchy(graph, report)
+    return report | {
+        "advice": advice.on_hyperbolic_space(report, is_hierarchy),
+        "tasks": advice.suitable_tasks(report, is_hierarchy),
+    }
 
 
 def _labels(graph: Graph) -> dict[str, Any] | None:
@@ -101,42 +99,13 @@ def _tree_likeness(graph: Graph, seed: int) -> dict[str, Any] | None:
     return {**measured._asdict(), "rewired_mean_delta": baseline.mean_delta if baseline else 0.0}
 
 
-def _advice(report: dict[str, Any]) -> str:
-    """Return one line on whether hyperbolic space is likely to help."""
-    shape, size = report["hyperbolicity"], report["components"]["typical"]
-    if shape is None or size < SMALL_COMPONENT:
-        return f"Unlikely to matter: a typical component has only {size} node(s)."
-    delta, distance = shape["mean_delta"], shape["mean_distance"]
-    if distance < SHORT_DISTANCE:
-        return (
-            f"Unlikely to matter: nodes are only {distance:.1f} hops apart, so delta says little."
-        )
-    if delta <= TREE_LIKE * shape["rewired_mean_delta"]:
-        if distance > BRANCHING * math.log2(size):
-            return "Unclear: the graph is tree-like, but made of long chains that seldom branch."
-        return "Likely to help: the graph is tree-like, and it branches."
-    if delta >= FLAT * distance:
-        return "Unlikely to help: delta is large for the distances, as on a grid or a ring."
-    return (
-        "Unclear: delta is small, but so is that of a random graph with these degrees. "
-        "Compare with a Euclidean model."
-    )
-
-
-def _tasks(report: dict[str, Any]) -> dict[str, str]:
-    """Return task name -> reason, for each task that can be trained on the data."""
-    tasks, labels = {}, report["labels"]
-    classes = len(labels["classes"]) if labels else 0
-    several = labels and labels["multi_label"]
-    has_features = report["features"] != 0  # None stands for a pretrained model's
-    if (report["graphs"] or 0) > 1 and report["hyperbolicity"] and not several:
-        tasks["subgraph_matching"] = f"{report['graphs']:,} member graphs"
-    if classes > 1 and labels["classes"][0]["nodes"] > 1:  # or no class has a node left to test on
-        inputs = "" if has_features else ", but no features"
-        tasks["node_classification"] = f"{classes:,} classes{inputs}"
-    # An edge that is held out of a forest leaves no path between its ends.
-    if report["edges"] > report["nodes"] - report["components"]["count"]:
-        tasks["link_prediction"] = "other paths hint at a missing edge"
-    elif has_features and report["edges"]:
-        tasks["link_prediction"] = "from features only, since there are no cycles"
-    return tasks
+def _is_hierarchy(graph: Graph, report: dict[str, Any]) -> bool:
+    """Tell whether `task=hierarchy` takes the graph, and the file or its shape suggests it."""
+    arcs, spanning = graph.source_arcs, advice.forest_edges(report)
+    if not spanning or graph.sides or (report["graphs"] and not arcs.hierarchy):
+        return False
+    if not arcs.oriented:
+        return bool(report["edges"] == spanning)
+    if not (arcs.hierarchy or report["edges"] <= advice.NEARLY_A_FOREST * spanning):
+        return False
+    return len(find_cycle(arcs.ends, graph.num_nodes)) < 2  # a self-loop may mark a root

@@ -1,10 +1,12 @@
 """Looking at a graph before training on it."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from hgnn_dist.api.sources import located
 from hgnn_dist.config import settings
+from hgnn_dist.config.arguments import as_words
 
 
 def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -20,7 +22,7 @@ def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str
     data = settings.data_only(overrides or {}, "inspection")
 
     from hgnn_dist.analysis.survey import survey
-    from hgnn_dist.datasets.source import is_store
+    from hgnn_dist.datasets.source import is_path, is_store
 
     found = located(source, data, settings.flatten(overrides or {}))
     if found.path and is_store(found.path):
@@ -28,5 +30,12 @@ def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str
         from hgnn_dist.store.stored_graph import graph_from_store
 
         encoder = Store(found.path).manifest.settings.get("data.text_encoder", "")
-        return survey(graph_from_store(found.path), data.split_seed, None, encoder)
-    return survey(found.read(), data.split_seed, found, data.text_encoder)
+        report = survey(graph_from_store(found.path), data.split_seed, None, encoder)
+    else:
+        report = survey(found.read(), data.split_seed, found, data.text_encoder)
+    task = next(iter(report["tasks"]), None)
+    if not (task and is_path(source)):
+        return report | {"command": None}
+    keys = {"task": task, "data.path": found.data.path, **settings.flatten(overrides or {})}
+    words = shlex.join(as_words({key: value}) for key, value in keys.items())
+    return report | {"command": f"hgnn-dist train {words}"}

@@ -12,7 +12,7 @@ from hgnn_dist.hierarchy.structure import Hierarchy
 from hgnn_dist.jit import compiled
 
 EDGE_LENGTH = 2.5
-LONGEST_EDGE = 16.0
+LONGEST_EDGE = 30.0
 
 
 def construct(
@@ -21,6 +21,7 @@ def construct(
     hyperbolic: bool = True,
     length: float = EDGE_LENGTH,
     reserve: float = 1.0,
+    max_radius: float = MAX_RADIUS,
 ) -> Polar:
     """Place every node of a forest.
 
@@ -30,16 +31,21 @@ def construct(
         hyperbolic: If false, the same construction is made in Euclidean space.
         length: The length of an edge, unless its node has so many children that they need more.
         reserve: The share of the longest path below a node for which its edge leaves room.
+        max_radius: No point lies farther from the origin. By default flat points are not limited.
     """
     tree = _hung_from_centroids(forest)
     fan_outs = np.diff(tree.children.indptr)
     sizes, which = np.unique(set_size(fan_outs + 1), return_inverse=True)  # one is the parent's
     sets, chords = zip(*(spread(size, dim) for size in sizes.tolist()), strict=True)
     # Siblings at distance l from their parent, a chord c apart, have sinh(d / 2) = c sinh(l) / 2.
-    needed = np.arcsinh(2 * np.sinh(0.55 * length) / np.array(chords))
+    # They should be farther from each other than from the parent, and than from their children.
+    narrow = 1 / np.array(chords)
+    needed = np.maximum(
+        2 * np.arccosh((1.1 * narrow).clip(1)), np.arcsinh(2 * np.sinh(0.55 * length) * narrow)
+    )
     lengths = np.clip(needed, length, LONGEST_EDGE) if hyperbolic else np.full(len(sizes), length)
     first_rows = np.r_[0, sizes.cumsum()][which]
-    limit = MAX_RADIUS if hyperbolic else np.inf
+    limit = max_radius if hyperbolic or max_radius != MAX_RADIUS else np.inf
     radii, directions = _place(
         tree.order,
         *tree.children,

@@ -52,15 +52,20 @@ class Polar(NamedTuple):
 
 
 @inlined
+def squared_chord(a: int, b: int, directions: np.ndarray) -> float:
+    total = 0.0
+    for k in range(directions.shape[1]):
+        total += (directions[a, k] - directions[b, k]) ** 2
+    return total
+
+
+@inlined
 def distance(a: int, b: int, radii: np.ndarray, directions: np.ndarray, hyperbolic: bool) -> float:
     """Return the distance d between two points, from a sum of terms that cannot cancel:
 
     sinh(d / 2)^2 = sinh((r - s) / 2)^2 + sinh(r) sinh(s) |u - v|^2 / 4
     """
-    chord = 0.0
-    for k in range(directions.shape[1]):
-        chord += (directions[a, k] - directions[b, k]) ** 2
-    r, s = radii[a], radii[b]
+    r, s, chord = radii[a], radii[b], squared_chord(a, b, directions)
     if not hyperbolic:
         return math.sqrt((r - s) ** 2 + r * s * chord)
     square = math.sinh((r - s) / 2) ** 2 + math.sinh(r) * math.sinh(s) * chord / 4

@@ -7,7 +7,7 @@ import numpy as np
 
 from hgnn_dist.evaluation.reconstruction import distortion
 from hgnn_dist.graph.adjacency import Adjacency
-from hgnn_dist.hierarchy.polar import Polar, distance
+from hgnn_dist.hierarchy.polar import Polar, distance, squared_chord
 from hgnn_dist.jit import compiled
 
 QUERIES = 2000  # for each of validation and test
@@ -103,7 +103,10 @@ def _precisions(
             gap = max(abs(keys[node] - keys[own]) - 1e-14, 0.0)
             if abs(radii[node] - radii[own]) > reach or sizes[own] * sizes[node] * gap**2 > bound:
                 continue
-            if node != own:
+            if (
+                node != own
+                and sizes[own] * sizes[node] * squared_chord(own, node, directions) <= bound
+            ):
                 found = distance(own, node, radii, directions, hyperbolic)
                 as_close[np.searchsorted(to_linked, found * (1 - 1e-12))] += 1
         ranks = np.searchsorted(to_linked, to_linked * (1 + 1e-12), "right")

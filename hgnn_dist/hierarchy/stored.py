@@ -31,21 +31,26 @@ class StoredHierarchy(NamedTuple):
         """Read every partition's arcs as leading from child to parent.
 
         Raises:
-            InputError: If the edges have no direction or form a cycle. `name` names the graph.
+            InputError: If the edges form a cycle. `name` names the graph.
         """
         manifest, rows = store.manifest, store.source_rows()
-        if not manifest.oriented:
-            raise InputError(
-                f"{name} does not say which end of an edge is the parent, so it is no hierarchy. "
-                "Use task=link_prediction."
-            )
         nodes = np.empty_like(rows)
         nodes[rows] = np.arange(len(rows))
         hierarchy, notes = Hierarchy.of(rows[store.array(fields.ARCS)[:, :2]], len(rows)), []
+        if not manifest.oriented:
+            forest = Hierarchy.spanning(hierarchy.neighbours)
+            if len(forest.edges) < len(hierarchy.edges):
+                raise InputError(
+                    f"{name} has cycles, and does not say which end of an edge is the parent, so "
+                    "it is no hierarchy. Use task=link_prediction."
+                )
+            note = f"The edges of {name} have no direction, so each tree's first node is its root."
+            return cls(forest, rows, nodes, (note,))
         if len(hierarchy.order) < len(rows):
             ids, edges = store.nodes(["id"])[0].combine_chunks().take(nodes), hierarchy.edges
+            cycle = describe_cycle(ids, edges, find_cycle(edges, len(rows)))
             raise InputError(
-                f"{name} is no hierarchy: {describe_cycle(ids, edges, find_cycle(edges, len(rows)))}. "
+                f"{name} is no hierarchy: {cycle}. "
                 "List each edge once, from child to parent, or use task=link_prediction."
             )
         if (implied := hierarchy.is_implied()).any():

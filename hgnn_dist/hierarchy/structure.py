@@ -35,6 +35,18 @@ class Hierarchy:
         codes = codes[np.diff(codes, prepend=-1) > 0]
         return cls(np.stack(np.divmod(codes, num_nodes), axis=1), num_nodes)
 
+    @classmethod
+    def spanning(cls, neighbours: Adjacency, roots: np.ndarray | None = None) -> "Hierarchy":
+        """Return a breadth-first forest of an undirected graph.
+
+        Args:
+            roots: [N] all nodes. Each component's root is its first here, by default its lowest.
+        """
+        count = neighbours.num_nodes
+        parent = _breadth_first_parents(np.arange(count) if roots is None else roots, *neighbours)
+        children = np.flatnonzero(parent != np.arange(count))
+        return cls(np.c_[children, parent[children]], count)
+
     @cached_property
     def parents(self) -> Ragged:
         return lists_of(self.edges[:, 0], self.edges[:, 1], self.num_nodes)
@@ -79,6 +91,25 @@ class Hierarchy:
 
 
 @compiled
+def _breadth_first_parents(
+    roots: np.ndarray, indptr: np.ndarray, indices: np.ndarray
+) -> np.ndarray:
+    parent, queue, done, count = np.full(len(roots), -1), np.empty(len(roots), np.int64), 0, 0
+    for root in roots:
+        if parent[root] < 0:
+            parent[root], queue[count] = root, root
+            count += 1
+        while done < count:
+            node = queue[done]
+            done += 1
+            for other in indices[indptr[node] : indptr[node + 1]]:
+                if parent[other] < 0:
+                    parent[other], queue[count] = node, other
+                    count += 1
+    return parent
+
+
+@compiled
 def _parents_first(waiting: np.ndarray, indptr: np.ndarray, children: np.ndarray) -> np.ndarray:
     """Sort topologically, by Kahn's method. `waiting` is each node's number of parents."""
     order, roots = np.empty(len(waiting), np.int64), np.flatnonzero(waiting == 0)
@@ -111,7 +142,7 @@ def mark_ancestors(
     indptr: np.ndarray,
     parents: np.ndarray,
 ) -> int:
-    """Set `marks` to `mark` for a node's ancestors. List the new ones in `found`, and count them."""
+    """Set `marks` to `mark` for a node's ancestors. List new ones in `found`, and count them."""
     done, count = 0, 0
     while True:
         for parent in parents[indptr[node] : indptr[node + 1]]:

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -67,10 +68,9 @@ def test_several_labels_a_node_and_spooled_features():
     [
         (nx.balanced_tree(3, 6), "Likely to help", False),
         (nx.path_graph(500), "long chains", False),
-        (nx.star_graph(500), "hops apart", False),
-        (nx.grid_2d_graph(30, 30), "Unlikely to help", True),
-        (nx.gnm_random_graph(2000, 8000, seed=0), "a random graph", True),
-        (nx.disjoint_union_all([nx.cycle_graph(8)] * 30), "only 8 node", True),
+        (nx.DiGraph([*nx.bfs_tree(nx.balanced_tree(3, 3), 0).edges, (1, 39)]), "Likely", True),
+        (nx.cycle_graph(100, nx.DiGraph), "no hierarchy", True),
+        (nx.grid_2d_graph(30, 30), "no hierarchy", True),
     ],
 )
 def test_the_advice(graph, advice, links):
@@ -113,3 +113,11 @@ def test_nothing_heavy_is_imported(words, shown, unwanted):
     assert shown in done.stdout
     assert "argparse" in imported
     assert not imported & unwanted
+
+
+def test_the_command_that_is_recommended_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "our tree.csv").write_text("no,up\n1,\n2,1\n3,1\n4,2\n")
+    command = hgnn_dist.inspect("our tree.csv", {"data.columns.parent": "up"})["command"]
+    assert command.startswith("hgnn-dist train task=hierarchy ")
+    assert run([*shlex.split(command)[1:], "output.pictures=false"]) == 0
