@@ -60,7 +60,7 @@ def _describe(report: dict[str, Any]) -> dict[str, str]:
         **_hyperbolicity(report["hyperbolicity"]),
         "hyperbolic space": report["advice"],
         "suits": "\n".join(tasks) or "no training task; `match` can still search it",
-        "start with": report["command"] or "",
+        "start with": report.get("command") or "",
         "notes": "\n".join(report["notes"]),
     }
 
