@@ -18,7 +18,7 @@ from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.keyed import mix
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.hierarchy.examples import NEAREST, OTHERS, draw_ancestor, draw_others, keep_nearest
-from hgnn_dist.hierarchy.polar import Polar
+from hgnn_dist.hierarchy.polar import Polar, squared_chord
 from hgnn_dist.hierarchy.structure import Hierarchy
 from hgnn_dist.jit import compiled, inlined
 
@@ -130,9 +130,7 @@ def _ranking_slopes(
 @inlined
 def _measure(a: int, b: int, at: _Points) -> tuple[float, float, float]:
     """Return |u - v|^2, d and sinh(d), or d again if flat. As `polar.distance`, with one log."""
-    chord = 0.0
-    for k in range(at.directions.shape[1]):
-        chord += (at.directions[a, k] - at.directions[b, k]) ** 2
+    chord = squared_chord(a, b, at.directions)
     across = at.sinh[a] * at.sinh[b] * chord
     if not at.hyperbolic:
         distance = math.sqrt((at.radii[a] - at.radii[b]) ** 2 + across)
