@@ -46,6 +46,7 @@ def embed(
     *,
     graph: Any = None,
     space: Literal["hyperboloid", "poincare", "tangent"] | None = None,
+    place: Any = None,
 ) -> dict[str, Any]:
     """Write each node's `id` and `embedding` to a Parquet file, and its `type` if ids need one.
 
@@ -56,6 +57,7 @@ def embed(
         graph: A path or a Python object to use in place of the graph that the run was trained on.
         space: The coordinates of a hyperbolic model: D + 1 on the hyperboloid, which is the
             default, or D in the Poincaré ball or the origin's tangent space.
+        place: For a hierarchy, new items as for `predict`. Their rows follow those of the nodes.
 
     Returns:
         The `file`, its number of `rows`, the `space` and its `curvature` K. Other models give the
@@ -65,11 +67,15 @@ def embed(
     if space not in (None, "hyperboloid", "poincare", "tangent"):
         raise InputError(f"the space is hyperboloid, poincare or tangent, not {space!r}.")
     job.task.predictor.check_embed(job.run, job.config, space)
+    if place is not None:
+        job.check_place()
     file = _new_file(out, ".parquet")
 
     from hgnn_dist.serving.questions import write_embeddings
 
-    return job.answer(partial(write_embeddings, space or "hyperboloid", file), out=file)
+    return job.answer(
+        partial(write_embeddings, space or "hyperboloid", file), out=file, place=place
+    )
 
 
 def predict(
@@ -80,8 +86,10 @@ def predict(
     nodes: Sequence[int | str] | None = None,
     pairs: PathLike | Sequence[tuple[int | str, int | str]] | None = None,
     top: int | None = None,
+    place: Any = None,
+    misplaced: bool = False,
 ) -> "pa.Table":
-    """Predict nodes' classes, their likeliest new links, or the probabilities of given links.
+    """Predict nodes' classes, their likeliest new links or parents, or the probabilities of pairs.
 
     Args:
         run: The run folder.
@@ -91,10 +99,16 @@ def predict(
             nodes, or for links in a bipartite graph those of the source side.
         pairs: For a link model, the pairs to score: an edge-list file, or a list of pairs of ids.
         top: How many labels or links to give for each node. By default a classifier gives the
-            labels that it predicts, and a link model 10 links.
+            labels that it predicts, a link model 10 links, and a hierarchy 5 parents.
+        place: For a hierarchy, new items whose parents to rank: a file, an Arrow table or a pandas
+            frame, with `id` and text or features.
+        misplaced: For a hierarchy, list the nodes that fit another parent better than their own,
+            the worst first. `top` then limits their number.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
+        Parents have `id`, `parent` and `probability`, and with `misplaced` also `current` and
+        `current_probability`.
         If types of node have their own ids, `type` follows, or `src_type` and `dst_type`.
     """
     import pyarrow.parquet as pq
@@ -102,7 +116,16 @@ def predict(
     with TemporaryDirectory(dir=cache_folder("scratch")) as folder:  # which all hosts see
         file = Path(folder, "predictions.parquet")
         return _predict(
-            run, file, overrides, graph, nodes, pairs, top, lambda _: pq.read_table(file)
+            run,
+            file,
+            overrides,
+            graph,
+            nodes,
+            pairs,
+            top,
+            place,
+            misplaced,
+            lambda _: pq.read_table(file),
         )
 
 
@@ -115,17 +138,19 @@ def predict_to(
     nodes: Sequence[int | str] | None = None,
     pairs: PathLike | Sequence[tuple[int | str, int | str]] | None = None,
     top: int | None = None,
+    place: Any = None,
+    misplaced: bool = False,
 ) -> dict[str, Any]:
     """Write the result of `predict` to a file, holding only a chunk of it in memory.
 
     Args:
         out: The Parquet or CSV file to create, a path or a URI.
-        run, overrides, graph, nodes, pairs, top: As for `predict`.
+        run, overrides, graph, nodes, pairs, top, place, misplaced: As for `predict`.
 
     Returns:
         The `file`, and its number of `rows`.
     """
-    return _predict(run, out, overrides, graph, nodes, pairs, top, dict)
+    return _predict(run, out, overrides, graph, nodes, pairs, top, place, misplaced, dict)
 
 
 def _predict(
@@ -136,11 +161,19 @@ def _predict(
     nodes: Sequence[int | str] | None,
     pairs: Any,
     top: int | None,
+    place: Any,
+    misplaced: bool,
     then: Callable[[Any], Any],
 ) -> Any:
     job = InferenceJob(run, overrides, graph)
     if pairs is not None and (nodes is not None or top is not None):
         raise InputError("--pairs scores the pairs given, and takes neither --id nor --top.")
+    if place is not None and (nodes is not None or pairs is not None or misplaced):
+        raise InputError("--place takes --top, but none of --id, --pairs and --misplaced.")
+    if misplaced and pairs is not None:
+        raise InputError("--misplaced takes --id and --top, but not --pairs.")
+    if place is not None or misplaced:
+        job.check_place()
     if top is not None and not 1 <= top <= MAX_TOP:
         raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
 
@@ -148,11 +181,13 @@ def _predict(
     from hgnn_dist.tasks.task import PredictRequest
 
     ends = None if pairs is None else _read_pairs(pairs, job.config.data.columns)
-    request = PredictRequest(None if nodes is None else _ids(nodes), ends, top)
+    ids = None if nodes is None else _ids(nodes)
+    request = PredictRequest(ids, ends, top, misplaced, place is not None)
     check = partial(job.task.predictor.check_predict, job.run, request)
     check(None)
     file = _new_file(out, ".parquet", ".csv")
-    return job.answer(partial(write_predictions, request, file), check=check, out=file, then=then)
+    question = partial(write_predictions, request, file)
+    return job.answer(question, check=check, out=file, then=then, place=place)
 
 
 def _ids(given: Sequence[int | str]) -> "pa.Array":

@@ -17,8 +17,8 @@ from hgnn_dist.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from hgnn_dist.datasets.reading import Reading
+    from hgnn_dist.hierarchy.placement.new_items import NewItems
     from hgnn_dist.launch.workers import Workers
-    from hgnn_dist.serving.worker import LoadedRun
     from hgnn_dist.store.store import Store
     from hgnn_dist.tasks.task import Task
 
@@ -54,19 +54,21 @@ class InferenceJob:
 
     def answer(
         self,
-        question: Callable[["LoadedRun"], Any],
+        question: Callable[..., Any],
         scoring: bool = False,
         check: Callable[["Store"], None] = lambda store: None,
         out: StoragePath | None = None,
         then: Callable[[Any], Any] = lambda answer: answer,
+        place: Any = None,
     ) -> Any:
-        """Run `question` on the workers, and return rank 0's result.
+        """Call `question` with the `LoadedRun` on the workers, and return rank 0's result.
 
         Args:
             scoring: If false, the graph needs no labels, and all its edges carry messages.
             check: Is called on the driver with the graph's store, before the workers start.
             out: The file that `question` writes, which the driver must be able to see.
             then: Is applied to the result on the driver. Under torchrun, all ranks get its value.
+            place: A file or table of items, which `question` then gets as the keyword `new`.
         """
         from hgnn_dist import launch
         from hgnn_dist.serving.worker import Reply, Request, serve
@@ -84,6 +86,7 @@ class InferenceJob:
                         "with that, they may have been trained on."
                     )
             check(store)
+            asked = question if place is None else partial(question, new=self._items(place, store))
 
             def receive(message: Reply | str) -> None:
                 if isinstance(message, Reply):
@@ -91,13 +94,24 @@ class InferenceJob:
                 else:
                     log.warning(message)
 
-            request = Request(config, store.path, self.run, question, not scoring)
+            request = Request(config, store.path, self.run, asked, not scoring)
             workers.run(partial(serve, request), receive)
             if out and not out.is_file():
                 raise InputError(f"{out} was written on another host. Give --out a shared folder.")
             return then(replies[0])
 
         return launch.drive(self.config.cluster, drive)
+
+    def check_place(self) -> None:
+        self.task.predictor.check_place(self.run, self._info)
+
+    def _items(self, given: Any, store: "Store") -> "NewItems":
+        from hgnn_dist.hierarchy.placement.new_items import read_items
+
+        items = read_items(given, self.config.data, self._info, store)
+        for note in items.notes:
+            log.warning(note)
+        return items
 
     def store(self) -> "Store":
         return self._store(self.config, None)

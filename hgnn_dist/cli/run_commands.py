@@ -26,11 +26,19 @@ def add_to(commands: Any) -> None:
     add = command("embed", _embed, "write every node's embedding")
     add("--out", required=True, metavar="FILE.parquet", help="with the columns id and embedding")
     add("--space", choices=["hyperboloid", "poincare", "tangent"], help="default: hyperboloid")
+    add("--place", metavar="FILE", help="also these new items of a hierarchy, under their parents")
 
-    add = command("predict", _predict, "predict classes or links")
+    add = command("predict", _predict, "predict classes, links or parents")
     add("--id", action="append", metavar="ID", help="only this ID or TYPE:ID; may be repeated")
-    add("--top", type=int, metavar="K", help="labels or new links a node (default: 1, or 10 links)")
+    add(
+        "--top",
+        type=int,
+        metavar="K",
+        help="answers a node (default: 1 label, 10 links, 5 parents)",
+    )
     add("--pairs", metavar="FILE", help="score these pairs of nodes, given as an edge list")
+    add("--place", metavar="FILE", help="rank parents for these items: id, and text or features")
+    add("--misplaced", action="store_true", help="list the nodes that fit another parent better")
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
 
 
@@ -44,7 +52,9 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 def _embed(arguments: argparse.Namespace) -> None:
     given = overrides(arguments.words)
-    written = hgnn_dist.embed(arguments.run, arguments.out, given, space=arguments.space)
+    written = hgnn_dist.embed(
+        arguments.run, arguments.out, given, space=arguments.space, place=arguments.place
+    )
     curvature = written.pop("curvature")
     print_table(written | {"curvature": f"-1/K with K = {curvature:.6g}" if curvature else ""})
 
@@ -52,6 +62,7 @@ def _embed(arguments: argparse.Namespace) -> None:
 def _predict(arguments: argparse.Namespace) -> None:
     given = overrides(arguments.words)
     options = {"nodes": arguments.id, "pairs": arguments.pairs, "top": arguments.top}
+    options |= {"place": arguments.place, "misplaced": arguments.misplaced}
     if arguments.out:
         print_table(hgnn_dist.predict_to(arguments.run, arguments.out, given, **options))
         return

@@ -200,6 +200,7 @@ class TrainConfig(Section):
     pretrain_epochs: int = Field(default=0, ge=0, lt=2**31)
     pretrain_batch_size: int = Field(default=0, ge=0, lt=2**31)
     freeze_encoder: bool = False
+    placement: bool = True
     patience: int = Field(default=100, ge=0)
     seed: Seed = 0
     resume: bool = False

@@ -15,6 +15,7 @@ from hgnn_dist.evaluation.inference import every_node
 from hgnn_dist.evaluation.sample import EmbeddingSample, sample_embeddings
 from hgnn_dist.geometry import ball
 from hgnn_dist.geometry.spaces import Hyperboloid, PoincareBall
+from hgnn_dist.hierarchy.placement.new_items import NewItems
 from hgnn_dist.hierarchy.polar import Polar
 from hgnn_dist.io.formats import EMBEDDINGS, PREDICTIONS
 from hgnn_dist.io.storage_path import StoragePath
@@ -37,25 +38,44 @@ def sample(run: LoadedRun) -> EmbeddingSample:
     return sample_embeddings(run.predictor().embed(), run.context.graph, NODES_DRAWN)
 
 
-def write_predictions(request: PredictRequest, out: StoragePath, run: LoadedRun) -> dict[str, Any]:
+def write_predictions(
+    request: PredictRequest, out: StoragePath, run: LoadedRun, new: NewItems | None = None
+) -> dict[str, Any]:
     """Write the predictor's rows to `out`, and return the `file` and its number of `rows`."""
-    return _write(run.predictor().predict(request), PREDICTIONS.as_metadata({}), out, run)
+    chunks = run.predictor().predict(request._replace(new=new))
+    return _write(chunks, PREDICTIONS.as_metadata({}), out, run)
 
 
-def write_embeddings(space: str, out: StoragePath, run: LoadedRun) -> dict[str, Any]:
-    """Write each node's id and embedding. `space` names the coordinates of hyperbolic ones."""
-    (table, own_space, curvature), graph = run.predictor().embed(), run.context.graph
+def write_embeddings(
+    space: str, out: StoragePath, run: LoadedRun, new: NewItems | None = None
+) -> dict[str, Any]:
+    """Write each node's id and embedding, and then those of any `new` items.
+
+    `space` names the coordinates of hyperbolic ones.
+    """
+    predictor, graph = run.predictor(), run.context.graph
+    table, own_space, curvature = predictor.embed()
     about = {"space": own_space if curvature is None else space, "curvature": curvature}
     ids = NodeIds(graph)
 
+    def with_rows(names: pa.Table, rows: Tensor) -> pa.Table:
+        values = rows.numpy() if curvature is None else _coordinates(rows, space, curvature)
+        offsets = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
+        lists = pa.ListArray.from_arrays(offsets, values.ravel())
+        return names[: len(lists)].add_column(1, "embedding", lists)
+
     def chunks() -> Iterator[pa.Table]:
+        added = [with_rows(pa.table({"id": new.ids}), predictor.embed_new(new))] if new else []
         for nodes in every_node(graph, table.chunk_rows // 2 + 1):
             rows = table.take(nodes if graph.group.rank == 0 else nodes[:0])
-            values = rows.numpy() if curvature is None else _coordinates(rows, space, curvature)
-            offsets = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
-            lists = pa.ListArray.from_arrays(offsets, values.ravel())
-            names = pa.table({"id": ids.of(nodes), **ids.type_columns(type=nodes)})
-            yield names[: len(lists)].add_column(1, "embedding", lists)
+            names = ids.of(nodes)
+            if new and new.ids.type != names.type:  # words beside numbers
+                names = names.cast(pa.string())
+            chunk = with_rows(pa.table({"id": names, **ids.type_columns(type=nodes)}), rows)
+            yield chunk
+        for it in added:
+            it = it.set_column(0, "id", it["id"].cast(names.type))
+            yield pa.concat_tables([chunk[:0], it], promote_options="default")  # with no `type`
 
     return _write(chunks(), EMBEDDINGS.as_metadata(about), out, run) | about
 

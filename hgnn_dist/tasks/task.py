@@ -7,7 +7,7 @@ The others run on the workers, which all make the same calls in the same order.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 from torch import Tensor, nn
@@ -23,6 +23,9 @@ from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
 from hgnn_dist.store.view import GraphView, view_of
+
+if TYPE_CHECKING:
+    from hgnn_dist.hierarchy.placement.new_items import NewItems
 
 Scores = dict[str, float]
 Shared = TypeVar("Shared")
@@ -43,6 +46,7 @@ TASK_KEYS = (
     "train.hard_negatives",
     "train.link_loss",
     "train.pretrain_batch_size",
+    "train.placement",
 )
 
 
@@ -180,6 +184,9 @@ class PredictRequest(NamedTuple):
     nodes: pa.Array | None
     pairs: tuple[pa.Array, pa.Array] | None
     top: int | None
+    misplaced: bool = False
+    place: bool = False
+    new: "NewItems | None" = None  # the items to place, which are read after the checks
 
 
 class Predictor(TaskComponent, ABC):
@@ -204,6 +211,15 @@ class Predictor(TaskComponent, ABC):
     @classmethod
     def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
         """Check a request: first with no `store`, and again once the graph has been read."""
+
+    @classmethod
+    def check_place(cls, run: RunFolder, info: DataInfo) -> None:
+        """Check that the model can rank parents, for `--place` and `--misplaced`."""
+        raise InputError(f"{run} is no hierarchy. Placing items needs a run of task=hierarchy.")
+
+    def embed_new(self, items: "NewItems") -> Tensor:
+        """Return the [M, dim] embeddings of new items, if `check_place` allows them."""
+        raise NotImplementedError
 
     @abstractmethod
     def embed(self) -> Embeddings:
@@ -238,6 +254,10 @@ class Task(ABC):
     @abstractmethod
     def build_model(self, context: Context) -> nn.Module:
         """Build the model on the CPU. Its shape must follow from `config` and `info` alone."""
+
+    def takes_steps(self, info: DataInfo) -> bool:
+        """Tell whether a run on such data trains the objective, if the task has one."""
+        return True
 
     def initialise(self, context: Context, model: Any) -> None:
         """Do what a new run needs before its first step, and a loaded model has had done."""

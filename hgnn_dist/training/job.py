@@ -76,7 +76,7 @@ def _train(job: Job, store: Store, group: Group, report: Report) -> nn.Module:
         if pretraining:
             task.start_from(model, _pretrain(job, pretraining, store, group, report))
     recorder = Recorder(context, model, job.run, job.start, report)
-    if task.objective:
+    if task.objective and task.takes_steps(context.info):
         Trainer(task.objective(context, model), recorder).fit()
     elif not recorder.restored:
         recorder.validate()

@@ -78,8 +78,11 @@ class Recorder:
     def save(self, training_state: dict[str, Any]) -> None:
         """Write a checkpoint, which also holds the trainer's own `training_state`."""
         self._check_current()
+        weights = to_host(self._model.state_dict())
+        # A tensor that is listed twice is saved once, which matters for a hierarchy's points.
+        weights |= {name: it for name, it in self._best.items() if it.equal(weights[name])}
         content = {
-            "model": to_host(self._model.state_dict()),
+            "model": weights,
             "best_model": self._best,
             "history": asdict(self.history),
             "curves": self.tensorboard.flush(),

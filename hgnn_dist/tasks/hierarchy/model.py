@@ -5,6 +5,9 @@ from torch import Tensor, nn
 
 from hgnn_dist.config.schema import Config
 from hgnn_dist.evaluation.inference import Embeddings
+from hgnn_dist.hierarchy.placement.new_items import has_text
+from hgnn_dist.hierarchy.placement.ranker import Ranker
+from hgnn_dist.hierarchy.placement.shortlist import num_signals
 from hgnn_dist.hierarchy.polar import Polar
 from hgnn_dist.hierarchy.stored import StoredHierarchy
 from hgnn_dist.runs.data_info import DataInfo
@@ -23,6 +26,7 @@ class HierarchyModel(nn.Module):
 
     Attributes:
         tangents: [N, dim] float64 tangent vectors at the origin, in the source's order.
+        ranker: Ranks the parents of new items. None if the run uses no features.
     """
 
     tangents: Tensor
@@ -33,6 +37,8 @@ class HierarchyModel(nn.Module):
         self.hyperbolic = config.hyperbolic
         shape = context.graph.num_nodes, config.dim
         self.register_buffer("tangents", torch.zeros(shape, dtype=torch.float64))
+        signals = num_signals(has_text(context.info.encoding))
+        self.ranker = Ranker(config, signals) if context.info.num_features else None
 
     def points(self) -> Polar:
         return Polar.of(self.tangents.cpu().numpy(), self.hyperbolic)

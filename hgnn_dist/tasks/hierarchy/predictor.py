@@ -5,16 +5,25 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import torch
+from torch import Tensor
 
 from hgnn_dist.config.schema import Config
+from hgnn_dist.datasets.readers.table import quote
 from hgnn_dist.errors import InputError
 from hgnn_dist.evaluation.inference import Embeddings
+from hgnn_dist.hierarchy.placement.new_items import NewItems
+from hgnn_dist.hierarchy.placement.points import points_under
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
+from hgnn_dist.store.node_ids import UNKNOWN
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.hierarchy.model import stored_hierarchy
+from hgnn_dist.tasks.hierarchy.placer import Placer
 from hgnn_dist.tasks.node_task import NodePredictor
 from hgnn_dist.tasks.task import PredictRequest
+
+DEFAULT_TOP = 5
 
 
 class HierarchyPredictor(NodePredictor):
@@ -30,16 +39,47 @@ class HierarchyPredictor(NodePredictor):
 
     @classmethod
     def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
-        if not request.pairs:
-            raise InputError(f"{run} is a hierarchy. Ask it about --pairs of nodes.")
+        if request.nodes is not None:
+            cls.check_place(run, run.data_info())
+        elif not (request.pairs or request.place or request.misplaced):
+            raise InputError(
+                f"{run} is a hierarchy. Ask it about --pairs of nodes, to --place new items, for "
+                "the parents of an --id, or for the nodes that look --misplaced."
+            )
+
+    @classmethod
+    def check_place(cls, run: RunFolder, info: DataInfo) -> None:
+        if not info.num_features:
+            raise InputError(
+                f"{run} cannot rank parents: its nodes had no text or features, there were too few "
+                "leaves, or train.placement was false. It can answer --pairs."
+            )
 
     @cached_property
     def embeddings(self) -> Embeddings:
         return self.model.embeddings(self.context)
 
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
-        assert request.pairs
-        yield self._is_a(np.stack([self.find(ids) for ids in request.pairs], axis=1))
+        if request.pairs:
+            yield self._is_a(np.stack([self.find(ids) for ids in request.pairs], axis=1))
+            return
+        nodes = None if request.nodes is None else self.find(request.nodes)
+        placer = Placer(self.context, self.model.ranker, self.ids)
+        if request.misplaced:
+            yield placer.misplaced(nodes, request.top)
+        elif request.new:
+            yield from placer.place(request.new, request.top or DEFAULT_TOP)
+        else:
+            assert nodes is not None
+            yield from placer.place_again(nodes, request.top or DEFAULT_TOP)
+
+    def embed_new(self, items: NewItems) -> Tensor:
+        if len(taken := np.flatnonzero(self.ids.find(items.ids) != UNKNOWN)):
+            name = quote(items.ids[taken[0]].as_py())
+            raise InputError(f"{name} is a node already, and has a point. Give new items new ids.")
+        parents = Placer(self.context, self.model.ranker, self.ids).best_parents(items)
+        hierarchy = self.context.shared(stored_hierarchy).hierarchy
+        return torch.from_numpy(points_under(self.model.points(), hierarchy, parents).tangents())
 
     def _is_a(self, pairs: np.ndarray) -> pa.Table:
         """Say for [P, 2] of the store's nodes whether the first lies under the second."""
