@@ -74,8 +74,8 @@ def read_items(given: Any, data: DataConfig, info: DataInfo, store: Store) -> Ne
     graph = Graph(read_ids(rows), np.empty((0, 2), np.int64), **found)
     if wants_text and graph.text is None:
         raise InputError(
-            f"{path}: has no text, which the run was trained on. Give it a column `text`, or `name` "
-            "and `description`."
+            f"{path}: has no text, which the run was trained on. Give it a column `text`, or "
+            "`name` and `description`."
         )
     if graph.text is not None and wants_text and len(info.encoding) == 1:
         rows.refuse(graph.text.is_null(), "id", "has no text, so it cannot be placed")

@@ -5,20 +5,20 @@ import math
 import numpy as np
 
 from hgnn_dist.hierarchy.placement.similarity import Similarity
-from hgnn_dist.hierarchy.placement.words import TERMS, Words, bag
+from hgnn_dist.hierarchy.placement.words import TERMS, Words, bag, heads
 from hgnn_dist.jit import compiled
 
-NUM_OVERLAPS = 20
+NUM_OVERLAPS = 26
 
 
 class Overlap:
-    """Compares items with nodes, knowing how often each word is handed down along [E, 2] `edges`."""
+    """Compares items with nodes, knowing how often [E, 2] `edges` hand each word down."""
 
     def __init__(self, nodes: Words, similarity: Similarity, edges: np.ndarray) -> None:
         self._nodes, self._similarity = nodes, similarity
         has = bag(nodes.stems)
         child, parent = has[edges[:, 0]], has[edges[:, 1]]
-        ends = child, parent, child.multiply(parent)
+        ends = child, parent, child.multiply(parent), child.multiply(heads(nodes)[edges[:, 1]])
         self._counts = np.stack([np.bincount(it.indices, minlength=TERMS) for it in ends], axis=1)
         self._marks = np.zeros(TERMS, np.uint8)
 
@@ -33,7 +33,7 @@ class Overlap:
         for row, parents in enumerate(counted):
             span = slice(*items.stems.indptr[row : row + 2])
             stems = items.stems.values[span]
-            _count(stems, parents, -1, *nodes.stems, self._counts)
+            _count(stems, parents, -1, *nodes.stems, nodes.name_lengths, self._counts)
             _compare(
                 stems,
                 positions[span],
@@ -45,7 +45,7 @@ class Overlap:
                 self._marks,
                 found[row],
             )
-            _count(stems, parents, 1, *nodes.stems, self._counts)
+            _count(stems, parents, 1, *nodes.stems, nodes.name_lengths, self._counts)
         return found
 
 
@@ -56,9 +56,14 @@ def _count(
     change: int,
     indptr: np.ndarray,
     stems: np.ndarray,
+    name_lengths: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Change the counts of words in a child, in a parent and in both, by an item's own edges."""
+    """Add or remove an item's own edges in the [TERMS, 4] counts.
+
+    They are of the edges with a word in the child, in the parent, in both, and both in the child
+    and at the end of the parent's name.
+    """
     own = set(item)
     for parent in parents:
         for stem in own:
@@ -66,6 +71,9 @@ def _count(
         for stem in set(stems[indptr[parent] : indptr[parent + 1]]):
             counts[stem, 1] += change
             counts[stem, 2] += change * (stem in own)
+        if name_lengths[parent]:
+            head = stems[indptr[parent] + name_lengths[parent] - 1]
+            counts[head, 3] += change * (head in own)
 
 
 @compiled
@@ -99,8 +107,16 @@ def _compare(
                 out[3] = max(out[3], at + length <= named and length < named)
                 out[4] = max(out[4], at + length == named and at > 0)
                 out[5] = max(out[5], at >= named)
-                out[6] = max(out[6], early)
+                if early > out[6]:  # the words around it tell a noun from what qualifies one
+                    after = rarity[item[at + length]] if at + length < len(item) else 0.0
+                    out[6], out[20] = early, min(after, 6) / 6
+                    out[21] = min(rarity[item[at - 1]], 6) / 6 if at > named else 0.0
+                    out[22] = 1 / (1 + at - named)
                 out[7] = max(out[7], at == 0 and length == named)
+        # How often the last word of this name, where a child has it, names that child's parent.
+        used, as_parent = counts[other[length - 1], 0], counts[other[length - 1], 3]
+        out[23], out[24] = (as_parent + 0.2) / (used + 2), math.log1p(as_parent) / 2
+        out[25] = out[23] * out[1]
         marks[other] = 1
         kept, lost, inherited, odds = 0.0, 0.0, 0.0, 0.0
         for stem in item:

@@ -14,10 +14,12 @@ LENGTH = 64
 LINKS = 2  # the most parents through which a candidate exchanges messages
 # How much each of the similarities counts in the shortlist: a node's own, and its best child's.
 WEIGHTS = np.array(
-    [[1.0, 0.3, 0.1, 0.1, 0.1, 0.0, 0.6, 0.0], [1.0, 0.3, 0.1, 0.1, 0.1, 0.5, 0.0, 0.0]], np.float32
+    [[0.8, 1.1, 0, 0.1, 0, 0.1, 0.7, 0, 0], [0.7, 0.6, 0.15, 0.15, 0, 0.5, 0.2, 0.2, 0.05]],
+    np.float32,
 )
 PLAIN_WEIGHTS = np.array([[0.3, 1.0], [0.3, 1.0]], np.float32)
-SUMMARIES, SHAPES = 7, 5  # the signals for each measure, and those of the hierarchy alone
+SIZE_WEIGHT = 0.11  # of the logarithm of its number of children
+SUMMARIES, SHAPES = 8, 5  # the signals for each measure, and those of the hierarchy alone
 CHUNK_VALUES = 1 << 24
 
 
@@ -120,13 +122,16 @@ def _including(best: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def _scores(
     own: np.ndarray, as_child: np.ndarray, seen: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:
-    """Return [N] scores, from each node's similarity and that of its best child."""
-    best = np.float32(0.7) * as_child  # which a leaf has to make do with
+    """Return [N] scores, from each node's similarity, its best child's and its family's size."""
+    best, counts = np.float32(0.3) * as_child, np.zeros(len(own), np.int32)  # a leaf has no child
     for i in range(len(edges)):
-        if seen[edges[i, 0]]:
-            best[edges[i, 1]] = max(best[edges[i, 1]], as_child[edges[i, 0]])
+        child, parent = np.uint64(edges[i, 0]), np.uint64(edges[i, 1])
+        if seen[child]:
+            best[parent] = max(best[parent], as_child[child])
+            counts[parent] += 1
     for node in range(len(own)):
-        best[node] = best[node] + np.float32(0.6) * own[node] if seen[node] else -np.inf
+        size = SIZE_WEIGHT * math.log(np.float32(counts[node])) if counts[node] > 1 else 0.0
+        best[node] = best[node] + own[node] + size if seen[node] else -np.inf
     return best
 
 
@@ -147,7 +152,7 @@ def _best(scores: np.ndarray, count: int) -> np.ndarray:
 
 @compiled
 def _summarise(nodes: np.ndarray, similar: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Return [4, measures]: the best, second best and mean similarity of those seen, and a count."""
+    """Return [4, measures]: the two best and the mean similarity of those seen, and a count."""
     found, nodes = np.zeros((4, len(similar)), np.float32), nodes[seen[nodes]]
     for k in range(len(similar)):
         for node in nodes:
@@ -196,6 +201,7 @@ def _describe(
                 links[slot, linked] = slots[parent]
                 linked += 1
         count = families[node][3, 0]
+        kin[7] = np.log1p(np.maximum(kin[3] * count, 0)) / 2
         out[1], out[2] = count == 0, math.log1p(count) / 2
         out[3], out[4] = math.log1p(siblings) / 2, math.log1p(depths[node]) / 2
         out[SHAPES : SHAPES + kin.size] = kin.ravel()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hgnn_dist.graph.rows import Ragged
-from hgnn_dist.hierarchy.placement.words import TERMS, Words, bag
+from hgnn_dist.hierarchy.placement.words import CLAUSE, TERMS, Words, bag, heads
 from hgnn_dist.jit import compiled
 
 # Each measure compares a part of the item's text with a part of the node's.
@@ -18,6 +18,7 @@ TEXT_MEASURES = (
     ("opening", "opening"),
     ("opening", "name"),
     ("name", "opening"),
+    ("genus", "genus"),
 )
 COMMON_RARITY = 3.0  # a word of lower rarity, such as "the", counts as only a part of a position
 
@@ -64,7 +65,10 @@ class Similarity:
         if nodes.words:
             self.rarity = _rarity(bag(nodes.words.stems), visible)
             parts = self._parts(nodes.words)
-            own = {name: _rarity(parts[name], visible) for name in ("bigrams", "grams", "head")}
+            own = {
+                name: _rarity(parts[name], visible)
+                for name in ("bigrams", "grams", "head", "genus")
+            }
             self._rarities = dict.fromkeys(parts, self.rarity) | own
             self._by_term = {name: self._weighted(name, it).T.tocsr() for name, it in parts.items()}
 
@@ -101,25 +105,33 @@ class Similarity:
     def positions(self, words: Words) -> np.ndarray:
         """Return, for each stem, about how many uncommon ones precede it in its definition.
 
-        A stem of the name has -1.
+        The count starts again, from 1, after a semicolon. A stem of the name has -1.
         """
         stems, rows = words.stems, words.stems.row_ids()
         starts = (stems.indptr[:-1] + words.name_lengths)[rows]
         steps = np.minimum(self.rarity[stems.values] / COMMON_RARITY, 1).astype(np.float64) ** 2
-        before = np.r_[0, steps.cumsum()]
-        return np.where(np.arange(len(rows)) < starts, -1, before[:-1] - before[starts])
+        before = np.r_[0, (steps * (stems.values != CLAUSE)).cumsum()]
+        places = np.arange(len(rows))
+        clauses = np.maximum(starts, np.maximum.accumulate(places * (stems.values == CLAUSE)))
+        further = before[:-1] - before[clauses] + (clauses > starts)
+        return np.where(places < starts, -1, further)
 
     def _parts(self, words: Words) -> dict[str, csr_array]:
         """Return [R, TERMS] weights for each part of a text that TEXT_MEASURES names."""
         stems, rows, positions = words.stems, words.stems.row_ids(), self.positions(words)
         offsets = np.arange(len(rows)) - stems.indptr[rows]
         previous = np.where(offsets > 0, np.roll(stems.values, 1), 0)
+        bigrams = Ragged(stems.indptr, (previous * 1_000_003 + stems.values) % TERMS)
+        first = (positions >= 0) & (positions < 0.5)
         return {
+            # The first uncommon word of a definition, alone and with the word that follows it.
+            "genus": bag(stems, 1.0 * first)
+            + bag(bigrams, 1.0 * np.roll(first, 1) * (positions >= 0)),
             "words": bag(stems),
-            "bigrams": bag(Ragged(stems.indptr, (previous * 1_000_003 + stems.values) % TERMS)),
+            "bigrams": bag(bigrams),
             "grams": words.grams,
             "name": bag(stems, 1.0 * (positions < 0)),
-            "head": bag(stems, 1.0 * (offsets == words.name_lengths[rows] - 1)),
+            "head": heads(words),
             # A definition tends to name the kind of thing first, and then what sets it apart.
             "opening": bag(stems, (positions >= 0) / (1 + np.abs(positions))),
         }
@@ -132,7 +144,7 @@ class Similarity:
 
 
 def _rarity(terms: csr_array, visible: np.ndarray) -> np.ndarray:
-    # A count of 1 or 2 may be a hidden node's own and its parent's, and must look like a new word's.
+    # A hidden node counts here and a new item does not, which would show in the rarest words.
     counts = np.bincount(terms[visible].indices, minlength=TERMS).clip(min=2)
     return np.log((visible.sum() + 2) / counts).astype(np.float32)
 
@@ -143,7 +155,7 @@ def _squares(rows: np.ndarray | csr_array) -> np.ndarray:
 
 
 def _multiply(left: csr_array, right: csr_array, out: np.ndarray) -> None:
-    """Add a product to a dense matrix. SciPy would build a sparse one first, at 5 times the cost."""
+    """Add a product to a dense matrix. SciPy would build a nearly full sparse one first."""
     rows = np.arange(len(out)).repeat(np.diff(left.indptr))
     starts, stops = (right.indptr[left.indices + end].astype(np.int64) for end in (0, 1))
     _add_rows(rows, left.data, starts, stops, right.indices, right.data, out)

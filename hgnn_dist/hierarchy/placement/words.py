@@ -16,11 +16,12 @@ from scipy.sparse import csr_array
 from hgnn_dist.graph.rows import Ragged
 
 TERMS = 1 << 20
-WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(r"[^\W_]+|[;,(]")
 END_OF_NAME = re.compile(r": | is | [-\u2013\u2014] ")
 # A description often starts with the name, which has then been joined to its front once more.
 REPEATED_NAME = re.compile(r"^(.{1,80}?):? (?=\1(: | is ))")
 ENDING = re.compile(r"(?<=...)(ies|ied|ing|ed|es|(?<!s)s|e|y)$")
+CLAUSE = crc32(b";") % TERMS
 
 
 class Words(NamedTuple):
@@ -72,6 +73,14 @@ def bag(terms: Ragged, weights: np.ndarray | None = None) -> csr_array:
     greatest = np.maximum.reduceat(weights[weights > 0][order], firsts).astype(np.float32)
     places = np.divmod(codes[order][firsts], TERMS)
     return csr_array((greatest, places), (len(terms.indptr) - 1, TERMS))
+
+
+def heads(words: Words) -> csr_array:
+    """Return [R, TERMS] with a 1 for the last word of each name."""
+    lasts = words.stems.indptr[:-1] + words.name_lengths - 1
+    return bag(
+        words.stems, 1.0 * (np.arange(len(words.stems.values)) == lasts[words.stems.row_ids()])
+    )
 
 
 def _stem(word: str) -> int:
