@@ -71,7 +71,7 @@ def read_items(given: Any, data: DataConfig, info: DataInfo, store: Store) -> Ne
         rows, found = _read(table, columns, names, info.encoding)
     if not len(rows):
         raise InputError(f"{path}: has no rows, so there is nothing to place.")
-    graph = Graph(read_ids(rows), np.empty((0, 2), np.int64), **found)
+    graph = Graph(read_ids(rows), np.empty((0, 2), np.int64), columns=rows.uses(), **found)
     if wants_text and graph.text is None:
         raise InputError(
             f"{path}: has no text, which the run was trained on. Give it a column `text`, or "
@@ -91,7 +91,6 @@ def read_items(given: Any, data: DataConfig, info: DataInfo, store: Store) -> Ne
     parts = [_compact(np.asarray(features[rows], np.float32)) for rows in row_slices(features)]
     dense = all(isinstance(part, np.ndarray) for part in parts)
     matrix = np.concatenate(parts) if dense else vstack(list(map(csr_array, parts)), "csr")
-    notes = [note for note in notes if not note.startswith("The run's text came from")]
     return NewItems(graph.ids, matrix, graph.text if wants_text else None, tuple(notes))
 
 
@@ -107,14 +106,12 @@ def _read(
     theirs = [it.lower() for it in columns.text] or (entry or {}).get("columns", [])
     complete = bool(theirs) and set(theirs) <= set(header)
     text = (theirs if complete else [it for it in usual if it not in others]) if entry else []
-    kept = {
-        "features": columns.features if others - {"features"} or "features" not in header else (),
-        "categories": columns.categories,
-        "text": columns.text if complete else (),
-    }
-    if entry and not others:
-        kept["features"] = ()
-    roles = Roles({"id": id_name}, ("id",), ColumnsConfig(**kept), tuple(text))
+    chosen = ColumnsConfig(
+        features=() if entry and not others else columns.features,
+        categories=columns.categories,
+        text=columns.text if complete else (),
+    )
+    roles = Roles({"id": id_name}, ("id",), chosen, tuple(text))
     chunks = table.read(roles)
     if entry and not complete and len(text) > 1:
         chunks = map(_with_colon, chunks)

@@ -36,6 +36,7 @@ class Overlap:
             _count(stems, parents, -1, *nodes.stems, nodes.name_lengths, self._counts)
             _compare(
                 stems,
+                items.name_lengths[row],
                 positions[span],
                 candidates[row],
                 *nodes.stems,
@@ -79,6 +80,7 @@ def _count(
 @compiled
 def _compare(
     item: np.ndarray,
+    named: int,
     positions: np.ndarray,
     candidates: np.ndarray,
     indptr: np.ndarray,
@@ -89,11 +91,16 @@ def _compare(
     marks: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """Fill [C, NUM_OVERLAPS] for one item. `marks` is [TERMS] zeros, and is left so."""
-    named = (positions < 0).sum()
-    for slot, node in enumerate(candidates[candidates >= 0]):
+    """Fill [C, NUM_OVERLAPS] for one item, whose name is its first `named` stems.
+
+    Column 0 is the longest start of the candidate's text that the item has. 1 to 7, and 20 to 22,
+    say where the item has the candidate's name. 8 to 15 weigh the words that they share and do
+    not, by rarity and by how often each is handed down. 16 to 19 describe the lengths and the
+    name, and the rest how often such a name is the parent's. `marks` is [TERMS] zeros.
+    """
+    for slot, node in enumerate(candidates):
         other, length, out = stems[indptr[node] : indptr[node + 1]], name_lengths[node], found[slot]
-        if not length or not len(item):
+        if node < 0 or not length or not len(item):
             continue
         for at in range(len(item)):  # where the item has the start of the candidate's text
             run = 0
@@ -117,17 +124,20 @@ def _compare(
         used, as_parent = counts[other[length - 1], 0], counts[other[length - 1], 3]
         out[23], out[24] = (as_parent + 0.2) / (used + 2), math.log1p(as_parent) / 2
         out[25] = out[23] * out[1]
-        marks[other] = 1
+        for stem in other:
+            marks[stem] = 1
         kept, lost, inherited, odds = 0.0, 0.0, 0.0, 0.0
         for stem in item:
             rate = (counts[stem, 2] + 0.5) / (counts[stem, 0] + 1.5)
-            if marks[stem] & 1:
+            if marks[stem]:
                 kept, odds = kept + rarity[stem], odds + rate * rarity[stem]
             else:
                 lost, inherited = lost + rarity[stem], inherited - math.log(1 - rate)
                 out[8] = max(out[8], rate)
-        marks[other] = 0
-        marks[item] = 1
+        for stem in other:
+            marks[stem] = 0
+        for stem in item:
+            marks[stem] = 1
         shared, extra, dropped = 0.0, 0.0, 0.0
         for at, stem in enumerate(other):
             rate = (counts[stem, 2] + 0.5) / (counts[stem, 1] + 1.5)
@@ -137,7 +147,8 @@ def _compare(
             else:
                 extra, dropped = extra + rarity[stem], dropped - math.log(1 - rate)
                 out[10] = max(out[10], rate)
-        marks[item] = 0
+        for stem in item:
+            marks[stem] = 0
         out[11], out[12] = kept / (kept + lost), shared / (shared + extra)
         out[13], out[14], out[15] = math.log1p(inherited), math.log1p(dropped), math.log1p(odds)
         out[16], out[17] = math.log(length / max(named, 1)), math.log(len(other) / len(item))

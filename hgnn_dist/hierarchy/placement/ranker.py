@@ -36,6 +36,7 @@ class Ranker(nn.Module):
         build, config = registry.model_class(config.name), config.with_dim(MESSAGE_WIDTH)
         count = 0 if config.shallow else 2
         self.encoders = nn.ModuleList(build(config, torch.ones(WIDTH)) for _ in range(count))
+        self._layers: int = config.layers
         joined = WIDTH + count * MESSAGE_WIDTH
         self.hidden = nn.Sequential(nn.Linear(joined, WIDTH), nn.SiLU())
         self.output, self.elsewhere = nn.Linear(WIDTH, 1, bias=False), nn.Linear(WIDTH, 1)
@@ -56,7 +57,7 @@ class Ranker(nn.Module):
         for encoder, ends in zip(self.encoders, (edges, edges.flip(0)), strict=False):
             block = Block.of(ends, len(rows))
             inputs = EncoderInputs(rows, degrees=block.indptr.diff().float())
-            encoded = encoder(inputs, [block] * len(encoder.layers))
+            encoded = encoder(inputs, [block] * self._layers)
             parts.append(encoded.unflatten(0, own.shape[:2]))
         hidden = self.hidden(torch.cat(parts, dim=-1))
         logits = (4 * self.output(hidden) + 4 * behind[..., :1]).masked_fill(gaps, ABSENT)

@@ -87,14 +87,15 @@ class Shortlister:
             similarities, part = self._similarity.rows(prepared, chunk), lists.take(chunk)
             signals = np.zeros(part.signals.shape, np.float32)
             for row, node in enumerate(selves[chunk]):
-                seen, similar = self._visible.copy(), similarities[:, row]
+                seen, similar = self._visible.copy(), np.ascontiguousarray(similarities[:, row])
                 if node >= 0:  # with children in the place of parents, this finds descendants
                     under = mark_ancestors(node, start + row, marks, below, *self._whole.children)
                     seen[node] = seen[below[:under]] = False
                 if seen.any():
                     part.nearest[row] = np.where(seen, similar[0], -np.inf).argmax()
-                    scores = _scores(*(weights @ similar), seen, hierarchy.edges)
-                    best = _best(scores, min(shape[1], np.count_nonzero(seen)))
+                    own, as_child = weights @ similar
+                    scores = _scores(own, as_child, seen, hierarchy.edges)
+                    best = _best(scores, min(shape[1], int(np.count_nonzero(seen))))
                     if tell:
                         best = _including(best, self._parents(node))
                     part.nodes[row, : len(best)], signals[row, : len(best), 0] = best, scores[best]
@@ -151,17 +152,18 @@ def _best(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 @compiled
-def _summarise(nodes: np.ndarray, similar: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Return [4, measures]: the two best and the mean similarity of those seen, and a count."""
-    found, nodes = np.zeros((4, len(similar)), np.float32), nodes[seen[nodes]]
-    for k in range(len(similar)):
-        for node in nodes:
-            value = similar[k, node]
-            found[1, k] = max(found[1, k], min(found[0, k], value))
-            found[0, k] = max(found[0, k], value)
-            found[2, k] += value / len(nodes)
-    found[3] = len(nodes)
-    return found
+def _summarise(nodes: np.ndarray, similar: np.ndarray, seen: np.ndarray, out: np.ndarray) -> int:
+    """Count the nodes seen, and put their two best similarities and the sum in [3, measures]."""
+    count = 0
+    for node in nodes:
+        if seen[node]:
+            count += 1
+            for k in range(len(similar)):
+                value = similar[k, node]
+                out[1, k] = max(out[1, k], min(out[0, k], value))
+                out[0, k] = max(out[0, k], value)
+                out[2, k] += value
+    return count
 
 
 @compiled
@@ -178,30 +180,34 @@ def _describe(
     links: np.ndarray,
 ) -> None:
     """Fill one item's [C, S] signals and its links, from [measures, N] similarities."""
-    slots = {node: slot for slot, node in enumerate(candidates)}
-    # A wide family is summarised once, however many of its members are candidates.
-    families = {it: _summarise(children[down[it] : down[it + 1]], similar, seen) for it in slots}
+    # The candidates and then their parents, each once, so that a wide family is summarised once.
+    listed, width = list(candidates), len(similar)
+    for node in candidates:
+        for parent in parents[up[node] : up[node + 1]]:
+            if parent not in listed:
+                listed.append(parent)
+    families, counts = np.zeros((len(listed), 3, width), np.float32), np.zeros(len(listed))
+    for slot, node in enumerate(listed):
+        own = children[down[node] : down[node + 1]]
+        counts[slot] = _summarise(own, similar, seen, families[slot])
     for slot, node in enumerate(candidates):
-        out, own = signals[slot], parents[up[node] : up[node + 1]]
-        kin, linked, siblings = np.zeros((SUMMARIES, len(similar)), np.float32), 0, 0.0
-        kin[0], kin[1:4] = similar[:, node], families[node][:3]
-        for parent in own:
-            if parent not in families:
-                families[parent] = _summarise(
-                    children[down[parent] : down[parent + 1]], similar, seen
-                )
-            family = families[parent]
-            siblings = max(siblings, family[3, 0] - 1)
-            for k in range(len(similar)):
+        out, family, count, linked = signals[slot], families[slot], counts[slot], 0
+        out[1], out[2], out[4] = count == 0, math.log1p(count) / 2, math.log1p(depths[node]) / 2
+        # By measure: itself; its best, second and mean child; its best sibling, parent and
+        # grandparent; and all its children together.
+        kin = out[SHAPES : SHAPES + SUMMARIES * width].reshape(SUMMARIES, width)
+        for k in range(width):
+            kin[0, k], kin[1, k], kin[2, k] = similar[k, node], family[0, k], family[1, k]
+            kin[3, k] = family[2, k] / max(count, 1)
+            kin[7, k] = math.log1p(max(family[2, k], 0)) / 2
+        for parent in parents[up[node] : up[node + 1]]:
+            at = listed.index(parent)
+            out[3], family = max(out[3], math.log(counts[at]) / 2), families[at]
+            for k in range(width):
                 kin[4, k] = max(kin[4, k], family[1 if family[0, k] == kin[0, k] else 0, k])
                 kin[5, k] = max(kin[5, k], similar[k, parent])
                 for above in parents[up[parent] : up[parent + 1]]:
                     kin[6, k] = max(kin[6, k], similar[k, above])
-            if parent in slots and linked < LINKS:
-                links[slot, linked] = slots[parent]
+            if at < len(candidates) and linked < LINKS:
+                links[slot, linked] = at
                 linked += 1
-        count = families[node][3, 0]
-        kin[7] = np.log1p(np.maximum(kin[3] * count, 0)) / 2
-        out[1], out[2] = count == 0, math.log1p(count) / 2
-        out[3], out[4] = math.log1p(siblings) / 2, math.log1p(depths[node]) / 2
-        out[SHAPES : SHAPES + kin.size] = kin.ravel()

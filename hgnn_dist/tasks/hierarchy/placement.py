@@ -45,7 +45,7 @@ def stored_items(config: Config, info: DataInfo, store: Store) -> Items:
         rows = csr_array((entries["value"].copy(), entries["column"].copy(), rows.indptr), shape)
     text = store.text() if has_text(info.encoding) else None
     words = None if text is None else Words.of(text.take(order).to_pylist())
-    return Items(rows[order], words)  # type: ignore[index]
+    return Items(rows[order], words)
 
 
 def shortlister(context: Context, *hidden: np.ndarray) -> Shortlister:
