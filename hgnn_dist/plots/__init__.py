@@ -1,4 +1,5 @@
-"""Pictures, as matplotlib Figures: `disk`, `flat`, `curves`, `order`, `match` and `alignment`.
+"""Pictures, each drawn by the function of its name in the module of that name.
 
-Each is drawn by the function of that name in the module of that name.
+`disk`, `tree`, `flat`, `curves`, `order`, `match` and `alignment` are matplotlib Figures, and
+`page` is an HTML file to explore in a browser.
 """

@@ -44,21 +44,13 @@ def disk(
         labels: [N] positions in `classes`, or MISSING.
         names: The nodes' names, which are drawn only if N <= MAX_NAMED.
     """
-    if tangents.ndim != 2 or tangents.size == 0:
-        raise InputError(f"expected embeddings of shape [nodes, dim], not {list(tangents.shape)}.")
-    if not np.einsum("ij,ij->i", tangents, tangents).max() <= MAX_RADIUS**2:
-        raise InputError(f"the embeddings are not all finite and within radius {MAX_RADIUS:g}.")
-    count, rng = len(tangents), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
+    (coords, reach, scale), count = project(tangents, rng), len(tangents)
     labels = np.full(count, MISSING) if labels is None else labels
-    palette, coords = Palette(labels, classes), polar(tangents, rng)
-    reach = float(np.percentile(coords.radii, 99, method="higher"))
-    scale = float(np.clip(reach, *LEGIBLE_RADII)) / reach if reach > 1e-6 else 1.0
+    palette = Palette(labels, classes)
     points = np.tanh(scale * coords.radii / 2) * np.exp(1j * coords.angles)
 
-    figure = Figure((9.6, 8.8), dpi=150, layout="constrained")
-    axes = figure.add_subplot(aspect="equal", xlim=(-1.02, 1.02), ylim=(-1.02, 1.02))
-    axes.set_axis_off()
-    set_title(axes.title, title)
+    figure, axes = empty_disk(title)
     _draw_rings(axes, scale, max(reach, LEGIBLE_RADII[0] / scale))
 
     drawn = edges[_sample(coords.radii[edges].max(axis=1), MAX_EDGES, rng)]
@@ -70,7 +62,8 @@ def disk(
         _draw_names(axes, points, names)
     palette.add_legend(figure, with_counts=True)
 
-    notes = _describe(coords, tangents.shape[1], scale)
+    notes = describe(coords, tangents.shape[1], scale)
+    notes.insert(1, "Rings give true distances from it, at K = 1.")
     if len(drawn) < len(edges):
         notes.append(
             f"{len(drawn):,} of {len(edges):,} edges are drawn: the innermost "
@@ -78,6 +71,26 @@ def disk(
         )
     add_caption(figure, notes)
     return figure
+
+
+def project(tangents: np.ndarray, rng: np.random.Generator) -> tuple[Polar, float, float]:
+    """Return the points in the plane, the radius that holds most, and a legible factor for it."""
+    if tangents.ndim != 2 or tangents.size == 0:
+        raise InputError(f"expected embeddings of shape [nodes, dim], not {list(tangents.shape)}.")
+    if not np.einsum("ij,ij->i", tangents, tangents).max() <= MAX_RADIUS**2:
+        raise InputError(f"the embeddings are not all finite and within radius {MAX_RADIUS:g}.")
+    coords = polar(tangents, rng)
+    reach = float(np.percentile(coords.radii, 99, method="higher"))
+    return coords, reach, float(np.clip(reach, *LEGIBLE_RADII)) / reach if reach > 1e-6 else 1.0
+
+
+def empty_disk(title: str) -> tuple[Figure, Axes]:
+    figure = Figure((9.6, 8.8), dpi=150, layout="constrained")
+    axes = figure.add_subplot(aspect="equal", xlim=(-1.02, 1.02), ylim=(-1.02, 1.02))
+    axes.set_axis_off()
+    set_title(axes.title, title)
+    axes.add_patch(Circle((0, 0), 1, fill=False, color="0.2"))
+    return figure, axes
 
 
 def draw_dots(
@@ -96,7 +109,7 @@ def draw_lines(axes: Axes, lines: np.ndarray, **style: Any) -> None:
     axes.add_collection(LineCollection(list(lines), **style), autolim=False)
 
 
-def _arcs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def arcs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return [E, ARC_POINTS, 2] evenly spaced points on the geodesics from complex a to b.
 
     The geodesic is the arc that leaves a at the angle -arg(1 - conj(a) b) to the chord. This form
@@ -127,13 +140,12 @@ def _draw_edges(axes: Axes, ends: np.ndarray, labels: np.ndarray, palette: Palet
     opacity = np.clip(INK / max(np.abs(ends[:, 0] - ends[:, 1]).sum(), 1), 0.02, 0.6)
     rank = np.abs(ends).max(axis=1).argsort().argsort()  # so that the top of a tree stands out
     colours[:, 3] = np.maximum(opacity, 0.7 / (1 + rank / 200))
-    draw_lines(axes, _arcs(*ends.T), colors=colours)
+    draw_lines(axes, arcs(*ends.T), colors=colours)
 
 
 def _draw_rings(axes: Axes, scale: float, reach: float) -> None:
-    """Draw the rim, and labelled circles at round hyperbolic distances up to `reach`."""
+    """Draw labelled circles at round hyperbolic distances up to `reach`."""
     outline = [withStroke(linewidth=2.5, foreground="white")]
-    axes.add_patch(Circle((0, 0), 1, fill=False, color="0.2"))
     for distance in np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, reach))[1:]:
         if (radius := np.tanh(scale * distance / 2)) < 0.95:
             axes.add_patch(Circle((0, 0), radius, fill=False, color="0.75", ls=":", lw=0.8))
@@ -162,10 +174,10 @@ def _draw_names(axes: Axes, points: np.ndarray, names: Sequence[object]) -> None
         )
 
 
-def _describe(coords: Polar, dim: int, scale: float) -> list[str]:
+def describe(coords: Polar, dim: int, scale: float) -> list[str]:
     notes = [
         f"{len(coords.radii):,} nodes in {dim} dimension(s), centred on their mean by an isometry "
-        f"(it lay {coords.shift:.2f} from the origin). Rings give true distances from it, at K = 1."
+        f"(it lay {coords.shift:.2f} from the origin)."
     ]
     if dim > 2:
         notes.append(

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from hgnn_dist.evaluation.sample import EmbeddingSample
 from hgnn_dist.geometry import ball
 from hgnn_dist.graph.graph import MISSING
-from hgnn_dist.plots.disk import disk
+from hgnn_dist.plots.disk import describe, disk, project
 from hgnn_dist.plots.flat import flat
 
 PROJECTOR_CONFIG = """embeddings {
@@ -27,7 +27,17 @@ def draw_embeddings(sample: EmbeddingSample, title: str) -> Figure:
     graph = sample.edges, sample.labels, sample.classes, sample.ids
     if sample.flat:
         return flat(sample.tangents, *graph, title=title)
-    return disk(ball.clip_norm(torch.from_numpy(sample.tangents)).numpy(), *graph, title=title)
+    return disk(_clipped(sample), *graph, title=title)
+
+
+def projection_of(sample: EmbeddingSample) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Return the [N] radii and angles at which `disk` draws the nodes, and what its caption says."""
+    coords, _, scale = project(_clipped(sample), np.random.default_rng(0))
+    return scale * coords.radii, coords.angles, describe(coords, sample.tangents.shape[1], scale)
+
+
+def _clipped(sample: EmbeddingSample) -> np.ndarray:
+    return ball.clip_norm(torch.from_numpy(sample.tangents)).numpy()
 
 
 def image_bytes(figure: Figure, kind: str = "png") -> bytes:
