@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 from hgnn_dist.api import match_pictures
 from hgnn_dist.api.inference_job import InferenceJob
@@ -29,6 +29,29 @@ def usual_picture(job: InferenceJob, query: Any = None) -> Any:
     return "match" if query is not None else job.task.predictor.pictures[0]
 
 
+@overload
+def plot(
+    run: PathLike,
+    picture: Picture | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    graph: Any = None,
+    query: Any = None,
+    directed: bool | None = None,
+) -> "Figure": ...
+
+
+@overload
+def plot(
+    run: PathLike,
+    picture: Picture | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    graph: Any = None,
+    html: PathLike,
+) -> str: ...
+
+
 def plot(
     run: PathLike,
     picture: Picture | None = None,
@@ -38,7 +61,7 @@ def plot(
     query: Any = None,
     directed: bool | None = None,
     html: PathLike | None = None,
-) -> Any:
+) -> "Figure | str":
     """Draw a run.
 
     Args:

@@ -31,7 +31,7 @@ def draw_embeddings(sample: EmbeddingSample, title: str) -> Figure:
 
 
 def projection_of(sample: EmbeddingSample) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Return the [N] radii and angles at which `disk` draws the nodes, and what its caption says."""
+    """Return the [N] radii and angles at which `disk` draws the nodes, and its caption."""
     coords, _, scale = project(_clipped(sample), np.random.default_rng(0))
     return scale * coords.radii, coords.angles, describe(coords, sample.tangents.shape[1], scale)
 

@@ -15,8 +15,7 @@ SHARE_POWER = 0.3  # a child's share of its parent's wedge grows as this power o
 SHORTEST = 0.75  # edge
 WIDEST = math.radians(110)  # half of a wedge. web/view.js relies on this bound
 # tan(half of its wedge / 2) that a node is moved out to get: with no children, and with many.
-LEAF_ROOM, MOST_ROOM = 0.16, 0.55
-FAR = 12.0  # a distance from the centre at which a subtree is well below a pixel
+LEAF_ROOM, MOST_ROOM = 0.19, 0.7
 
 
 class Layout(NamedTuple):
@@ -31,10 +30,6 @@ class Layout(NamedTuple):
     parents: np.ndarray
     angles: np.ndarray
     lengths: np.ndarray
-
-    def points(self) -> np.ndarray:
-        """Return [N] complex points of the disk about the root. Those under FAR ones are NaN."""
-        return _points(*self)
 
 
 def lay_out(parents: np.ndarray) -> Layout:
@@ -75,18 +70,3 @@ def _share_wedges(
         lengths[node] = max(SHORTEST, math.log(room[node] / opening))
         wedges[node] = min(WIDEST, 2 * math.atan(math.exp(lengths[node]) * opening))
     return angles, lengths
-
-
-@compiled
-def _points(parents: np.ndarray, angles: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Compose each node's isometry z -> (a z + b) / (conj(b) z + conj(a)), and apply it to 0."""
-    a, b = np.full(len(parents), np.nan + 0j), np.full(len(parents), np.nan + 0j)
-    a[0], b[0] = 1, 0
-    for node in range(1, len(parents)):
-        parent, half = parents[node], lengths[node] / 2
-        if abs(a[parent]) < math.cosh(FAR / 2):
-            turn = complex(math.cos(angles[node] / 2), math.sin(angles[node] / 2))
-            p, q = a[parent] * turn, b[parent] * turn.conjugate()
-            a[node] = p * math.cosh(half) + q * math.sinh(half)
-            b[node] = p * math.sinh(half) + q * math.cosh(half)
-    return b / np.conj(a)

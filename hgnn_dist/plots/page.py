@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from hgnn_dist.plots.naming import SEPARATOR, branches, has_descriptions
 from hgnn_dist.plots.scene import Scene
 
-SCRIPTS = ("isometry", "scene", "view", "labels", "painter", "search", "panel", "main")
+SCRIPTS = ("isometry", "scene", "view", "pen", "labels", "painter", "search", "panel", "main")
 # Texts are cut to an equal share of this many characters, but are never cut below SHORTEST_TEXT.
 ALL_TEXT, SHORTEST_TEXT = 64_000_000, 80
 

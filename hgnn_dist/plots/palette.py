@@ -38,7 +38,7 @@ class Palette:
         """Return whether each label is drawn in colour, and not in grey."""
         return np.isin(labels, self._named)
 
-    def add_legend(self, figure: Figure, with_counts: bool) -> None:
+    def add_legend(self, figure: Figure, with_counts: bool, unlabelled: str = "no label") -> None:
         """Name the colours beside the picture, optionally with each one's number of nodes."""
         if len(self._named) == 0:
             return
@@ -47,7 +47,7 @@ class Palette:
         if others := np.count_nonzero(counts) - len(named):
             rows.append((f"{others:,} more", OTHER, counts.sum() - counts[named].sum()))
         if self._unlabelled:
-            rows.append(("no label", UNLABELLED, self._unlabelled))
+            rows.append((unlabelled, UNLABELLED, self._unlabelled))
         dots = [Line2D([], [], marker="o", linestyle="", color=colour) for _, colour, _ in rows]
         # The names are set afterwards, since a legend leaves out any that begins with "_".
         legend = figure.legend(dots, ["."] * len(rows), loc="outside right upper", frameon=False)

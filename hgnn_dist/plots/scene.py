@@ -49,7 +49,7 @@ def hierarchy_scene(store: Store, name: str, most: int = MAX_NODES) -> Scene:
     stored = StoredHierarchy.of(store, name)
     hierarchy, count = stored.hierarchy, stored.hierarchy.num_nodes
     notes = [
-        f"A hierarchy of {count:,} nodes, laid out in the hyperbolic plane with geodesic edges. "
+        f"A hierarchy of {count:,} nodes, in the Poincaré disk with geodesic edges. "
         "Positions come from its shape, and are not the run's coordinates."
     ]
     if hierarchy.looks_upside_down:
@@ -82,6 +82,7 @@ def embedding_scene(sample: EmbeddingSample, store: Store) -> Scene:
 
     radii, angles, notes = projection_of(sample)
     count = len(radii)
+    notes.append("Of many edges only some are drawn, until you choose a node.")
     if count < sample.of_nodes:
         notes.append(f"They are a sample of {sample.of_nodes:,} nodes, and search finds no others.")
     order = np.argsort(-np.bincount(sample.edges.ravel(), minlength=count), kind="stable")

@@ -1,6 +1,6 @@
 // Choosing the nodes to name, and places for their names that overlap no other.
 
-const LABEL_HEIGHT = 16, LONGEST_LABEL = 34, MOST_LABELS = 110;
+const LABEL_HEIGHT = 16, LONGEST_LABEL = 38, MOST_LABELS = 110;
 
 class Labels {
   constructor(scene, context) {
@@ -12,7 +12,7 @@ class Labels {
 
   measure(node) {
     if (!this.measured.has(node)) {
-      const letters = [...visible(this.scene.name(node))];
+      const letters = [...visible(this.scene.briefName(node))];
       if (letters.length > LONGEST_LABEL) letters.splice(LONGEST_LABEL - 1, Infinity, "…");
       const text = letters.join("");
       this.measured.set(node, { text, width: this.context.measureText(text).width + 4 });

@@ -7,7 +7,7 @@ class Explorer {
     this.scene = scene;
     this.canvas = byId("disk");
     this.view = new View(scene);
-    this.painter = new Painter(scene, this.view, this.canvas);
+    this.painter = new Painter(scene, this.view, this.canvas, byId("overlay"));
     this.panel = new Panel(scene, this.painter, (node) => this.select(node));
     this.searchBox = new SearchBox(scene, this.panel);
     this.selected = 0;
@@ -54,12 +54,12 @@ class Explorer {
   hover(node, x, y) {
     this.canvas.style.cursor = node === undefined ? "grab" : "pointer";
     this.panel.showTip(node, x, y);
-    if (node !== this.hovered) this.redraw();
-    this.hovered = node;
+    this.painter.highlight(node);
   }
 
   magnify(factor) {
     this.painter.zoom = Math.min(Math.max(this.painter.zoom * factor, 1), MOST_ZOOM);
+    this.restAt = performance.now() + 150; // more turns of the wheel may follow
     this.hover(undefined);
     this.redraw();
   }
@@ -70,8 +70,9 @@ class Explorer {
     this.request ??= requestAnimationFrame((now) => {
       this.request = null;
       this.view.advance(now);
-      this.painter.paint(this.selected, this.hovered, Boolean(this.view.journey || this.grip?.hasMoved));
-      if (this.view.journey) this.redraw();
+      const isUnderWay = Boolean(this.view.journey) || now < this.restAt;
+      this.painter.paint(this.selected, isUnderWay || this.grip?.hasMoved);
+      if (isUnderWay) this.redraw();
       else this.canvas.ariaBusy = "false";
     });
   }
@@ -85,9 +86,9 @@ class Explorer {
     });
     on("pointermove", ({ isPrimary, offsetX: x, offsetY: y }) => {
       const { grip } = this;
-      if (!grip) return this.hover(this.view.journey ? undefined : painter.nodeAt(x, y), x, y);
+      if (!grip) return this.hover(this.request ? undefined : painter.nodeAt(x, y), x, y);
       if (!isPrimary || (!grip.hasMoved && Math.hypot(x - grip.x, y - grip.y) < 4)) return;
-      this.view.drag(painter.pointAt(grip.x, grip.y), painter.pointAt(x, y));
+      this.view.drag(painter.pen.pointAt(grip.x, grip.y), painter.pen.pointAt(x, y));
       this.grip = { x, y, hasMoved: true };
       this.hover(undefined);
       this.redraw();

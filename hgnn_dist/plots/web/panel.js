@@ -28,9 +28,11 @@ class Panel {
     return row;
   }
 
-  nodeRow(node) {
-    const name = this.scene.name(node), id = this.scene.ids[node];
-    return this.row(this.painter.colouring.of(node), name, id === name ? "" : id, node);
+  nodeRow(node, isBrief = false) {
+    const { scene } = this, name = scene.name(node), id = scene.ids[node];
+    const shown = isBrief ? scene.briefName(node) : name;
+    const row = this.row(this.painter.colouring.of(node), shown, id === name ? "" : id, node);
+    return Object.assign(row, { title: visible(name) });
   }
 
   details(node) {
@@ -52,7 +54,7 @@ class Panel {
   list(heading, id, nodes) {
     if (!nodes.length) return [];
     const rows = (some) => {
-      if (some.length <= MOST_ROWS) return some.map((node) => this.nodeRow(node));
+      if (some.length <= MOST_ROWS) return some.map((node) => this.nodeRow(node, this.scene.parents[node] === this.shown));
       const half = MOST_ROWS / 2, middle = some.slice(half, -half);
       const more = element("button", `… ${number(middle.length)} more`, "row");
       more.addEventListener("click", () => more.replaceWith(...rows(middle)));
@@ -63,6 +65,7 @@ class Panel {
 
   show(node) {
     const { scene } = this, isHub = scene.isHub(node), lists = [];
+    this.shown = node;
     byId("details").replaceChildren(...(isHub ? [] : this.details(node)));
     if (scene.isTree) {
       const above = scene.path(node, 0).slice(1, scene.hasHub ? -1 : undefined);
@@ -84,7 +87,7 @@ class Panel {
   }
 
   showTip(node, x, y) {
-    const tip = byId("tip"), { width, height } = this.painter;
+    const tip = byId("tip"), { width, height } = this.painter.pen;
     tip.hidden = node === undefined;
     if (tip.hidden) return;
     tip.replaceChildren(...this.details(node));

@@ -124,4 +124,13 @@ class Scene {
   name(node) {
     return this.nameAndDescription(node)[0] || this.ids[node];
   }
+
+  // A long name without the words that it shares with its parent's, so that siblings' differ.
+  briefName(node) {
+    const name = this.name(node), above = node > 0 ? `${this.name(this.parents[node])} ` : "";
+    let shared = 0;
+    while (shared < name.length && name[shared] === above[shared]) shared++;
+    shared = name.lastIndexOf(" ", shared - 1);
+    return name.length > LONGEST_LABEL && shared > 12 ? `…${name.slice(shared)}` : name;
+  }
 }

@@ -82,17 +82,21 @@ class View {
       frame = this.scene.across(frame, path[i - 1], path[i]);
     }
     endLeg(target);
-    const duration = atOnce ? 0 : Math.min(350 + 70 * length, 1600);
-    this.journey = { legs, length, began: now, duration };
+    const duration = atOnce ? 0 : Math.min(550 + 60 * length, 1600);
+    // A node ends facing right, as in an outline: its children's names then have most room.
+    const angle = 2 * Math.atan2(frame.ai, frame.ar);
+    const turn = this.scene.isTree || target === 0 ? -Math.atan2(Math.sin(angle), Math.cos(angle)) : 0;
+    this.journey = { legs, length, turn, began: now, duration };
   }
 
   advance(now) {
     if (!this.journey) return;
-    const { legs, length, began, duration } = this.journey, time = Math.max(0, now - began);
+    const { legs, length, turn, began, duration } = this.journey, time = Math.max(0, now - began);
     const share = time >= duration ? 1 : (1 - Math.cos((Math.PI * time) / duration)) / 2;
     const { node, frame, start } = legs.findLast((leg) => leg.start <= share * length);
     const back = Isometry.slide(Math.atan2(frame.y, frame.x), start - share * length);
-    this.anchorAt({ node, frame: share < 1 ? back.after(frame) : frame.rotation() });
+    const moved = share < 1 ? back.after(frame) : frame.rotation();
+    this.anchorAt({ node, frame: Isometry.step(share * turn, 0).after(moved) });
     if (share === 1) this.journey = null;
   }
 }
