@@ -15,8 +15,8 @@ from hgnn_dist.plots.naming import SEPARATOR, branches, has_descriptions
 from hgnn_dist.plots.scene import Scene
 
 SCRIPTS = ("isometry", "scene", "view", "pen", "labels", "painter", "search", "panel", "main")
-# Texts are cut to an equal share of this many characters, but are never cut below SHORTEST_TEXT.
-ALL_TEXT, SHORTEST_TEXT = 64_000_000, 80
+# Texts are cut to an equal share of this many characters, within these bounds.
+ALL_TEXT, TEXT_BOUNDS = 64_000_000, (80, 4000)
 
 
 def page(scene: Scene, title: str) -> bytes:
@@ -39,7 +39,7 @@ def page(scene: Scene, title: str) -> bytes:
 
 
 def _about(scene: Scene, title: str) -> dict[str, object]:
-    longest, notes = max(SHORTEST_TEXT, ALL_TEXT // len(scene.ids)), scene.notes
+    longest, notes = int(np.clip(ALL_TEXT // len(scene.ids), *TEXT_BOUNDS)), scene.notes
     text, too_long = scene.text, pc.greater(pc.utf8_length(scene.text), longest)
     if pc.any(too_long).as_py():
         cut = pc.utf8_replace_slice(text, longest - 1, 2**31, "…")

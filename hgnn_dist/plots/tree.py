@@ -74,7 +74,7 @@ def _draw_names(figure: Figure, axes: Axes, points: np.ndarray, names: list[str]
         text = display_text(name, LONGEST_NAME)
         for side in (1, -1) if point.real >= 0 else (-1, 1):
             style = {"ha": "left" if side > 0 else "right", "va": "center", **plain_style([text])}
-            label = axes.text(point.real + 0.015 * side, point.imag, text, fontsize=7.5, **style)
+            label = axes.text(point.real + 0.02 * side, point.imag, text, fontsize=7.5, **style)
             label.set(zorder=5, path_effects=outline, in_layout=False)
             box = label.get_window_extent(renderer).padded(3)
             if axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1 and not box.count_overlaps(taken):

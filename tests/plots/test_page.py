@@ -14,6 +14,7 @@ from tests.samples import slow, train
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 BIG = 2**63 - 1000  # ids that a JavaScript number would round
+LONG = "Taxon 300 " + "é" * 5000
 NAMES = {  # and how each is shown, where that differs
     "</script><script>window.ran = 1</script>": None,
     '<img src=x onerror="window.ran = 1"><!--': None,
@@ -114,6 +115,7 @@ def taxonomy(hierarchy_run):
     parents = [[], *([BIG + (n - 1) // 4] for n in range(1, count))]
     parents[30].append(BIG + 4)
     names = [*(f"Taxon {n}" for n in range(count - len(NAMES))), *NAMES]
+    names[300] = LONG
     labels = [f"<b>{n % 3}</b>" for n in range(count)]
     ids = [BIG + n for n in range(count)]
     run = hierarchy_run(id=ids, parent=parents, name=names, label=labels)
@@ -128,7 +130,7 @@ def test_search_centres_a_node_smoothly_and_shows_its_relatives(visit, taxonomy)
     visitor, key = visit(taxonomy, motion="no-preference"), str(BIG + 30)
     visitor.page.fill("#search", "taxon 30")
     visitor.page.wait_for_selector("#results")
-    assert visitor.texts("#results span")[:3] == ["Taxon 30", "Taxon 300", "Taxon 301"]
+    assert visitor.texts("#results span")[:3] == ["Taxon 30", LONG[:3999] + "…", "Taxon 301"]
     start = visitor.points()[key]
     visitor.press("Enter")
     assert abs(start) > 0.8

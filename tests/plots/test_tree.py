@@ -86,6 +86,23 @@ def test_a_scene_has_every_edge_once_however_the_store_is_divided(run, dag, tmp_
     assert "3 nodes have several parents" in whole.notes[2]
 
 
+def test_a_node_with_several_labels_has_its_first(tmp_path):
+    (tmp_path / "a.csv").write_text("id,parent,label\na,,\nb,a,x|y\nc,a,y\nd,b,\n")
+    hgnn_dist.partition(
+        tmp_path / "a.csv", 1, tmp_path / "s", {"data.columns.label_separator": "|"}
+    )
+    scene = hierarchy_scene(Store(tmp_path / "s"), "")
+    assert (scene.classes, scene.labels.tolist()) == (["x", "y"], [-1, 0, 1, -1])
+
+
+def test_edges_from_parent_to_child_are_drawn_the_right_way_up(tmp_path):
+    (tmp_path / "a.csv").write_text("src,dst\ntop,a\ntop,b\ntop,c\n")
+    hgnn_dist.partition(tmp_path / "a.csv", 1, tmp_path / "s")
+    scene = hierarchy_scene(Store(tmp_path / "s"), "")
+    assert (scene.ids.to_pylist(), len(scene.links)) == (["top", "a", "b", "c"], 0)
+    assert "from parent to child" in scene.notes[1]
+
+
 def test_too_large_a_hierarchy_keeps_its_top_and_says_so(run, dag):
     scene = hierarchy_scene(InferenceJob(run, None, None).store(), "", most=15)
     kept = {"alone", "top", *(f"n{n}" for n in range(13))}

@@ -10,8 +10,10 @@ class Isometry {
 
   // Turn by an angle, then go straight on.
   static step(angle, length) {
-    const cos = Math.cos(angle / 2), sin = Math.sin(angle / 2);
-    const cosh = Math.cosh(length / 2), sinh = Math.sinh(length / 2);
+    const cos = Math.cos(angle / 2),
+      sin = Math.sin(angle / 2);
+    const cosh = Math.cosh(length / 2),
+      sinh = Math.sinh(length / 2);
     return new Isometry(cosh * cos, cosh * sin, sinh * cos, sinh * sin);
   }
 

@@ -20,10 +20,14 @@ class Explorer {
   }
 
   offerColourings() {
-    const { scene } = this, top = (branch) => scene.branches[branch];
+    const { scene } = this,
+      top = (branch) => scene.branches[branch];
     const byLabel = () => new Colouring(scene.labels, (label) => scene.classes[label]);
     const byBranch = () => new Colouring(scene.branch, (branch) => scene.name(top(branch)), top);
-    this.colourings = { ...(scene.classes.length > 1 && { label: byLabel }), ...(scene.isTree && { branch: byBranch }) };
+    this.colourings = {
+      ...(scene.classes.length > 1 && { label: byLabel }),
+      ...(scene.isTree && { branch: byBranch }),
+    };
     byId("colouring").append(...Object.keys(this.colourings).map((it) => element("option", it)));
     byId("colouring").addEventListener("change", () => this.recolour());
     byId("colours").hidden = !byId("colouring").value;
@@ -42,7 +46,11 @@ class Explorer {
     this.selected = node;
     this.hover(undefined);
     this.panel.show(node);
-    this.view.travelTo(node, performance.now(), matchMedia("(prefers-reduced-motion: reduce)").matches);
+    this.view.travelTo(
+      node,
+      performance.now(),
+      matchMedia("(prefers-reduced-motion: reduce)").matches,
+    );
     this.redraw();
   }
 
@@ -78,7 +86,8 @@ class Explorer {
   }
 
   followPointer() {
-    const { canvas, painter } = this, on = (name, listener) => canvas.addEventListener(name, listener);
+    const { canvas, painter } = this,
+      on = (name, listener) => canvas.addEventListener(name, listener);
     on("pointerdown", ({ button, isPrimary, pointerId, offsetX: x, offsetY: y }) => {
       if (button !== 0 || !isPrimary) return;
       canvas.setPointerCapture(pointerId);
@@ -109,10 +118,13 @@ class Explorer {
   }
 
   onKey(event) {
-    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
-    const { scene, selected } = this, parent = scene.parents[selected];
+    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey)
+      return;
+    const { scene, selected } = this,
+      parent = scene.parents[selected];
     const sibling = (step) => {
-      const first = scene.firstChild[parent], count = scene.childCounts[parent];
+      const first = scene.firstChild[parent],
+        count = scene.childCounts[parent];
       if (parent >= 0) this.select(first + ((selected - first + step + count) % count));
     };
     const largest = (a, b) => (scene.sizes[b] > scene.sizes[a] ? b : a);
@@ -124,7 +136,8 @@ class Explorer {
       Home: () => this.goHome(),
       ...(scene.isTree && {
         ArrowLeft: () => parent >= 0 && this.select(parent),
-        ArrowRight: () => scene.children(selected).length && this.select(scene.children(selected).reduce(largest)),
+        ArrowRight: () =>
+          scene.children(selected).length && this.select(scene.children(selected).reduce(largest)),
         ArrowUp: () => sibling(-1),
         ArrowDown: () => sibling(1),
       }),

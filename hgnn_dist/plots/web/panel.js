@@ -20,7 +20,8 @@ class Panel {
   }
 
   row(colour, name, aside, node) {
-    const dot = element("i", []), parts = [dot, element("span", name), element("small", aside)];
+    const dot = element("i", []),
+      parts = [dot, element("span", name), element("small", aside)];
     dot.style.background = this.painter.colours[colour];
     const row = element(node === undefined ? "div" : "button", parts, "row");
     row.title = visible(name);
@@ -29,14 +30,17 @@ class Panel {
   }
 
   nodeRow(node, isBrief = false) {
-    const { scene } = this, name = scene.name(node), id = scene.ids[node];
+    const { scene } = this,
+      name = scene.name(node),
+      id = scene.ids[node];
     const shown = isBrief ? scene.briefName(node) : name;
     const row = this.row(this.painter.colouring.of(node), shown, id === name ? "" : id, node);
     return Object.assign(row, { title: visible(name) });
   }
 
   details(node) {
-    const { scene } = this, facts = [["id", scene.ids[node]]];
+    const { scene } = this,
+      facts = [["id", scene.ids[node]]];
     if (scene.labels[node] >= 0) facts.push(["label", scene.classes[scene.labels[node]]]);
     if (scene.isTree) {
       facts.push(["depth", number(scene.depths[node])]);
@@ -46,7 +50,10 @@ class Panel {
     return [
       element("div", scene.name(node), "name"),
       element("div", scene.nameAndDescription(node)[1], "description"),
-      element("dl", facts.flatMap(([key, value]) => [element("dt", key), element("dd", value)])),
+      element(
+        "dl",
+        facts.flatMap(([key, value]) => [element("dt", key), element("dd", value)]),
+      ),
     ];
   }
 
@@ -54,8 +61,10 @@ class Panel {
   list(heading, id, nodes) {
     if (!nodes.length) return [];
     const rows = (some) => {
-      if (some.length <= MOST_ROWS) return some.map((node) => this.nodeRow(node, this.scene.parents[node] === this.shown));
-      const half = MOST_ROWS / 2, middle = some.slice(half, -half);
+      if (some.length <= MOST_ROWS)
+        return some.map((node) => this.nodeRow(node, this.scene.parents[node] === this.shown));
+      const half = MOST_ROWS / 2,
+        middle = some.slice(half, -half);
       const more = element("button", `… ${number(middle.length)} more`, "row");
       more.addEventListener("click", () => more.replaceWith(...rows(middle)));
       return [...rows(some.slice(0, half)), more, ...rows(some.slice(-half))];
@@ -64,7 +73,9 @@ class Panel {
   }
 
   show(node) {
-    const { scene } = this, isHub = scene.isHub(node), lists = [];
+    const { scene } = this,
+      isHub = scene.isHub(node),
+      lists = [];
     this.shown = node;
     byId("details").replaceChildren(...(isHub ? [] : this.details(node)));
     if (scene.isTree) {
@@ -82,16 +93,26 @@ class Panel {
 
   showLegend() {
     const { legend, others } = this.painter.colouring;
-    const rows = legend.map(({ name, count, node }, i) => this.row(i + 1, name, number(count), node));
-    byId("legend").replaceChildren(...rows, ...(others ? [this.row(0, `${number(others)} more`, "")] : []));
+    const rows = legend.map(({ name, count, node }, i) =>
+      this.row(i + 1, name, number(count), node),
+    );
+    byId("legend").replaceChildren(
+      ...rows,
+      ...(others ? [this.row(0, `${number(others)} more`, "")] : []),
+    );
   }
 
   showTip(node, x, y) {
-    const tip = byId("tip"), { width, height } = this.painter.pen;
+    const tip = byId("tip"),
+      { width, height } = this.painter.pen;
     tip.hidden = node === undefined;
     if (tip.hidden) return;
     tip.replaceChildren(...this.details(node));
-    const beside = (at, size, room) => `${Math.max(0, at + 16 + size < room ? at + 16 : at - 16 - size)}px`;
-    Object.assign(tip.style, { left: beside(x, tip.offsetWidth, width), top: beside(y, tip.offsetHeight, height) });
+    const beside = (at, size, room) =>
+      `${Math.max(0, at + 16 + size < room ? at + 16 : at - 16 - size)}px`;
+    Object.assign(tip.style, {
+      left: beside(x, tip.offsetWidth, width),
+      top: beside(y, tip.offsetHeight, height),
+    });
   }
 }

@@ -1,7 +1,8 @@
 // The nodes, their names and their relatives, as page.py packed them.
 
 async function unpack(id) {
-  const element = document.getElementById(id), binary = atob(element.textContent);
+  const element = document.getElementById(id),
+    binary = atob(element.textContent);
   element.remove();
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
@@ -12,7 +13,10 @@ async function unpack(id) {
 function visible(text) {
   return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (letter) => {
     const code = letter.charCodeAt(0).toString(16);
-    return { "\n": "\\n", "\t": "\\t" }[letter] ?? (code.length > 2 ? `\\u${code}` : `\\x${code.padStart(2, 0)}`);
+    return (
+      { "\n": "\\n", "\t": "\\t" }[letter] ??
+      (code.length > 2 ? `\\u${code}` : `\\x${code.padStart(2, 0)}`)
+    );
   });
 }
 
@@ -46,8 +50,13 @@ class Scene {
   }
 
   indexTree() {
-    const { count, childCounts } = this, array = (value) => new Int32Array(count).fill(value);
-    const parents = array(-1), firstChild = array(0), depths = array(0), sizes = array(1), branch = array(-1);
+    const { count, childCounts } = this,
+      array = (value) => new Int32Array(count).fill(value);
+    const parents = array(-1),
+      firstChild = array(0),
+      depths = array(0),
+      sizes = array(1),
+      branch = array(-1);
     this.branches.forEach((top, index) => (branch[top] = index));
     depths[0] = this.hasHub ? -1 : 0;
     for (let node = 0, child = 1; node < count; node++) {
@@ -64,7 +73,8 @@ class Scene {
 
   // Return a function from a node to the other ends of its links.
   indexLinks(from, to) {
-    const starts = new Int32Array(this.count + 2), ends = new Int32Array(to.length);
+    const starts = new Int32Array(this.count + 2),
+      ends = new Int32Array(to.length);
     for (const node of from) starts[node + 2]++;
     for (let i = 1; i < starts.length; i++) starts[i] += starts[i - 1];
     from.forEach((node, i) => (ends[starts[node + 1]++] = to[i]));
@@ -88,7 +98,8 @@ class Scene {
 
   // The nodes from one to another along the layout's edges, both included.
   path(from, to) {
-    const up = [], down = [];
+    const up = [],
+      down = [];
     while (from !== to) {
       if (from > to) {
         up.push(from);
@@ -113,11 +124,14 @@ class Scene {
 
   // How much a node stands out: by its subtree's size, or in a graph by its degree.
   weight(node) {
-    return this.isTree ? this.sizes[node] : 1 + this.linksOut.count(node) + this.linksIn.count(node);
+    return this.isTree
+      ? this.sizes[node]
+      : 1 + this.linksOut.count(node) + this.linksIn.count(node);
   }
 
   nameAndDescription(node) {
-    const text = this.text[node] ?? "", at = this.separator ? text.indexOf(this.separator) : -1;
+    const text = this.text[node] ?? "",
+      at = this.separator ? text.indexOf(this.separator) : -1;
     return at < 0 ? [text, ""] : [text.slice(0, at), text.slice(at + this.separator.length)];
   }
 
@@ -127,7 +141,8 @@ class Scene {
 
   // A long name without the words that it shares with its parent's, so that siblings' differ.
   briefName(node) {
-    const name = this.name(node), above = node > 0 ? `${this.name(this.parents[node])} ` : "";
+    const name = this.name(node),
+      above = node > 0 ? `${this.name(this.parents[node])} ` : "";
     let shared = 0;
     while (shared < name.length && name[shared] === above[shared]) shared++;
     shared = name.lastIndexOf(" ", shared - 1);

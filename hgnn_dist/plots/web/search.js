@@ -5,9 +5,14 @@ const MOST_RESULTS = 50;
 // Return the best matches and the number of all. A match has every word of the query, in any case.
 // An exact id is first, then whole names, names that start with the query, and names that hold it.
 function search(scene, query) {
-  const { ids, text, separator } = scene, literal = (it) => it.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  const phrase = literal(query.trim()), pattern = (source) => new RegExp(source, "i");
-  const words = query.trim().split(/\s+/).map((word) => pattern(literal(word)));
+  const { ids, text, separator } = scene,
+    literal = (it) => it.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const phrase = literal(query.trim()),
+    pattern = (source) => new RegExp(source, "i");
+  const words = query
+    .trim()
+    .split(/\s+/)
+    .map((word) => pattern(literal(word)));
   const end = separator ? `($|${separator})` : "$";
   const ranks = [`^${phrase}${end}`, `^${phrase}\\b`, `^${phrase}`].map(pattern);
   const best = Array.from({ length: ranks.length + 3 }, () => []);
@@ -21,7 +26,8 @@ function search(scene, query) {
   };
   let count = 0;
   nodes: for (let node = scene.hasHub ? 1 : 0; node < scene.count; node++) {
-    const id = ids[node], own = text.length ? text[node] : "";
+    const id = ids[node],
+      own = text.length ? text[node] : "";
     for (const word of words) if (!word.test(id) && !word.test(own)) continue nodes;
     const peers = best[rankOf(node, id, own)];
     if (peers.length < MOST_RESULTS) peers.push(node);
@@ -32,7 +38,13 @@ function search(scene, query) {
 
 class SearchBox {
   constructor(scene, panel) {
-    Object.assign(this, { scene, panel, input: byId("search"), list: byId("results"), query: null });
+    Object.assign(this, {
+      scene,
+      panel,
+      input: byId("search"),
+      list: byId("results"),
+      query: null,
+    });
     const { input, list } = this;
     input.addEventListener("input", () => {
       clearTimeout(this.timer);
@@ -42,7 +54,10 @@ class SearchBox {
     input.addEventListener("blur", () => this.close());
     input.addEventListener("keydown", (event) => this.onKey(event));
     list.addEventListener("mousedown", (event) => event.preventDefault()); // which would close it
-    list.addEventListener("click", (event) => event.target.closest("button") && byId("disk").focus());
+    list.addEventListener(
+      "click",
+      (event) => event.target.closest("button") && byId("disk").focus(),
+    );
   }
 
   update() {
@@ -51,9 +66,15 @@ class SearchBox {
     this.query = this.input.value;
     const { nodes, count } = search(this.scene, this.query);
     this.rows = nodes.map((node) => this.panel.nodeRow(node));
-    this.rows.forEach((row, i) => Object.assign(row, { id: `result-${i}`, role: "option", tabIndex: -1 }));
-    const summary = count > nodes.length ? `The first ${nodes.length} of ${number(count)} matches` : "No match";
-    this.list.replaceChildren(...this.rows, ...(count && count === nodes.length ? [] : [element("p", summary)]));
+    this.rows.forEach((row, i) =>
+      Object.assign(row, { id: `result-${i}`, role: "option", tabIndex: -1 }),
+    );
+    const summary =
+      count > nodes.length ? `The first ${nodes.length} of ${number(count)} matches` : "No match";
+    this.list.replaceChildren(
+      ...this.rows,
+      ...(count && count === nodes.length ? [] : [element("p", summary)]),
+    );
     this.list.hidden = false;
     this.input.ariaExpanded = "true";
     this.choose(0);
@@ -74,7 +95,8 @@ class SearchBox {
   }
 
   onKey(event) {
-    if (event.isComposing || !["Enter", "Escape", "ArrowUp", "ArrowDown"].includes(event.key)) return;
+    if (event.isComposing || !["Enter", "Escape", "ArrowUp", "ArrowDown"].includes(event.key))
+      return;
     event.preventDefault();
     if (event.key === "Escape") return byId("disk").focus();
     this.update();

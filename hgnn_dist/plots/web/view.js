@@ -18,24 +18,30 @@ class View {
   // Return the nodes whose scale is at least `least`, and enough smaller ones to fringe them.
   // Each comes with its frame, and with its parent's entry if it has one.
   inSight(least) {
-    const { scene } = this, entry = (node, frame, parent) => ({ node, frame, parent, scale: frame.scale });
-    const found = [entry(this.anchor, this.frame, null)], known = new Set([this.anchor]);
+    const { scene } = this,
+      entry = (node, frame, parent) => ({ node, frame, parent, scale: frame.scale });
+    const found = [entry(this.anchor, this.frame, null)],
+      known = new Set([this.anchor]);
     // A cousin can be near though the common ancestor is far, so ancestors go well below a pixel.
     for (let top = found[0]; top.node > 0 && top.scale > SMALLEST_SCALE; top = top.parent) {
       const parent = scene.parents[top.node];
       found.push((top.parent = entry(parent, scene.across(top.frame, top.node, parent), null)));
       known.add(parent);
     }
-    const ancestors = found.length, isOpen = (frame) => frame.scale >= least || frame.facing > BESIDE;
+    const ancestors = found.length,
+      isOpen = (frame) => frame.scale >= least || frame.facing > BESIDE;
     for (let i = 0; i < found.length; i++) {
-      const parent = found[i], first = scene.firstChild[parent.node];
+      const parent = found[i],
+        first = scene.firstChild[parent.node];
       const end = first + scene.childCounts[parent.node];
       if (first === end || (i >= ancestors && !isOpen(parent.frame))) continue;
-      let x = parent.frame.x, y = parent.frame.y;
+      let x = parent.frame.x,
+        y = parent.frame.y;
       for (let node = first; node < end; node++) {
         const frame = parent.frame.after(scene.step(node));
         const isApart = Math.abs(frame.x - x) + Math.abs(frame.y - y) > 3 * least;
-        const matters = isApart || frame.scale >= least || (scene.childCounts[node] && isOpen(frame));
+        const matters =
+          isApart || frame.scale >= least || (scene.childCounts[node] && isOpen(frame));
         if (!matters || (i < ancestors && known.has(node))) continue;
         found.push(entry(node, frame, parent));
         x = frame.x;
@@ -70,8 +76,10 @@ class View {
 
   // Plan a journey that ends with `target` at the centre. Each leg follows one geodesic.
   travelTo(target, now, atOnce) {
-    const path = this.scene.path(this.anchor, target), legs = [];
-    let { frame } = this, length = 0;
+    const path = this.scene.path(this.anchor, target),
+      legs = [];
+    let { frame } = this,
+      length = 0;
     const endLeg = (node) => {
       legs.push({ node, frame, start: length });
       length += frame.distance;
@@ -85,13 +93,15 @@ class View {
     const duration = atOnce ? 0 : Math.min(550 + 60 * length, 1600);
     // A node ends facing right, as in an outline: its children's names then have most room.
     const angle = 2 * Math.atan2(frame.ai, frame.ar);
-    const turn = this.scene.isTree || target === 0 ? -Math.atan2(Math.sin(angle), Math.cos(angle)) : 0;
+    const turn =
+      this.scene.isTree || target === 0 ? -Math.atan2(Math.sin(angle), Math.cos(angle)) : 0;
     this.journey = { legs, length, turn, began: now, duration };
   }
 
   advance(now) {
     if (!this.journey) return;
-    const { legs, length, turn, began, duration } = this.journey, time = Math.max(0, now - began);
+    const { legs, length, turn, began, duration } = this.journey,
+      time = Math.max(0, now - began);
     const share = time >= duration ? 1 : (1 - Math.cos((Math.PI * time) / duration)) / 2;
     const { node, frame, start } = legs.findLast((leg) => leg.start <= share * length);
     const back = Isometry.slide(Math.atan2(frame.y, frame.x), start - share * length);
