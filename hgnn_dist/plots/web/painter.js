@@ -163,7 +163,7 @@ class Painter {
     });
   }
 
-  // Stress a node, its way to the root and its links. Return its dot, and its parents' or neighbours'.
+  // Stress a node, its way to the root and its links. Return the dots that most need names.
   drawRelatives(pen, node, colour) {
     const { scene, view } = this,
       entry = (it) => ({ node: it, frame: view.frameOf(it) });

@@ -51,7 +51,7 @@ class View {
     return found;
   }
 
-  // Any node's frame. A very far one is given as a node on the way, which is drawn at the same spot.
+  // Any node's frame. For a very far node it is that of one on the way, at the same pixel.
   frameOf(node) {
     const path = this.scene.path(this.anchor, node);
     let { frame } = this;
