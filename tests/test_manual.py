@@ -57,9 +57,9 @@ def test_a_messy_taxonomy_goes_through_the_readme(tmp_path, monkeypatch, capsys)
     assert printed.keys() >= {"inspect", "train", "embed", "predict", "plot", "match"}
     assert "122 (1 isolated)" in printed["inspect"]
     assert pq.read_table("embeddings.parquet")["id"].to_pylist() == names
-    assert printed["predict"].count('\n"dog",') == 5
+    assert printed["predict"].count('\n"dog","NA",1,') == 1
     assert pq.read_metadata("matches.parquet").num_rows == 39 * 24
-    assert json.loads(Path("runs/taxa/metrics.json").read_text())["test"]["map"] > 0.6
+    assert json.loads(Path("runs/taxa/metrics.json").read_text())["test"]["map"] > 0.99
     assert imread("runs/taxa/plots/disk.png").std() > 0.05
 
     with Path("labels.csv").open(encoding="utf-8") as file:

@@ -45,9 +45,7 @@ def on_hyperbolic_space(report: dict[str, Any], is_hierarchy: bool) -> str:
             "flat models are about level. Compare with model.name=sage."
         )
     if report["hyperbolicity"] and report["hyperbolicity"]["mean_distance"] > CHAIN:
-        return (
-            "Unlikely to help: the hierarchy is made of long chains, which leave no room to branch."
-        )
+        return "Unlikely to help: the hierarchy has long chains, which leave no room to branch."
     if (extra := report["edges"] / forest_edges(report)) > NEARLY_A_FOREST:
         return (
             f"Likely to help with task=hierarchy, though less than on a tree: {1 - 1 / extra:.0%} "

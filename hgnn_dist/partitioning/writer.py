@@ -71,7 +71,9 @@ class StoreWriter:
                 _save(folder, fields.POSITIONS[field], positions)
 
     def write_nodes(self, graph: Graph) -> None:
-        """Write the nodes' ids, types and text."""
+        """Write the nodes' ids, types and text, and a hierarchy's own split of them."""
+        if graph.split is not None and graph.source_arcs.hierarchy:
+            self.write(fields.NODE_SPLIT, graph.split[self.order])
         if graph.node_types is not None:
             self.write(fields.NODE_TYPE, graph.node_types[self.order])
         for folder, (start, stop) in self.ranges:

@@ -54,6 +54,7 @@ FEATURES = Field("features", dtype=np.float32, optional=True)
 LABELS = Field("labels", optional=True)
 KEYS = Field("keys")
 BY_KEY = Field("by_key")
+NODE_SPLIT = Field("node_split", dtype=np.int8, optional=True)
 NODE_TYPE = Field("node_type", dtype=np.int32, optional=True)
 BY_TYPE = Field("by_type", optional=True)
 # A store has two edge sets: "all" edges, and the "train" edges of link prediction.

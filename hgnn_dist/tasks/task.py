@@ -259,8 +259,12 @@ class Task(ABC):
         """Tell whether a run on such data trains the objective, if the task has one."""
         return True
 
-    def initialise(self, context: Context, model: Any) -> None:
+    def initialise(self, context: Context, model: Any, warn: Callable[[str], None]) -> None:
         """Do what a new run needs before its first step, and a loaded model has had done."""
+
+    def files(self, model: Any) -> dict[str, bytes]:
+        """Return the content of any further files for the run folder, by name."""
+        return {}
 
     def check_config(self, config: Config) -> None:
         """Raise InputError for settings that disagree, whatever the graph."""

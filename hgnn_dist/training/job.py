@@ -72,7 +72,7 @@ def _train(job: Job, store: Store, group: Group, report: Report) -> nn.Module:
     pretraining = task.pretraining(job.config, store)
     # Once the run has a checkpoint of its own, that holds all that it needs.
     if not group.broadcast_object(group.rank == 0 and job.run.checkpoints.numbers()):
-        task.initialise(context, model)
+        task.initialise(context, model, report)
         if pretraining:
             task.start_from(model, _pretrain(job, pretraining, store, group, report))
     recorder = Recorder(context, model, job.run, job.start, report)

@@ -115,6 +115,8 @@ class Recorder:
         self._check_current()
         if self.is_rank_zero:
             self.tensorboard.flush()
+            for name, content in task_for(self._context.config).files(self._model).items():
+                (self._run.path / name).write_bytes(content)
             METRICS.write_json(self._run.metrics, metrics)
         if embeddings and self._context.config.output.pictures:
             self._draw(embeddings)

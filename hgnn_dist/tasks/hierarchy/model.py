@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from hgnn_dist.config.schema import Config
 from hgnn_dist.evaluation.inference import Embeddings
+from hgnn_dist.hierarchy.is_a import IsA
 from hgnn_dist.hierarchy.placement.new_items import has_text
 from hgnn_dist.hierarchy.placement.ranker import Ranker
 from hgnn_dist.hierarchy.placement.shortlist import num_signals
@@ -26,6 +27,7 @@ class HierarchyModel(nn.Module):
 
     Attributes:
         tangents: [N, dim] float64 tangent vectors at the origin, in the source's order.
+        is_a_roots, is_a_hidden, is_a_output: The arrays of `IsA`.
         ranker: Ranks the parents of new items. None if the run uses no features.
     """
 
@@ -37,11 +39,16 @@ class HierarchyModel(nn.Module):
         self.hyperbolic = config.hyperbolic
         shape = context.graph.num_nodes, config.dim
         self.register_buffer("tangents", torch.zeros(shape, dtype=torch.float64))
+        for name, array in IsA.blank(config.dim)._asdict().items():
+            self.register_buffer(f"is_a_{name}", torch.from_numpy(array))
         signals = num_signals(has_text(context.info.encoding))
         self.ranker = Ranker(config, signals) if context.info.num_features else None
 
     def points(self) -> Polar:
         return Polar.of(self.tangents.cpu().numpy(), self.hyperbolic)
+
+    def is_a(self) -> IsA:
+        return IsA(*(self.get_buffer(f"is_a_{name}").cpu().numpy() for name in IsA._fields))
 
     def embeddings(self, context: Context) -> Embeddings:
         """Return the points as a table in the store's numbering."""

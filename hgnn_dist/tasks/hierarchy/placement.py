@@ -28,12 +28,12 @@ from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.hierarchy.model import HierarchyModel, stored_hierarchy
 from hgnn_dist.tasks.task import Context, Objective, Scores
 
-NODE_SPLIT = fields.Field("node_split", dtype=np.int8, optional=True)  # the source's, if it has one
-
 
 def split_of(config: Config, store: Store, stored: StoredHierarchy) -> Split:
     unmarked = np.full(len(stored.nodes), MISSING, np.int8)
-    marks = store.array(NODE_SPLIT)[stored.nodes] if store.has(NODE_SPLIT) else unmarked
+    marks = (
+        store.array(fields.NODE_SPLIT)[stored.nodes] if store.has(fields.NODE_SPLIT) else unmarked
+    )
     return Split.of(stored.hierarchy, marks, config.data.split_seed)
 
 

@@ -1,15 +1,18 @@
 """The task: which graphs and settings it takes, how its points are made, and their scores."""
 
+import io
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
-from hgnn_dist.hierarchy.embedding import embed
+from hgnn_dist.hierarchy import is_a
+from hgnn_dist.hierarchy.embedding import embed, precision_note
 from hgnn_dist.hierarchy.placement.held_out import Split
 from hgnn_dist.hierarchy.scores import Probes, draw_probes, score
 from hgnn_dist.hierarchy.stored import StoredHierarchy
@@ -50,10 +53,15 @@ class HierarchyEvaluator(Evaluator):
 
     def evaluate(self, splits: Sequence[str], thorough: bool = False) -> Evaluation:
         points, scores = self.model.points(), {}
-        neighbours = self.context.shared(stored_hierarchy).hierarchy.neighbours
+        hierarchy, seed = (
+            self.context.shared(stored_hierarchy).hierarchy,
+            self.config.data.split_seed,
+        )
         for split in splits:
             if split not in self._of_points:
-                self._of_points[split] = score(points, neighbours, probes_of(self.context)[split])
+                found = score(points, hierarchy.neighbours, probes_of(self.context)[split])
+                f1 = is_a.held_back_f1(points, hierarchy, self.model.is_a(), seed, split)
+                self._of_points[split] = found | {"is_a_f1": f1}
             placed = self._placement.scores(split) if self._placement else {}
             scores[split] = self._of_points[split] | placed
         radius = {"mean": float(points.radii.mean()), "max": float(points.radii.max())}
@@ -75,11 +83,25 @@ class HierarchyTask(Task):
     def build_model(self, context: Context) -> HierarchyModel:
         return HierarchyModel(context)
 
-    def initialise(self, context: Context, model: HierarchyModel) -> None:
-        hierarchy, dim = context.shared(stored_hierarchy).hierarchy, context.config.model.dim
-        points = embed(hierarchy, dim, model.hyperbolic, probes_of(context)["val"])
+    def initialise(
+        self, context: Context, model: HierarchyModel, warn: Callable[[str], None]
+    ) -> None:
+        config, group = context.config, context.graph.group
+        hierarchy, probes = context.shared(stored_hierarchy).hierarchy, probes_of(context)["val"]
+        points = embed(
+            hierarchy, config.model.dim, model.hyperbolic, probes, group, config.train.seed
+        )
         model.tangents.copy_(torch.from_numpy(points.tangents()))
-        context.graph.group.broadcast(model.tangents)  # hosts may round differently
+        for name, array in is_a.fit(points, hierarchy, config.train.seed)._asdict().items():
+            model.get_buffer(f"is_a_{name}").copy_(torch.from_numpy(array))
+        for buffer in model.buffers(recurse=False):
+            group.broadcast(buffer)  # hosts may round differently
+        if group.rank == 0 and (note := precision_note(points, hierarchy)):
+            warn(note)
+
+    def files(self, model: HierarchyModel) -> dict[str, bytes]:
+        np.savez(content := io.BytesIO(), version=1, **model.is_a()._asdict())
+        return {"is_a.npz": content.getvalue()}
 
     def check_config(self, config: Config) -> None:
         if config.cluster.sharded:
