@@ -46,14 +46,14 @@ def baselines(graph: Graph) -> None:
         print(f"| {name} | {' | '.join(f'{right[nodes].mean():.3f}' for nodes in held_out)} |")
 
 
-def trained(name: str, graph: Graph, seeds: int) -> None:
+def trained(name: str, graph: Graph, seeds: int, model: str) -> None:
     """Train on the reader's hashed `words`, on the `hashed` glosses, or on `pretrained` vectors."""
     with tempfile.TemporaryDirectory() as folder:
         keys = {"data.text_encoder": MODEL} if name == "pretrained" else {}
         if name == "hashed":
             only_text = LoadedSource(replace(graph, features=None), WORDNET)
             keys = {"data.path": store_at(only_text, 1, Path(folder, "store")).path}
-        keys |= {"output.pictures": False}
+        keys |= {"output.pictures": False, "model.name": model}
         each = ({"train.seed": seed, "output.dir": f"{folder}/{seed}"} for seed in range(seeds))
         runs = [hgnn_dist.train("wordnet_nc", keys | it, progress=False) for it in each]
     cells = (", ".join(f"{run[it]['accuracy']:.3f}" for run in runs) for it in ("val", "test"))
@@ -85,6 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--model", default="hgcn", help="`mlp` sees the text and not the graph")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {min(unknown)!r}.")
@@ -94,7 +95,7 @@ def main() -> None:
         if name in ("baselines", "hashers"):
             (baselines if name == "baselines" else hashers)(graph)
         else:
-            trained(name, graph, arguments.seeds)
+            trained(name, graph, arguments.seeds, arguments.model)
 
 
 if __name__ == "__main__":
