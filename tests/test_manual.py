@@ -73,7 +73,7 @@ def test_a_messy_taxonomy_goes_through_the_readme(tmp_path, monkeypatch, capsys)
     shown = [line.split("\t")[0] for line in (board / "nodes.tsv").read_text().splitlines()]
     assert shown == ["id", *names]
     assert len((board / "embeddings.tsv").read_text().splitlines()) == 122
-    assert run(["plot", "runs/taxa", "curves", "--out", "curves.svg"]) == 0
+    assert run(["plot", "runs/labels", "curves", "--out", "curves.svg"]) == 0
     assert "<svg" in Path("curves.svg").read_text()
 
 

@@ -63,7 +63,8 @@ def precision_note(points: Polar, hierarchy: Hierarchy) -> str:
         return ""
     return (
         f"Precision runs out: float64 holds points to a radius of {MAX_RADIUS:g}, so at a depth of "
-        f"{depth:,}, {short:.0%} of the edges are shorter than {SHORT_EDGE:g}. The scores show the cost."
+        f"{depth:,}, {short:.0%} of the edges are shorter than {SHORT_EDGE:g}. The scores show "
+        "the cost."
     )
 
 

@@ -132,7 +132,14 @@ class Recorder:
             projector_files,
         )
 
-        figure = draw_embeddings(sample, self._run.name)
+        config, store = self._context.config, self._context.graph.store
+        if config.task == "hierarchy":
+            from hgnn_dist.plots.scene import hierarchy_scene
+            from hgnn_dist.plots.tree import tree
+
+            figure = tree(hierarchy_scene(store, config.data.path), self._run.name)
+        else:
+            figure = draw_embeddings(sample, self._run.name)
         width, height = (int(side) for side in figure.bbox.size)
         self.tensorboard.add_image(
             self.history.steps, "embeddings/disk", image_bytes(figure), width, height

@@ -6,10 +6,12 @@ import networkx as nx
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import hgnn_dist
 from hgnn_dist.api.inference_job import InferenceJob
 from hgnn_dist.cli.commands import run as command
+from hgnn_dist.plots.embeddings import image_bytes
 from hgnn_dist.plots.layout import lay_out
 from hgnn_dist.plots.naming import branches
 from hgnn_dist.plots.scene import hierarchy_scene
@@ -149,3 +151,12 @@ def test_a_page_is_refused_where_it_makes_no_sense(run, tmp_path):
         with pytest.raises(hgnn_dist.InputError, match=message):
             hgnn_dist.plot(folder, html=tmp_path / name, **given)
     assert not list(tmp_path.glob("a.*"))
+
+
+def test_tensorboard_gets_the_same_picture(run, tmp_path):
+    path = InferenceJob(run, None, None).config.data.path
+    given = {"task": "hierarchy", "data.path": path, "output.dir": tmp_path / "run"}
+    hgnn_dist.train(None, given, progress=False)
+    board = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
+    (image,) = board.Images("embeddings/disk")
+    assert image.encoded_image_string == image_bytes(hgnn_dist.plot(tmp_path / "run"))

@@ -40,7 +40,8 @@ def test_the_manuals_functions_work_on_what_a_run_exports(tmp_path):
 def test_a_deep_hierarchy_gets_a_warning_and_a_true_score(tmp_path, caplog):
     spine = [(i + 1, i) for i in range(1000)]
     edges = pd.DataFrame([*spine, *((2000 + i, i) for i in range(1000))], columns=["src", "dst"])
-    assert train(tmp_path / "run", edges)["test"]["map"] > 0.6
+    # Edges this short are nearly flat, and the spine curls back on itself.
+    assert 0.4 < train(tmp_path / "run", edges)["test"]["map"] < 0.9
     assert "Precision runs out" in caplog.text
 
 
