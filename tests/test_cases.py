@@ -35,7 +35,11 @@ GRAPHS = {
     "r-missing-end.csv": (5, 2, {"isolated_nodes": 2}),
     "r-row-names.csv": (4, 3, {"direction": {"from": "from", "to": "to"}}),
     "gephi-directed/edges.csv": (3, 3, {"directed": True}),
-    "gephi-label": (4, 3, {"classes": 0, "tasks": {}, "note": "data.columns.label=NAME"}),
+    "gephi-label": (
+        4,
+        3,
+        {"classes": 0, "suits_classes": False, "note": "data.columns.label=NAME"},
+    ),
     "quote-in-tsv.tsv": (5, 4, {}),
     "quote-unpaired-in-tsv.tsv": (4, 3, {}),
     "edgelist-with-label-dicts/target.edgelist": (3, 2, {"edge_labels": 2}),
@@ -63,6 +67,7 @@ def test_what_is_read(name):
     note = expected.get("note", "")
     report |= {
         "classes": len(report["labels"]["classes"]) if report["labels"] else 0,
+        "suits_classes": "node_classification" in report["tasks"],
         "components": report["components"]["count"],
         "note": note if note in " ".join(report["notes"]) else report["notes"],
     }

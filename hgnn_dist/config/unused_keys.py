@@ -31,7 +31,7 @@ def _causes(config: Config, has_table: bool) -> Iterator[tuple[tuple[str, ...], 
     if not config.cluster.sharded:
         yield ("cluster.halo_cache",), "without cluster.sharded=true"
     if not has_table:
-        yield ("train.table_lr",), "without a node table"
+        yield ("train.table_",), "without a node table"
     ignored = model.ignores
     if not model.hyperbolic:
         ignored += ("model.curvature",)

@@ -70,6 +70,10 @@ class ShardedEmbedding(nn.Module):
         self._loaded = np.zeros(len(self._keys), bool)
         self._incomplete = False  # whether the shards loaded so far leave out any worker's rows
 
+    def start_at(self, tangents: Tensor) -> None:
+        """Replace this worker's first points by [local nodes, dim] tangent vectors."""
+        self.points.copy_(hyperboloid.exp_origin(tangents) if self._hyperbolic else tangents)
+
     def use_best(self) -> None:
         """Switch to the best epoch's points for good. `load_shard` will load only those."""
         self.points, self._saved = self.best, ["best"]

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -20,6 +20,7 @@ from hgnn_dist.evaluation import inference
 from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.rows import chunk_rows
+from hgnn_dist.hierarchy.table_start import tree_tangents
 from hgnn_dist.inputs.attributes import check_attributes, example_attributes
 from hgnn_dist.inputs.node_inputs import NodeInputs, check_inputs, uses_table
 from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
@@ -59,7 +60,7 @@ class NodeTask(Task):
         "model.inputs",
         "model.bfloat16",
         "sampler.",
-        "train.table_lr",
+        "train.table_",
     )
 
     @abstractmethod
@@ -87,6 +88,12 @@ class NodeTask(Task):
                 table.frozen = True
         return model
 
+    def initialise(self, context: Context, model: NodeModel, warn: Callable[[str], None]) -> None:
+        config, graph = context.config.model, context.graph
+        if model.table and context.config.train.table_start == "tree":
+            tangents = tree_tangents(graph.store, self.message_edges, config.dim, config.hyperbolic)
+            model.table.start_at(torch.from_numpy(tangents[graph.nodes.start : graph.nodes.stop]))
+
     def check_config(self, config: Config) -> None:
         if config.model.aggregates and len(config.fanouts) != config.model.layers:
             raise InputError(
@@ -95,6 +102,10 @@ class NodeTask(Task):
             )
         if config.cluster.sharded and config.sampler.backend == "torch":
             raise InputError("sampler.backend=torch holds all edges, so not with cluster.sharded.")
+        if config.train.table_start == "tree" and (config.cluster.sharded or config.model.dim < 2):
+            raise InputError(
+                "train.table_start=tree needs model.dim over 1 and no cluster.sharded."
+            )
         super().check_config(config)
 
     def unused_keys(self, config: Config) -> Iterator[tuple[tuple[str, ...], str]]:

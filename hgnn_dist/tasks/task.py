@@ -41,7 +41,7 @@ TASK_KEYS = (
     "model.fermi_dirac_",
     "sampler.",
     "matching.",
-    "train.table_lr",
+    "train.table_",
     "train.negatives",
     "train.hard_negatives",
     "train.link_loss",

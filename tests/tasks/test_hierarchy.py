@@ -59,3 +59,14 @@ def test_a_cycle_is_refused(tmp_path, graph, message):
     with pytest.raises(InputError, match=message):
         train(tmp_path / "run", graph)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_node_table_starts_from_the_construction(tmp_path):
+    keys = {"task": "link_prediction", "data.reconstruct": True, "model.name": "poincare"}
+    keys |= {"model.dim": 8, "train.epochs": 1, "train.table_lr": 1e-3, "output.pictures": False}
+    maps = {}
+    for start in ("random", "tree"):
+        given = keys | {"train.table_start": start, "output.dir": tmp_path / start}
+        metrics = hgnn_dist.train(None, given, graph=nx.balanced_tree(3, 4), progress=False)
+        maps[start] = metrics["test"]["map"]
+    assert maps["tree"] > 0.99 > 0.2 > maps["random"]
