@@ -1,6 +1,6 @@
 """Report how a source was read: its types, direction, attributes and first rows."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ def split_sizes(split: np.ndarray | None) -> dict[str, int] | None:
 
 def as_date(time: float, ticks: float) -> str:
     """Write a time in UTC, given as `ticks` to the second since 1970. Midnight is left out."""
-    date = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time / ticks)
+    date = datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=time / ticks)
     return date.isoformat(" ", "seconds").removesuffix("+00:00").removesuffix(" 00:00:00")
 
 
