@@ -1,5 +1,6 @@
 """Sweeps on a real Ray Tune."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -21,7 +22,12 @@ BASE = {**SMALL, "cluster.device": "cpu"}
 
 
 def raylets():
-    return {it.pid for it in psutil.Process().children(recursive=True) if it.name() == "raylet"}
+    found = set()
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if child.name() == "raylet":
+                found.add(child.pid)
+    return found
 
 
 def test_trials_equal_plain_runs_and_a_wider_sweep_adds_to_them_on_the_same_ray(
