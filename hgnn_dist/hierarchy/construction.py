@@ -21,7 +21,7 @@ def construct(
     hyperbolic: bool = True,
     length: float = EDGE_LENGTH,
     reserve: float = 1.0,
-    max_radius: float = MAX_RADIUS,
+    max_radius: float | None = None,
 ) -> Polar:
     """Place every node of a forest.
 
@@ -31,7 +31,7 @@ def construct(
         hyperbolic: If false, the same construction is made in Euclidean space.
         length: The length of an edge, unless its node has so many children that they need more.
         reserve: The share of the longest path below a node for which its edge leaves room.
-        max_radius: No point lies farther from the origin. By default flat points are not limited.
+        max_radius: The largest radius. By default MAX_RADIUS, and in flat space no limit.
     """
     tree = _hung_from_centroids(forest)
     fan_outs = np.diff(tree.children.indptr)
@@ -45,14 +45,15 @@ def construct(
     )
     lengths = np.clip(needed, length, LONGEST_EDGE) if hyperbolic else np.full(len(sizes), length)
     first_rows = np.r_[0, sizes.cumsum()][which]
-    limit = max_radius if hyperbolic or max_radius != MAX_RADIUS else np.inf
+    if max_radius is None:
+        max_radius = MAX_RADIUS if hyperbolic else np.inf
     radii, directions = _place(
         tree.order,
         *tree.children,
         np.concatenate(sets),
         first_rows,
         lengths[which],
-        limit,
+        max_radius,
         hyperbolic,
         reserve,
     )

@@ -58,8 +58,10 @@ def precision_note(points: Polar, hierarchy: Hierarchy) -> str:
     """Return a warning if many edges had to be shortened, or else ""."""
     depth = int(hierarchy.depths.max())
     at_limit = depth > 2 * MAX_RADIUS or points.radii.max() > MAX_RADIUS - 1
+    if not (points.hyperbolic and at_limit):
+        return ""
     short = float((points.distances(hierarchy.edges) < SHORT_EDGE).mean())
-    if not (points.hyperbolic and at_limit and short > 0.01):
+    if short <= 0.01:
         return ""
     return (
         f"Precision runs out: float64 holds points to a radius of {MAX_RADIUS:g}, so at a depth of "

@@ -49,8 +49,10 @@ def read_ends(edges: Table, data: DataConfig) -> Table:
             fault = "is blank. Fill it in, or keep the row's other node with data.missing_ids=NA"
             edges.refuse(np.asarray(ends[end].is_null()) & ~is_na, end, fault)
     src, dst = common_type(*ends.values())
-    guessed = () if data.columns.first_release else _nulls_among_numbers(edges, src, dst)
-    if spellings := data.missing_ids or guessed:
+    spellings = data.missing_ids
+    if not (spellings or data.columns.first_release):
+        spellings = _nulls_among_numbers(edges, src, dst)
+    if spellings:
         src, dst = (_without(ids, _is_in(ids, spellings)) for ids in (src, dst))
     for column, floats, other in (("src", src, dst), ("dst", dst, src)):
         if is_text(floats) and all_match(floats, FLOAT) and all_match(other, INTEGER):

@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -42,6 +43,10 @@ class HierarchyEvaluator(Evaluator):
         self._placement = PlacementScorer(context, model.ranker) if model.ranker else None
         self._of_points: dict[str, Scores] = {}  # training the ranker moves no point
 
+    @cached_property
+    def _probes(self) -> dict[str, Probes]:
+        return probes_of(self.context)
+
     @classmethod
     def metric(cls, info: DataInfo) -> str:
         return "placement_likelihood" if info.num_features else "map"
@@ -59,7 +64,7 @@ class HierarchyEvaluator(Evaluator):
         )
         for split in splits:
             if split not in self._of_points:
-                found = score(points, hierarchy.neighbours, probes_of(self.context)[split])
+                found = score(points, hierarchy.neighbours, self._probes[split])
                 f1 = is_a.held_back_f1(points, hierarchy, self.model.is_a(), seed, split)
                 self._of_points[split] = found | {"is_a_f1": f1}
             placed = self._placement.scores(split) if self._placement else {}
