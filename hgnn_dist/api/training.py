@@ -167,8 +167,7 @@ def _with_encoded_columns(data: DataConfig, store: "Store") -> DataConfig:
         key: tuple(made.get(f"data.columns.{key}", ()))
         for key in ("features", "categories", "text")
     }
-    columns = data.columns.model_copy(update={key: it for key, it in names.items() if it})
-    return data.model_copy(update={"columns": columns})
+    return data.with_columns(**{key: it for key, it in names.items() if it})
 
 
 def _describe(store: "Store", name: str, simplified: bool = True) -> None:

@@ -137,6 +137,10 @@ class DataConfig(Section):
             )
         return self
 
+    def with_columns(self, **names: Any) -> "DataConfig":
+        """Return a copy in which these `data.columns` keys are changed."""
+        return self.model_copy(update={"columns": self.columns.model_copy(update=names)})
+
 
 class ModelConfig(Section):
     """The `model.*` keys that every model accepts. A model's own `Config` class extends this.

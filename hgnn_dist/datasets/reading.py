@@ -40,7 +40,7 @@ class Reading(NamedTuple):
         named = (it for it in self.encoding or () if it.get("name", NODE_TEXT) != NODE_TEXT)
         if words := tuple(it["name"] for it in named if it["kind"] not in ("number", "list")):
             columns["categories"] = words
-        return _with_columns(data, **columns)
+        return data.with_columns(**columns)
 
     def key(self, fingerprint: str) -> str:
         """Return a hash of a source's fingerprint and of this way of reading it."""
@@ -50,7 +50,3 @@ class Reading(NamedTuple):
 
 
 AFRESH = Reading()
-
-
-def _with_columns(data: DataConfig, **names: Any) -> DataConfig:
-    return data.model_copy(update={"columns": data.columns.model_copy(update=names)})

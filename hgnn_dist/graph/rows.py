@@ -51,6 +51,20 @@ class Ragged(NamedTuple):
 Rows = np.ndarray | Ragged
 
 
+def entry_positions(indptr: np.ndarray, rows: np.ndarray) -> Ragged:
+    """Return `range(indptr[row], indptr[row + 1])` for each row."""
+    lengths = indptr[rows + 1] - indptr[rows]
+    shifts = indptr[rows + 1] - lengths.cumsum()
+    return Ragged.of(lengths, np.arange(lengths.sum()) + shifts.repeat(lengths))
+
+
+def inverse(permutation: np.ndarray) -> np.ndarray:
+    """Return the [N] position of each number in a permutation of 0 to N - 1."""
+    positions = np.empty_like(permutation)
+    positions[permutation] = np.arange(len(permutation))
+    return positions
+
+
 class Piece(NamedTuple):
     """Part of a gather: row `positions[i]` of the result is row `rows[i]` of `source`."""
 

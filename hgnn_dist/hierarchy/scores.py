@@ -7,6 +7,7 @@ import numpy as np
 
 from hgnn_dist.evaluation.reconstruction import distortion
 from hgnn_dist.graph.adjacency import Adjacency
+from hgnn_dist.graph.rows import inverse
 from hgnn_dist.hierarchy.polar import Polar, distance, squared_chord
 from hgnn_dist.jit import compiled
 
@@ -62,8 +63,7 @@ def average_precisions(points: Polar, neighbours: Adjacency, queries: np.ndarray
     order = np.argsort(keys)
     radii, directions = points.radii[order], points.directions[order]
     sizes = np.sinh(radii) if points.hyperbolic else radii
-    position = np.empty_like(order)
-    position[order] = np.arange(len(order))
+    position = inverse(order)
     return _precisions(
         queries, *neighbours, position, keys[order], sizes, radii, directions, points.hyperbolic
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from hgnn_dist.datasets.readers.cycles import describe_cycle, find_cycle
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.rows import inverse
 from hgnn_dist.hierarchy.structure import Hierarchy
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
@@ -34,8 +35,7 @@ class StoredHierarchy(NamedTuple):
             InputError: If the edges form a cycle. `name` names the graph.
         """
         manifest, rows = store.manifest, store.source_rows()
-        nodes = np.empty_like(rows)
-        nodes[rows] = np.arange(len(rows))
+        nodes = inverse(rows)
         hierarchy, notes = Hierarchy.of(rows[store.array(fields.ARCS)[:, :2]], len(rows)), []
         if not manifest.oriented:
             forest = Hierarchy.spanning(hierarchy.neighbours)

@@ -5,13 +5,13 @@ import numpy as np
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.graph import MISSING, TRAIN, Graph
-from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.graph.rows import Ragged, inverse
 from hgnn_dist.partitioning.attribute_lists import has_attributes, write_attribute_lists
 from hgnn_dist.partitioning.edge_splits import split_arcs, split_edges
 from hgnn_dist.partitioning.marks import Marks
 from hgnn_dist.partitioning.probes import NUM_QUERIES, draw_probes
 from hgnn_dist.partitioning.splits import Members
-from hgnn_dist.partitioning.writer import StoreWriter, inverse
+from hgnn_dist.partitioning.writer import StoreWriter
 from hgnn_dist.store import fields
 
 

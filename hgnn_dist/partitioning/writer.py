@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hgnn_dist.graph.graph import Graph
-from hgnn_dist.graph.rows import Ragged, Rows, group_by_range
+from hgnn_dist.graph.rows import Ragged, Rows, group_by_range, inverse
 from hgnn_dist.store import fields
 from hgnn_dist.store.fields import Field, data_file, indptr_file
 from hgnn_dist.store.store import COMMON, IDS_FILE, TEXT_FILE, part_name
@@ -94,9 +94,3 @@ class StoreWriter:
 
 def _save(folder: Path, field: Field, values: np.ndarray) -> None:
     np.save(folder / data_file(field), values.astype(field.dtype, copy=False))
-
-
-def inverse(permutation: np.ndarray) -> np.ndarray:
-    positions = np.empty_like(permutation)
-    positions[permutation] = np.arange(len(permutation))
-    return positions

@@ -8,7 +8,16 @@ from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import NeighbourSampler
-from hgnn_dist.graph.rows import Finder, Piece, Ragged, Rows, assemble, find_in, take
+from hgnn_dist.graph.rows import (
+    Finder,
+    Piece,
+    Ragged,
+    Rows,
+    assemble,
+    entry_positions,
+    find_in,
+    take,
+)
 from hgnn_dist.store import fields, halo
 from hgnn_dist.store.fields import Field
 from hgnn_dist.store.routing import across_workers
@@ -151,7 +160,7 @@ class GraphView:
         """
         positions, lists, rows = piece
         if fanout < 0 or not (long := lists[0][1:].take(rows) - lists[0].take(rows) > fanout).any():
-            return [Piece.of(positions, _entry_positions(lists[0], rows)) if edge_ids else piece]
+            return [Piece.of(positions, entry_positions(lists[0], rows)) if edge_ids else piece]
         if id(lists) not in self._draws:
             self._draws[id(lists)] = NeighbourSampler(Adjacency(*lists), self.num_nodes)
         drawn, _ = self._draws[id(lists)](rows[long], fanout, int(rng.integers(2**31)), edge_ids)
@@ -209,13 +218,6 @@ class ShardedView(GraphView):
 
     def bytes_held(self) -> int:
         return super().bytes_held() + sum(array.nbytes for array in self._halo or ())
-
-
-def _entry_positions(indptr: np.ndarray, rows: np.ndarray) -> Ragged:
-    """Return `range(indptr[row], indptr[row + 1])` for each row."""
-    lengths = indptr[rows + 1] - indptr[rows]
-    shifts = indptr[rows + 1] - lengths.cumsum()
-    return Ragged.of(lengths, np.arange(lengths.sum()) + shifts.repeat(lengths))
 
 
 def view_of(

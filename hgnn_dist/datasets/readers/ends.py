@@ -31,9 +31,9 @@ def stem(name: str) -> str:
     name = name[:100]
     if neo4j := NEO4J_END.fullmatch(name.strip()):
         return f"{neo4j[1].lower()}id"
-    word = _word(name.removesuffix(":token"))  # RecBole gives each column's type
-    bare = re.fullmatch(r"(?:id|node)?(.{2,}?)(?:nodeid|node|vertex|idx|id|name|code|key)?", word)
-    return bare[1] if bare else word
+    word = bare(name.removesuffix(":token"))  # RecBole gives each column's type
+    found = re.fullmatch(r"(?:id|node)?(.{2,}?)(?:nodeid|node|vertex|idx|id|name|code|key)?", word)
+    return found[1] if found else word
 
 
 def find_ends(header: Sequence[str]) -> tuple[int, int] | None:
@@ -111,7 +111,7 @@ def parent_columns(header: Sequence[str]) -> list[int]:
 
     `parent_asin` is none beside `user_id` alone, since no column holds the rows' own asin.
     """
-    words, found = [_word(name) for name in header], []
+    words, found = [bare(name) for name in header], []
     for i, name in enumerate(header):
         own = _own_column(words[i])
         has_own = own and {own, own + "id", *IDS} & {*words}
@@ -128,18 +128,18 @@ def _own_column(parent: str) -> str:
 
 
 def is_parent(name: str) -> bool:
-    word = _word(name)
+    word = bare(name)
     return bool(PARENT.fullmatch(stem(name)) or PARENT.fullmatch(word) or PARENT_OF.fullmatch(word))
 
 
 def find_parent(header: Sequence[str], data: DataConfig) -> tuple[int, int] | None:
     """Return the positions of the id and the parent, if the table has a row for each node."""
-    columns, words = data.columns, [_word(name) for name in header]
+    columns, words = data.columns, [bare(name) for name in header]
     if columns.src or columns.dst or columns.parent == NO_COLUMN or data.bipartite is True:
         return None
     has_text = columns.text not in ((), (NO_COLUMN,))
     if columns.parent:
-        parents = [i for i, word in enumerate(words) if word == _word(columns.parent)]
+        parents = [i for i, word in enumerate(words) if word == bare(columns.parent)]
     elif find_ends(header) and not (columns.id or columns.label or columns.features or has_text):
         return None
     else:
@@ -148,13 +148,14 @@ def find_parent(header: Sequence[str], data: DataConfig) -> tuple[int, int] | No
     if not (parents and others):
         return None
     own = _own_column(words[parents[0]])
-    for name in (_word(columns.id),) if columns.id else (own, own + "id", *IDS):
+    for name in (bare(columns.id),) if columns.id else (own, own + "id", *IDS):
         if name and name in words:
             return words.index(name), parents[0]
     return min(others, key=lambda i: not words[i].endswith(("id", "code"))), parents[0]
 
 
-def _word(name: str) -> str:
+def bare(name: str) -> str:
+    """Reduce "Sub-Category" to "subcategory"."""
     return re.sub(r"[\W_]+", "", name.lower())
 
 

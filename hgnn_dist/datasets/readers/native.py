@@ -78,9 +78,9 @@ def graph_of_tables(edges: Table, nodes: OpenTable | None, data: DataConfig) -> 
         return with_sides(graph_from_edges(edges, data), edges, data)
     is_dgl = "node_id" in nodes.header and not ("id" in nodes.header or data.columns.id)
     if is_dgl and "feat" in nodes.header and not data.columns.features:
-        data = _with_columns(data, features=("feat",))
+        data = data.with_columns(features=("feat",))
     if is_dgl and "graph_id" in nodes.header and not data.columns.graph:
-        data = _with_columns(data, graph="graph_id")
+        data = data.with_columns(graph="graph_id")
     roles = Roles.for_nodes(data.columns)
     if is_dgl and "split" not in nodes.header:
         roles = replace(roles, given=roles.given | dict.fromkeys(MASKS, ""))
@@ -103,15 +103,9 @@ def _read_tables(table: OpenTable, nodes: OpenTable | None, data: DataConfig) ->
         it and position(it.path, it.header, columns.split) is not None for it in (table, nodes)
     ]
     if columns.split and has_split[0] and not (has_split[1] or columns.edge_split):
-        data = _with_columns(data, split="", edge_split=columns.split)
+        data = data.with_columns(split="", edge_split=columns.split)
     edges = read_edges(table, data)
-    return graph_of_tables(
-        edges, nodes, _with_columns(data, id="") if found and not nodes else data
-    )
-
-
-def _with_columns(data: DataConfig, **names: Any) -> DataConfig:
-    return data.model_copy(update={"columns": data.columns.model_copy(update=names)})
+    return graph_of_tables(edges, nodes, data.with_columns(id="") if found and not nodes else data)
 
 
 def _refuse_typed_dgl_folder(edges: Path) -> None:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.table import is_text, matches
 
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"  # thousands, where the decimal mark is a comma
 SPACED = r"^[-+]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?$"
@@ -38,7 +38,7 @@ def as_numbers(cells: pa.Array) -> np.ndarray:
         cells = pc.replace_substring(cells, ",", ".")
     elif (matches(cells, THOUSANDS) & matches(cells, r"\.|,.*,")).any():
         cells = pc.if_else(matches(cells, THOUSANDS), pc.replace_substring(cells, ",", ""), cells)
-    return as_numbers(pc.if_else(matches(cells, NUMBER), cells, None))
+    return as_numbers(pc.if_else(matches(cells, f"^{NUMBER}$"), cells, None))
 
 
 def as_times(cells: pa.Array) -> np.ndarray:

@@ -33,9 +33,7 @@ def read_split_files(files: Files, data: DataConfig) -> Graph:
     if guessed[2:] == ["weight"]:
         _refuse_three_integers(tables["train"])
     # A small file may not show which column is which, so the others follow the first.
-    same = data.model_copy(
-        update={"columns": data.columns.model_copy(update={"names": tuple(guessed)})}
-    )
+    same = data.with_columns(names=tuple(guessed))
     for split in ("valid", "test"):
         if split in files and (files[split].suffix == ".parquet" or first_lines(files[split])):
             tables[split] = read_edges(open_edges(files[split], same if guessed else data), data)

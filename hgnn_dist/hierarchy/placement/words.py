@@ -13,7 +13,7 @@ from zlib import crc32
 import numpy as np
 from scipy.sparse import csr_array
 
-from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.graph.rows import Ragged, entry_positions
 
 TERMS = 1 << 20
 WORD = re.compile(r"[^\W_]+|[;,(]")
@@ -51,9 +51,8 @@ class Words(NamedTuple):
         return cls(Ragged.of(lengths[0], np.array(stems, np.int64)), lengths[1], bag(in_names))
 
     def take(self, rows: np.ndarray) -> "Words":
-        starts, lengths = self.stems.indptr[rows], np.diff(self.stems.indptr)[rows]
-        places = np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
-        stems = Ragged.of(lengths, self.stems.values[places])
+        places = entry_positions(self.stems.indptr, rows)
+        stems = Ragged(places.indptr, self.stems.values[places.values])
         return Words(stems, self.name_lengths[rows], self.grams[rows])
 
 

@@ -16,12 +16,12 @@ from hgnn_dist.datasets.readers.files import first_lines
 from hgnn_dist.datasets.readers.format import Files
 from hgnn_dist.datasets.readers.lines import Lines, read_lines
 from hgnn_dist.datasets.readers.native import read_native
+from hgnn_dist.datasets.readers.numbers import NUMBER
 from hgnn_dist.datasets.readers.table import matches
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
 BANNER = re.compile(r"%+\s*MatrixMarket\s+(.*)", re.I)  # Network Repository writes one %
-NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 FIELDS = ("pattern", "real", "complex")  # by the number of values in an entry
 
 

@@ -18,11 +18,11 @@ from hgnn_dist.datasets.readers.exchange.limits import check_declared_size
 from hgnn_dist.datasets.readers.exchange.parsed import from_captioned
 from hgnn_dist.datasets.readers.format import Files
 from hgnn_dist.datasets.readers.lines import Lines, read_lines
+from hgnn_dist.datasets.readers.numbers import NUMBER
 from hgnn_dist.datasets.readers.table import matches
 from hgnn_dist.graph.graph import Graph
 
 OPENING = re.compile(r"(\*network\b.*\n)?\*vertices\s+\d", re.I)
-NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 ROW_FORMS = {  # section -> (regular expression for its rows, description for messages)
     "edges|arcs": (rf"\d+\s+\d+(\s+{NUMBER}(\s.*)?|\s+[\pL\[].*)?", "two vertices and a weight"),
     "edgeslist|arcslist": (r"\d+(\s+\d+)*", "the numbers of a vertex and its neighbours"),

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.config.schema import ColumnsConfig
+from hgnn_dist.datasets.readers.ends import bare
 from hgnn_dist.datasets.readers.features import split_off_features
 from hgnn_dist.datasets.readers.hierarchies import tree as trees
 from hgnn_dist.datasets.readers.hierarchies.breadcrumbs import PATH_HEADER
-from hgnn_dist.datasets.readers.hierarchies.level_names import CATEGORY_ID, ITEM_ID, TAXON_ID, bare
+from hgnn_dist.datasets.readers.hierarchies.level_names import CATEGORY_ID, ITEM_ID, TAXON_ID
 from hgnn_dist.datasets.readers.hierarchies.tree import Paths, Tree
 from hgnn_dist.datasets.readers.names import read_names
 from hgnn_dist.datasets.readers.nodes import with_node_columns

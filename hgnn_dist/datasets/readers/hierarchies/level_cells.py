@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgnn_dist.datasets.readers.hierarchies.level_names import RANKS, bare
+from hgnn_dist.datasets.readers.ends import bare
+from hgnn_dist.datasets.readers.hierarchies.level_names import RANKS
 from hgnn_dist.datasets.readers.hierarchies.tree import Paths
 from hgnn_dist.datasets.readers.names import WHOLE_FLOAT, all_match, read_names
 from hgnn_dist.datasets.readers.numbers import is_missing

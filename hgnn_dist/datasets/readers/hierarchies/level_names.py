@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from hgnn_dist.datasets.readers.ends import bare
 from hgnn_dist.datasets.readers.hierarchies.breadcrumbs import CATEGORY_HEADER, PATH_HEADER
 
 RANKS = """domain superkingdom realm kingdom subkingdom superphylum phylum division subphylum
@@ -19,11 +20,6 @@ NAMES: tuple[str, ...] = (
     "title",
     "(category|scientific|common)name",
 )
-
-
-def bare(name: str) -> str:
-    """Reduce "Sub-Category" to "subcategory"."""
-    return re.sub(r"[\W_]+", "", name.lower())
 
 
 def find_levels(header: list[str]) -> list[int]:

@@ -15,12 +15,12 @@ from hgnn_dist.datasets.readers.files import first_lines, text_blocks
 from hgnn_dist.datasets.readers.format import Files, Format
 from hgnn_dist.datasets.readers.hierarchies import unread
 from hgnn_dist.datasets.readers.names import as_integers, prefix_ids
+from hgnn_dist.datasets.readers.numbers import NUMBER
 from hgnn_dist.datasets.readers.table import quote
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Arcs, Graph
 
 QUOTED = r"""(?:'[^'\n]*')+|"[^"\n]*\""""
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 QUOTED_OR_COMMENT = re.compile(rf"({QUOTED})|\[[^\]]*\]")
 TREE = re.compile(rf"""(?=[^\s;])(?:{QUOTED}|[^;'"]+|['"])+""")
 # What stands between two of the marks ( ) and comma, or a bracket that opens in the wrong place.
