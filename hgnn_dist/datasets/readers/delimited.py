@@ -31,7 +31,8 @@ def split_line(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
     if separator == "\t" and quotes.has_stray_quote(line):
         return [cell.strip() for cell in line.split(separator)]
-    line = line.replace("\n", " ")
+    # Python 3.10's csv module raises for a NUL, which a binary file has while it is recognised.
+    line = line.replace("\n", " ").replace("\0", "\N{REPLACEMENT CHARACTER}")
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
