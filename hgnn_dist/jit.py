@@ -57,7 +57,8 @@ def copy_run(typing: Any, out: Any, to: Any, source: Any, start: Any, count: Any
         dst = context.make_array(out)(context, builder, arguments[0]).data
         src = context.make_array(source)(context, builder, arguments[2]).data
         dst, src = builder.gep(dst, [arguments[1]]), builder.gep(src, [arguments[3]])
-        cgutils.raw_memcpy(builder, dst, src, arguments[4], out.dtype.bitwidth // 8)
+        size = context.get_abi_sizeof(context.get_data_type(out.dtype))
+        cgutils.raw_memcpy(builder, dst, src, arguments[4], size)
         return context.get_dummy_value()
 
     return numba.none(out, numba.intp, source, numba.intp, numba.intp), codegen

@@ -91,7 +91,7 @@ def task_of(overrides, group, parts=None):
 def claim(run, config, store):
     task = task_for(config)
     info = task.data_info(config, store)
-    return run.claim(config, info, task.evaluator.metric(info))
+    return run.claim(config, info, task.evaluator.metric(config, info))
 
 
 def train(folder, overrides=()):

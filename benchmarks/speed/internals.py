@@ -69,7 +69,9 @@ def trainer_steps(config: Config, setting: Setting) -> Stepper:
         itertools.count(),
     )
     run = RunFolder.at(setting.folder())
-    with run.claim(config, objective.info, task_for(config).evaluator.metric(objective.info)):
+    with run.claim(
+        config, objective.info, task_for(config).evaluator.metric(config, objective.info)
+    ):
         recorder = Recorder(objective.context, objective.model, run, run.begin(), lambda _: None)
     trainer = Trainer(objective, recorder)
 

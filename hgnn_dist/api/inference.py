@@ -87,6 +87,8 @@ def predict(
     top: int | None = None,
     place: Any = None,
     misplaced: bool = False,
+    relation: int | str | None = None,
+    reverse: bool = False,
 ) -> "pa.Table":
     """Predict nodes' classes, their likeliest new links or parents, or the probabilities of pairs.
 
@@ -103,6 +105,8 @@ def predict(
             frame, with `id` and text or features.
         misplaced: For a hierarchy, list the nodes that fit another parent better than their own,
             the worst first. `top` then limits their number.
+        relation: For a knowledge graph, the label of the edges to predict or to score.
+        reverse: Take `nodes` as the `dst` of edges, and rank their `src`.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
@@ -124,6 +128,8 @@ def predict(
             top,
             place,
             misplaced,
+            relation,
+            reverse,
             lambda _: pq.read_table(file),
         )
 
@@ -139,17 +145,22 @@ def predict_to(
     top: int | None = None,
     place: Any = None,
     misplaced: bool = False,
+    relation: int | str | None = None,
+    reverse: bool = False,
 ) -> dict[str, Any]:
     """Write the result of `predict` to a file, holding only a chunk of it in memory.
 
     Args:
         out: The Parquet or CSV file to create, a path or a URI.
-        run, overrides, graph, nodes, pairs, top, place, misplaced: As for `predict`.
+        run, overrides, graph, nodes, pairs, top: As for `predict`.
+        place, misplaced, relation, reverse: Likewise.
 
     Returns:
         The `file`, and its number of `rows`.
     """
-    return _predict(run, out, overrides, graph, nodes, pairs, top, place, misplaced, dict)
+    return _predict(
+        run, out, overrides, graph, nodes, pairs, top, place, misplaced, relation, reverse, dict
+    )
 
 
 def _predict(
@@ -162,11 +173,15 @@ def _predict(
     top: int | None,
     place: Any,
     misplaced: bool,
+    relation: int | str | None,
+    reverse: bool,
     then: Callable[[Any], Any],
 ) -> Any:
     job = InferenceJob(run, overrides, graph)
     if pairs is not None and (nodes is not None or top is not None):
         raise InputError("--pairs scores the pairs given, and takes neither --id nor --top.")
+    if pairs is not None and reverse:
+        raise InputError("--pairs lead from src to dst, and take no --reverse.")
     if place is not None and (nodes is not None or pairs is not None or misplaced):
         raise InputError("--place takes --top, but none of --id, --pairs and --misplaced.")
     if misplaced and pairs is not None:
@@ -181,7 +196,8 @@ def _predict(
 
     ends = None if pairs is None else _read_pairs(pairs, job)
     ids = None if nodes is None else _ids(nodes)
-    request = PredictRequest(ids, ends, top, misplaced, place is not None)
+    request = PredictRequest(ids, ends, top, misplaced, place is not None, None, relation, reverse)
+    job.task.predictor.check_relation(job.run, job.config, job.run.data_info(), request)
     check = partial(job.task.predictor.check_predict, job.run, request)
     check(None)
     file = _new_file(out, ".parquet", ".csv")

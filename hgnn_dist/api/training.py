@@ -93,7 +93,7 @@ def _train(
     recorded = config.model_copy(
         update={"data": _with_encoded_columns(source.with_absolute_path, store)}
     )
-    with run.claim(recorded, info, task.evaluator.metric(info)):
+    with run.claim(recorded, info, task.evaluator.metric(config, info)):
         _describe(store, config.data.path, not task.exact_graph)
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
         try:

@@ -164,6 +164,7 @@ class ModelConfig(Section):
     dropout: float = Field(default=0.0, ge=0, lt=1)
     curvature: float = Field(default=1.0, ge=1e-3, le=1e3)
     classifier: Literal["linear", "hyperbolic", "none"] = "linear"
+    decoder: Literal["distance", "relations"] = "distance"
     fermi_dirac_r: float = 2.0
     fermi_dirac_t: float = Field(default=1.0, gt=0)
     kernels: Literal["auto", "reference"] = "auto"
@@ -201,9 +202,10 @@ class TrainConfig(Section):
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = Field(default=0.0, ge=0)
     max_grad_norm: float = Field(default=0.0, ge=0)
-    negatives: int = Field(default=1, ge=1, le=1000)
+    negatives: int = Field(default=1, ge=1, le=65_536)
     hard_negatives: float = Field(default=0.0, ge=0, le=1)
-    link_loss: Literal["binary", "ranking"] = "binary"
+    link_loss: Literal["binary", "ranking", "softmax"] = "binary"
+    metric: Literal["auto", "auc", "ap", "mrr", "hits@10", "recall@20", "ndcg@20"] = "auto"
     pretrain_epochs: int = Field(default=0, ge=0, lt=2**31)
     pretrain_batch_size: int = Field(default=0, ge=0, lt=2**31)
     freeze_encoder: bool = False

@@ -20,7 +20,6 @@ from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.view import GraphView
 
 TIE = 1e-9  # separations that differ by less than this, beyond their rounding errors, are equal
-HITS = (1, 10, 100)
 
 
 class Candidates(NamedTuple):
@@ -66,6 +65,7 @@ def count_closer(
     targets: Ragged,
     excluded: Ragged,
     candidates: Candidates | None = None,
+    points: Tensor | None = None,
 ) -> np.ndarray:
     """Count the nodes that are at least as close to a query as each of its targets.
 
@@ -76,11 +76,12 @@ def count_closer(
         targets: Q lists of the nodes to rank, T in all.
         excluded: Q sorted lists of nodes that do not count. They should include the targets.
         candidates: If given, no other nodes count.
+        points: [Q, dim] from which to measure, if not from the queries' own embeddings.
 
     Returns:
         [T] counts, which are filtered ranks less 1. Each query's nearest target comes first.
     """
-    query_rows = embeddings.take(queries).to(group.device)
+    query_rows = embeddings.take(queries).to(group.device) if points is None else points
     target_rows = embeddings.take(targets.values).to(group.device)
     # Targets are rounded up and the other nodes down, so that rounding cannot break a tie.
     bounds = [
@@ -118,23 +119,6 @@ def _count(
                 counts[start + np.searchsorted(limits[start:stop], value)] += 1
 
 
-def link_ranks(
-    manifold: Manifold, embeddings: RowTable, graph: GraphView, split: str
-) -> dict[str, float]:
-    """Return filtered MRR and Hits@K, for a fixed sample of a split's edges.
-
-    An edge's second node is ranked among all the nodes that its first is not linked to. In a
-    bipartite graph, that is a destination among the destinations.
-    """
-    queries, ends = np.array(graph.store.common.array(fields.RANKED_EDGES[split]).T)
-    linked = Ragged(*graph.take(fields.NEIGHBOURS["all"], queries))
-    targets = Ragged.of(np.ones_like(ends), ends)
-    among = other_side(graph, queries)
-    ranks = 1 + count_closer(manifold, embeddings, graph.group, queries, targets, linked, among)
-    hits = {f"hits@{k}": float((ranks <= k).mean()) for k in HITS}
-    return {"mrr": float((1 / ranks).mean()), **hits}
-
-
 def nearest(
     manifold: Manifold,
     embeddings: RowTable,
@@ -143,6 +127,7 @@ def nearest(
     excluded: Ragged,
     top: int,
     candidates: Candidates | None = None,
+    points: Tensor | None = None,
 ) -> np.ndarray:
     """Find the `top` nearest nodes of each query, other than itself.
 
@@ -150,15 +135,16 @@ def nearest(
         queries: [Q] nodes.
         excluded: Q lists of nodes to leave out.
         candidates: If given, all other nodes are left out too.
+        points: As for `count_closer`.
 
     Returns:
-        [at most Q * top, 2] pairs of a query and a node, by query and then nearest first.
+        [Q, at most top] nodes, the nearest first, and then -1 where there are too few.
     """
     # Pairs of a query's position and a node that it must not get, sorted by node.
     masked = np.c_[np.r_[excluded.row_ids(), : len(queries)], np.r_[excluded.values, queries]]
     masked = masked[np.argsort(masked[:, 1])]
     best = [torch.empty(len(queries), 0, dtype=dtype) for dtype in (torch.float64, torch.int64)]
-    query_rows = embeddings.take(queries).to(group.device)
+    query_rows = embeddings.take(queries).to(group.device) if points is None else points
     for first, separations in _scan(manifold, query_rows, embeddings, candidates):
         width = separations.shape[1]
         here = masked[slice(*np.searchsorted(masked[:, 1], [first, first + width]))]
@@ -166,8 +152,7 @@ def nearest(
         values, columns = separations.topk(min(top, width), largest=False)
         best = _merge_top([best, [values.cpu(), columns.cpu() + first]], top)
     values, nodes = _merge_top(group.all_gather_object(best), top)
-    found = values.isfinite().numpy()
-    return np.c_[queries[found.nonzero()[0]], nodes.numpy()[found]]
+    return nodes.masked_fill(~values.isfinite(), -1).numpy()
 
 
 def _merge_top(candidates: list[list[Tensor]], top: int) -> list[Tensor]:

@@ -28,7 +28,7 @@ class Ragged(NamedTuple):
 
     Attributes:
         indptr: [N + 1] int64 offsets into `values`.
-        values: [V] int64.
+        values: [V] int64, or in the attribute lists any type.
     """
 
     indptr: np.ndarray
@@ -151,7 +151,7 @@ def assemble(count: int, pieces: Sequence[Piece]) -> Rows:
     indptr, starts = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
     for positions, (offsets, _), rows in pieces:
         _locate_ragged(indptr[1:], starts, positions, _read_only(offsets), rows)
-    out = np.empty(indptr.cumsum(out=indptr)[-1], np.int64)
+    out = np.empty(indptr.cumsum(out=indptr)[-1], first[1].dtype)
     for positions, (_, values), _ in pieces:
         _copy_ragged(indptr, out, positions, starts, _read_only(values))
     return Ragged(indptr, out)

@@ -79,21 +79,3 @@ class HyperplaneClassifier(NodeModel):
         offsets = self.offsets.clamp(-ball.MAX_RADIUS, ball.MAX_RADIUS)
         along = points @ (self.normals * (offsets.cosh() / lengths)[:, None]).T
         return sqrt_k * lengths * (along - hyperboloid.time(points) * offsets.sinh()).asinh()
-
-
-class FermiDiracDecoder(NodeModel):
-    """Gives the probability of a link, p = 1 / (exp((d^2 - r) / t) + 1), as a logit."""
-
-    def __init__(self, encoder: Encoder, r: float, t: float) -> None:
-        super().__init__(encoder)
-        self.r, self.t = r, t
-
-    def forward(self, pairs: Tensor) -> Tensor:
-        """Map [P, 2, dim] embeddings of pairs to [P] logits.
-
-        With [P, M, dim] for M > 2, each first node is paired with the others, giving [P, M - 1].
-        """
-        squares = self.encoder.manifold.squared_distance(
-            *pairs.split([1, pairs.shape[1] - 1], dim=1)
-        )
-        return (self.r - squares.squeeze(1)) / self.t

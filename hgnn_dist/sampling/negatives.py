@@ -44,6 +44,26 @@ def draw_local_non_edges(graph: GraphView, count: int, rng: np.random.Generator)
     return pairs[first_valid[valid.any(axis=1)]]
 
 
+def draw_pool(graph: GraphView, count: int, one_side: bool, rng: np.random.Generator) -> np.ndarray:
+    """Draw [count] nodes uniformly from the member graphs that are trained on.
+
+    Args:
+        one_side: Draw only from the destination side of a bipartite graph.
+        rng: The same on every worker, and so is the result.
+    """
+    manifest = graph.store.manifest
+    if not one_side:
+        return np.asarray(graph.take(BY_KEY, _training_keys(graph, count, rng)))
+    assert manifest.sides
+    bounds, types = graph.store.common.array(TYPE_BOUNDS), len(manifest.type_names)
+    groups = np.arange(manifest.sides[1], len(bounds) - 1, types)
+    groups = groups[graph.store.common.array(TRAIN_MEMBERS)] if manifest.by_graph else groups
+    ends = (bounds[groups + 1] - bounds[groups]).cumsum()
+    positions = rng.integers(ends[-1], size=count)
+    which = ends.searchsorted(positions, "right")
+    return np.asarray(graph.take(BY_TYPE, bounds[groups[which] + 1] + positions - ends[which]))
+
+
 def _two_sided(graph: GraphView) -> bool:
     return bool(graph.store.manifest.sides) and not graph.store.manifest.reconstruct
 

@@ -73,6 +73,8 @@ EDGE_ATTRIBUTES = {
     edges: {name: Field(f"{edges}_{name}", "edge", it, True) for name, it in _EDGE_DTYPES.items()}
     for edges in NEIGHBOURS
 }
+# The lists whose offsets a per-edge field shares.
+LISTS_OF = {it: ARC_NEIGHBOURS[e] for e, named in EDGE_ATTRIBUTES.items() for it in named.values()}
 
 ARCS = Field("arcs", "item")
 # A value for each row of ARCS, by its name in `Arcs`.

@@ -15,8 +15,10 @@ from hgnn_dist.io.formats import MANIFEST, STORE
 from hgnn_dist.store.fields import (
     DECLARED,
     EDGE_ATTRIBUTES,
+    LISTS_OF,
     NEIGHBOURS,
     NODE_TYPE,
+    TYPE_BOUNDS,
     Field,
     data_file,
     indptr_file,
@@ -128,8 +130,9 @@ class Folder:
 
     def rows(self, field: Field) -> Rows:
         """Return a field's rows, read-only: a `Ragged` if they differ in length."""
-        if indptr_file(field) in self._sizes:
-            return Ragged(self._map(indptr_file(field)), self.array(field))
+        lists = LISTS_OF.get(field, field)
+        if indptr_file(lists) in self._sizes:
+            return Ragged(self._map(indptr_file(lists)), self.array(field))
         return self.array(field)
 
     def nodes(self, columns: list[str] | None = None) -> pa.Table:
@@ -179,6 +182,11 @@ class Store:
     def count(self, field: Field) -> int:
         """Return the number of items in a field, over all partitions. It is 0 if it is absent."""
         return self.manifest.sizes[field] if self.has(field) else 0
+
+    def count_type(self, node_type: int) -> int:
+        """Return the number of a bipartite graph's nodes that have this type."""
+        sizes = np.diff(self.common.array(TYPE_BOUNDS))
+        return int(sizes[node_type :: len(self.manifest.type_names)].sum())
 
     def part(self, index: int) -> Folder:
         """Return a partition, checking its files the first time."""

@@ -86,7 +86,7 @@ class GraphView:
         return across_workers(self.channel, bounds, find) if self.sharded else find
 
     def take(self, field: Field, nodes: np.ndarray) -> Rows:
-        """Return the rows of a per-node field for any [N] nodes."""
+        """Return the rows of a per-node field for any [N] nodes. A per-edge one gives lists."""
         return take(self._global(self._local(field), self.bounds), nodes)
 
     def take_local(self, field: Field, nodes: np.ndarray) -> Rows:

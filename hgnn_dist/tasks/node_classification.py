@@ -19,7 +19,7 @@ from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
-from hgnn_dist.tasks.link_prediction import LINK_KEYS, LinkPrediction
+from hgnn_dist.tasks.links.task import LINK_KEYS, LinkPrediction, check_link_keys
 from hgnn_dist.tasks.node_objective import Examples, LocalBatch, NodeObjective
 from hgnn_dist.tasks.node_task import NodeEvaluator, NodePredictor, NodeTask, in_chunks
 from hgnn_dist.tasks.task import Context, PredictRequest, Scores
@@ -73,7 +73,7 @@ class ClassEvaluator(NodeEvaluator):
             self.splits = (*self.splits, "all")
 
     @classmethod
-    def metric(cls, info: DataInfo) -> str:
+    def metric(cls, config: Config, info: DataInfo) -> str:
         return "f1"
 
     @classmethod
@@ -154,6 +154,8 @@ class NodeClassification(NodeTask):
 
     def check_config(self, config: Config) -> None:
         super().check_config(config)
+        if config.train.pretrain_epochs:
+            check_link_keys(config)
         model = config.model
         assert isinstance(model, EncoderConfig)
         if model.classifier == "none" and (config.train.pretrain_epochs or model.shallow):

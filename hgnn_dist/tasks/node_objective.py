@@ -15,7 +15,7 @@ from hgnn_dist.inputs.node_inputs import NodeInputs, Prefetched
 from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.sampling.device_sampler import sampler_for
 from hgnn_dist.sampling.prefetcher import Prefetcher
-from hgnn_dist.sampling.sampler import NO_EDGES, SamplerInput
+from hgnn_dist.sampling.sampler import EMPTY, NO_EDGES, SamplerInput
 from hgnn_dist.store import fields
 from hgnn_dist.tasks.task import Context, Objective
 
@@ -41,11 +41,13 @@ class LocalBatch(NamedTuple):
     Attributes:
         total: The number of examples on all workers.
         exclude_edges: [X, 2] edges that must carry no message in this step.
+        shared: [C] further nodes to embed, which all examples share.
     """
 
     examples: Examples
     total: int
     exclude_edges: np.ndarray = NO_EDGES
+    shared: np.ndarray = EMPTY
 
 
 class NodeBatch(NamedTuple):
@@ -54,11 +56,13 @@ class NodeBatch(NamedTuple):
     Attributes:
         inputs: Those of the first block's sources.
         ends: [N, M] the examples' nodes, as rows of the encoder's output.
+        shared: [C] the shared nodes, likewise.
     """
 
     inputs: Prefetched
     blocks: list[Block]
     ends: Tensor
+    shared: Tensor
     targets: Tensor
     total: int
     seed: int
@@ -96,12 +100,16 @@ class NodeObjective(Objective[NodeBatch]):
             rng: In the same state on every worker.
         """
 
-    @abstractmethod
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """Return the scalar sum of N losses, from [N, ...] logits and targets. N may be 0."""
+        raise NotImplementedError
+
+    def embed(self, batch: NodeBatch) -> Tensor:
+        """Return the [seed nodes, dim] embeddings of a batch."""
+        return self.model.encoder(self.inputs.complete(batch.inputs), batch.blocks)
 
     def loss(self, batch: NodeBatch) -> Tensor:
-        embeddings = self.model.encoder(self.inputs.complete(batch.inputs), batch.blocks)
+        embeddings = self.embed(batch)
         # The gradient of plain indexing sums in an order that varies between runs.
         ends = embeddings.index_select(0, batch.ends.flatten()).unflatten(0, batch.ends.shape)
         return self.summed_loss(self.model(ends), batch.targets) / batch.total
@@ -137,7 +145,10 @@ class NodeObjective(Objective[NodeBatch]):
         self, shares: list[LocalBatch], rng: np.random.Generator, skip: int
     ) -> Iterator[NodeBatch]:
         """Sample blocks for all `shares`, then drop the first `skip`, so a resume is exact."""
-        seeds = [np.unique(share.examples.nodes, return_inverse=True) for share in shares]
+        seeds = [
+            np.unique(np.r_[it.examples.nodes.ravel(), it.shared], return_inverse=True)
+            for it in shares
+        ]
         requests = [
             SamplerInput(nodes, share.exclude_edges)
             for (nodes, _), share in zip(seeds, shares, strict=True)
@@ -146,12 +157,14 @@ class NodeObjective(Objective[NodeBatch]):
         sampled = self._sample(requests, self.config.fanouts, rng, all_local)
         dropout_seeds = rng.integers(2**31, size=len(shares)).tolist()
         for at in range(skip, len(shares)):
-            (nodes, targets), total, exclude_edges = shares[at]
+            (nodes, targets), total, exclude_edges, _ = shares[at]
+            ends, shared = np.split(seeds[at][1], [nodes.size])
             self.graph.count_rows(sampled[at].nodes)
             yield NodeBatch(
                 self.inputs.prefetch(sampled[at].nodes, exclude_edges),
                 sampled[at].blocks,
-                torch.from_numpy(seeds[at][1].reshape(nodes.shape)),
+                torch.from_numpy(ends.reshape(nodes.shape)),
+                torch.from_numpy(shared),
                 torch.from_numpy(targets),
                 total,
                 dropout_seeds[at],

@@ -156,6 +156,15 @@ def _embed(component: TaskComponent) -> Embeddings:
     return inference.embed(encoder, component.graph, inputs)
 
 
+def embed_all(component: TaskComponent) -> tuple[Embeddings, dict[str, Scores]]:
+    """Embed every node for scoring. Also returns the radius, as scalars for TensorBoard."""
+    embeddings = _embed(component)
+    radius = inference.radius(embeddings.table, component.group)
+    if not np.isfinite(radius["mean"]):
+        raise Diverged("the embeddings are no longer finite. Try a lower train.lr.")
+    return embeddings, {"radius": radius}
+
+
 class NodeEvaluator(Evaluator):
     """Embeds every node, and then decodes each split's examples in chunks.
 
@@ -179,12 +188,9 @@ class NodeEvaluator(Evaluator):
 
     @torch.no_grad()
     def evaluate(self, splits: Sequence[str], thorough: bool = False) -> Evaluation:
-        embeddings = _embed(self)
-        radius = inference.radius(embeddings.table, self.group)
-        if not np.isfinite(radius["mean"]):
-            raise Diverged("the embeddings are no longer finite. Try a lower train.lr.")
+        embeddings, scalars = embed_all(self)
         scores = {split: self.score_split(embeddings, split, thorough) for split in splits}
-        return Evaluation(scores, {"radius": radius}, self.model.encoder.curvatures(), embeddings)
+        return Evaluation(scores, scalars, self.model.encoder.curvatures(), embeddings)
 
     def score_split(self, embeddings: Embeddings, split: str, thorough: bool) -> Scores:
         """Score one split, or "all" of them together. The result is empty if the split is."""

@@ -138,7 +138,7 @@ class MatchingEvaluator(Evaluator):
         self._held_out: dict[str, HardPairs] = {}
 
     @classmethod
-    def metric(cls, info: DataInfo) -> str:
+    def metric(cls, config: Config, info: DataInfo) -> str:
         return "auroc"
 
     @classmethod

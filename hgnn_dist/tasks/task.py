@@ -38,6 +38,7 @@ TASK_KEYS = (
     "data.reconstruct",
     "model.inputs",
     "model.bfloat16",
+    "model.decoder",
     "model.fermi_dirac_",
     "sampler.",
     "matching.",
@@ -45,6 +46,7 @@ TASK_KEYS = (
     "train.negatives",
     "train.hard_negatives",
     "train.link_loss",
+    "train.metric",
     "train.pretrain_batch_size",
     "train.placement",
 )
@@ -162,7 +164,7 @@ class Evaluator(TaskComponent, ABC):
 
     @classmethod
     @abstractmethod
-    def metric(cls, info: DataInfo) -> str:
+    def metric(cls, config: Config, info: DataInfo) -> str:
         """Name the validation score that picks the best epoch. Higher must be better."""
 
     @classmethod
@@ -187,6 +189,8 @@ class PredictRequest(NamedTuple):
     misplaced: bool = False
     place: bool = False
     new: "NewItems | None" = None  # the items to place, which are read after the checks
+    relation: int | str | None = None
+    reverse: bool = False
 
 
 class Predictor(TaskComponent, ABC):
@@ -211,6 +215,17 @@ class Predictor(TaskComponent, ABC):
     @classmethod
     def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
         """Check a request: first with no `store`, and again once the graph has been read."""
+
+    @classmethod
+    def check_relation(
+        cls, run: RunFolder, config: Config, info: DataInfo, request: PredictRequest
+    ) -> None:
+        """Check a request's `relation` and `reverse`."""
+        if request.relation is not None or request.reverse:
+            raise InputError(
+                f"{run} knows no relations or direction. --relation and --reverse need a run of "
+                "the config knowledge_graph, on edges with labels or a direction."
+            )
 
     @classmethod
     def check_place(cls, run: RunFolder, info: DataInfo) -> None:
@@ -254,6 +269,11 @@ class Task(ABC):
     @abstractmethod
     def build_model(self, context: Context) -> nn.Module:
         """Build the model on the CPU. Its shape must follow from `config` and `info` alone."""
+
+    def build_objective(self, context: Context, model: Any) -> Objective:
+        """Build `objective`, or another if the settings choose among several."""
+        assert self.objective
+        return self.objective(context, model)
 
     def takes_steps(self, info: DataInfo) -> bool:
         """Tell whether a run on such data trains the objective, if the task has one."""

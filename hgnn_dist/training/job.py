@@ -77,7 +77,7 @@ def _train(job: Job, store: Store, group: Group, report: Report) -> nn.Module:
             task.start_from(model, _pretrain(job, pretraining, store, group, report))
     recorder = Recorder(context, model, job.run, job.start, report)
     if task.objective and task.takes_steps(context.info):
-        Trainer(task.objective(context, model), recorder).fit()
+        Trainer(task.build_objective(context, model), recorder).fit()
     elif not recorder.restored:
         recorder.validate()
         recorder.save({})
@@ -92,6 +92,6 @@ def _pretrain(job: Job, config: Config, store: Store, group: Group, report: Repo
         job.run.check_current(job.start)
         info = task.data_info(config, store)
         recorded = config.model_copy(update={"data": job.run.saved_config().data})
-        run.write_record(recorded, info, task.evaluator.metric(info), job.start)
+        run.write_record(recorded, info, task.evaluator.metric(config, info), job.start)
     group.barrier()
     return _train(job._replace(config=config, run=run), store, group, report)

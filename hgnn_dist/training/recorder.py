@@ -44,7 +44,7 @@ class Recorder:
         self.is_rank_zero = self._group.rank == 0
         self.report = report if self.is_rank_zero else lambda message: None
         self._evaluator = task_for(context.config).evaluator(context, model)
-        self.metric = self._evaluator.metric(context.info)
+        self.metric = self._evaluator.metric(context.config, context.info)
         self._checkpointer = Checkpointer(run, self._group, self._tables)
         self.history, logged = History(), (0, 0)
         self._best: dict[str, Tensor] = {}

@@ -34,7 +34,7 @@ class RegressionEvaluator(NodeEvaluator):
     items = fields.NODES
 
     @classmethod
-    def metric(cls, info):
+    def metric(cls, config, info):
         return "r2"
 
     def examples(self, split, size):
@@ -67,7 +67,7 @@ class Regression(NodeTask):
 
 class DegreeEvaluator(Evaluator):
     @classmethod
-    def metric(cls, info):
+    def metric(cls, config, info):
         return "edges"
 
     def evaluate(self, splits, thorough=False):

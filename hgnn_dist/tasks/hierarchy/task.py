@@ -48,7 +48,7 @@ class HierarchyEvaluator(Evaluator):
         return probes_of(self.context)
 
     @classmethod
-    def metric(cls, info: DataInfo) -> str:
+    def metric(cls, config: Config, info: DataInfo) -> str:
         return "placement_likelihood" if info.num_features else "map"
 
     def validate(self) -> Evaluation:

@@ -1,0 +1,139 @@
+"""Models of links. A link is the likelier, the nearer its tail lies to its head's query point.
+
+`relations` are always int64 numbers, which only `RelationDecoder` reads.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from hgnn_dist.geometry import ball
+from hgnn_dist.nn.decoders import NodeModel
+from hgnn_dist.nn.encoder import Encoder
+from hgnn_dist.nn.manifolds import HyperbolicManifold, Manifold
+
+LOG_SCALE_BOUND = math.log(100)  # a relation's sqrt K stays within this factor of the encoder's
+
+
+class LinkModel(NodeModel):
+    """A decoder whose query point is the head's own embedding."""
+
+    def move(self, heads: Tensor, relations: Tensor) -> Tensor:
+        """Return the query points of [Q, dim] heads under [Q] relations."""
+        return heads
+
+    def manifold(self, relation: int) -> Manifold:
+        """Return the space in which a relation measures distances."""
+        return self.encoder.manifold
+
+    def squares(self, points: Tensor, tails: Tensor, relations: Tensor) -> Tensor:
+        """Return [...] squared distances. The [..., dim] ends and [...] relations broadcast."""
+        return self.encoder.manifold.squared_distance(points, tails)
+
+    def logits(self, squares: Tensor, relations: Tensor) -> Tensor:
+        """Return the log odds that pairs at these squared distances are links."""
+        raise NotImplementedError
+
+
+class FermiDiracDecoder(LinkModel):
+    """Gives the probability of a link, p = 1 / (exp((d^2 - r) / t) + 1), as a logit."""
+
+    def __init__(self, encoder: Encoder, r: float, t: float) -> None:
+        super().__init__(encoder)
+        self.r, self.t = r, t
+
+    def logits(self, squares: Tensor, relations: Tensor | None = None) -> Tensor:
+        return (self.r - squares) / self.t
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        """Map [P, 2, dim] embeddings of pairs to [P] logits.
+
+        With [P, M, dim] for M > 2, each first node is paired with the others, giving [P, M - 1].
+        """
+        ends = pairs.split([1, pairs.shape[1] - 1], dim=1)
+        return self.logits(self.encoder.manifold.squared_distance(*ends).squeeze(1))
+
+
+class SoftmaxDecoder(LinkModel):
+    """For a softmax over tails, which fixes no threshold. So the log odds, a - b d, are fitted.
+
+    Attributes:
+        offsets: [relations] a for each relation.
+        slope: b.
+    """
+
+    offsets: Tensor
+    slope: Tensor
+
+    def __init__(self, encoder: Encoder, relations: int = 1) -> None:
+        super().__init__(encoder)
+        self.register_buffer("offsets", torch.zeros(relations))
+        self.register_buffer("slope", torch.ones(()))
+
+    def curvatures(self, relations: Tensor) -> Tensor | None:
+        """Return the K of [R] relations, or None in Euclidean space."""
+        curvature = self.encoder.manifold.curvature
+        return None if curvature is None else curvature.expand(len(relations))
+
+    def logits(self, squares: Tensor, relations: Tensor) -> Tensor:
+        return self.offsets[relations] - self.slope * squares.sqrt()
+
+
+class RelationDecoder(SoftmaxDecoder):
+    """RotH (Chami, Wolf, Juan, Sala, Ravi and Ré 2020), or over a Euclidean encoder RotE.
+
+    Each relation has its own curvature, at which embeddings are mapped onto the manifold, and moves
+    the head by an isometry: a translation, rotations of pairs of coordinates, and a translation.
+
+        q = b ⊕ R (a ⊕ h)
+    """
+
+    def __init__(self, encoder: Encoder, relations: int) -> None:
+        super().__init__(encoder, relations)
+        self.angles = nn.Parameter(torch.empty(relations, encoder.dim // 2).uniform_(-0.1, 0.1))
+        self.shifts = nn.Parameter(torch.zeros(relations, 2, encoder.dim))
+        self.log_scales = (
+            nn.Parameter(torch.zeros(relations)) if encoder.config.hyperbolic else None
+        )
+
+    def curvatures(self, relations: Tensor) -> Tensor | None:
+        curvature = self.encoder.manifold.curvature
+        return None if curvature is None else curvature * self._scales(relations) ** 2
+
+    def manifold(self, relation: int) -> Manifold:
+        curvature = self.curvatures(torch.tensor([relation], device=self.angles.device))
+        if curvature is None:
+            return self.encoder.manifold
+        return HyperbolicManifold(curvature[0], self.encoder.config.kernels)
+
+    def move(self, heads: Tensor, relations: Tensor) -> Tensor:
+        angles = self.angles.index_select(0, relations)
+        if (curvatures := self.curvatures(relations)) is None:
+            before, after = self.shifts.index_select(0, relations).unbind(1)
+            return _rotate(heads + before, angles) + after
+        sqrt_k, shifts = curvatures.sqrt()[:, None], ball.exp_origin(ball.clip_norm(self.shifts))
+        first, second = (ball.Points(*(it[:, i] for it in shifts)).take(relations) for i in (0, 1))
+        moved = ball.mobius_add(first, ball.exp_origin(ball.clip_norm(heads / sqrt_k)))
+        turned = moved._replace(coords=_rotate(moved.coords, angles))
+        return ball.log0_mobius_add(second, turned) * sqrt_k
+
+    def squares(self, points: Tensor, tails: Tensor, relations: Tensor) -> Tensor:
+        if self.log_scales is None:
+            return super().squares(points, tails, relations)
+        scales = self._scales(relations.flatten()).view_as(relations)
+        ends = points / scales[..., None], tails / scales[..., None]
+        return super().squares(*ends, relations) * scales**2
+
+    def _scales(self, relations: Tensor) -> Tensor:
+        """Return sqrt K of [R] relations, as multiples of the encoder's."""
+        assert self.log_scales is not None
+        bounded = LOG_SCALE_BOUND * (self.log_scales / LOG_SCALE_BOUND).tanh()
+        return bounded.exp().index_select(0, relations)
+
+
+def _rotate(rows: Tensor, angles: Tensor) -> Tensor:
+    """Turn each coordinate i of [N, dim] rows towards i + dim // 2, by [N, dim // 2] angles."""
+    half, cos, sin = angles.shape[1], angles.cos(), angles.sin()
+    x, y, rest = rows.split([half, half, rows.shape[1] - 2 * half], dim=1)
+    return torch.cat([cos * x - sin * y, sin * x + cos * y, rest], dim=1)

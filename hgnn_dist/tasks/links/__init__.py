@@ -1,0 +1,1 @@
+"""`task=link_prediction`: plain, typed and two-sided graphs."""

@@ -1,0 +1,109 @@
+"""The answers of a link model: the likeliest new partners of nodes, and the odds of given pairs."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from hgnn_dist.config.schema import Config
+from hgnn_dist.errors import InputError
+from hgnn_dist.graph.rows import chunk_rows
+from hgnn_dist.inputs.attributes import check_attributes
+from hgnn_dist.links.questions import Queries, known_partners
+from hgnn_dist.links.scorer import Scorer
+from hgnn_dist.runs.data_info import DataInfo
+from hgnn_dist.runs.folder import RunFolder
+from hgnn_dist.store import fields
+from hgnn_dist.store.store import Store
+from hgnn_dist.tasks.links.typed import relations_of
+from hgnn_dist.tasks.node_task import NodePredictor, in_chunks
+from hgnn_dist.tasks.task import PredictRequest
+
+DEFAULT_TOP, QUERIES_PER_CHUNK = 10, 512
+MAX_DISTANCES = 10**11  # for the likeliest links: queries x nodes
+
+
+class LinkPredictor(NodePredictor):
+    @classmethod
+    def check_graph(
+        cls, run: RunFolder, config: Config, store: Store, info: DataInfo, name: str
+    ) -> None:
+        super().check_graph(run, config, store, info, name)
+        if relations_of(config, info):
+            check_attributes(store, name, info)
+
+    @classmethod
+    def check_relation(
+        cls, run: RunFolder, config: Config, info: DataInfo, request: PredictRequest
+    ) -> None:
+        if relations := relations_of(config, info):
+            relations.find(request.relation, request.reverse)
+        elif request.relation is not None or (request.reverse and not info.type_names):
+            super().check_relation(run, config, info, request)
+
+    @classmethod
+    def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
+        if store and not request.pairs:
+            count, sides = store.manifest.num_nodes, store.manifest.sides
+            every = store.count_type(sides[request.reverse]) if sides else count
+            queries = every if request.nodes is None else len(request.nodes)
+            if queries * count > MAX_DISTANCES:
+                raise InputError(
+                    f"the likeliest links of {queries:,} nodes among {count:,} are too much work. "
+                    f"Name at most {MAX_DISTANCES // count:,} with --id, or give --pairs."
+                )
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.model, self.embeddings.table, self.graph)
+
+    def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
+        relations = relations_of(self.config, self.info)
+        relation = relations.find(request.relation, request.reverse) if relations else 0
+        if request.pairs:
+            sides = self.store.manifest.sides or (None, None)
+            pairs = np.stack(list(map(self.find, request.pairs, sides)), axis=1)
+            chunks = in_chunks(pairs, chunk_rows(self.model.values_per_example))
+            return (self._score(it, relation) for it in chunks)
+        top, chunks = request.top or DEFAULT_TOP, self._queries(request.nodes, request.reverse)
+        return (
+            self._score(self._nearest(nodes, relation, top), relation, request.reverse)
+            for nodes in chunks
+        )
+
+    def _queries(self, ids: pa.Array | None, reverse: bool) -> Iterator[np.ndarray]:
+        """Yield the nodes to answer for. In doubt they are of the side that is asked from."""
+        if not (sides := self.store.manifest.sides):
+            yield from self.node_chunks(ids, QUERIES_PER_CHUNK)
+        elif ids is None:
+            for nodes in self.node_chunks(None, QUERIES_PER_CHUNK):
+                if len(asked := nodes[self.graph.take(fields.NODE_TYPE, nodes) == sides[reverse]]):
+                    yield asked
+        else:
+            asked = self.ids.find(ids, sides[reverse])
+            nodes = np.where(asked >= 0, asked, self.ids.find(ids))
+            yield from in_chunks(self.checked(nodes, ids), QUERIES_PER_CHUNK)
+
+    def _nearest(self, nodes: np.ndarray, relation: int, top: int) -> np.ndarray:
+        """Return [at most Q * top, 2] pairs of a query and a node that it is not linked to yet."""
+        queries = Queries(nodes, np.full(len(nodes), relation))
+        known = known_partners(self.graph, relations_of(self.config, self.info), queries)
+        found = self.scorer.nearest(queries, known, top)
+        return np.c_[nodes.repeat(top), found.ravel()][found.ravel() >= 0]
+
+    def _score(self, pairs: np.ndarray, relation: int, reverse: bool = False) -> pa.Table:
+        """Score [P, 2] pairs of a query and a node. With `reverse` the query is the `dst`."""
+        squares = self.scorer.squares(
+            Queries(pairs[:, 0], np.full(len(pairs), relation)), pairs[:, 1:]
+        )[:, 0]
+        logits = self.model.logits(squares, torch.tensor(relation))
+        src, dst = pairs.T[::-1] if reverse else pairs.T
+        columns = {
+            "src": self.ids.of(src),
+            "dst": self.ids.of(dst),
+            "probability": torch.sigmoid(logits.double()).cpu().numpy(),
+            "distance": squares.sqrt().cpu().numpy(),
+        }
+        return pa.table(columns | self.ids.type_columns(src_type=src, dst_type=dst))

@@ -1,0 +1,111 @@
+"""Link prediction from the distances between embeddings.
+
+Held-out edges carry no messages, and neither do the edges that a step is trained on. A model that
+could see the edge it is asked about would learn nothing that holds at test time. A reconstruction
+is the exception: it is trained and scored on the whole graph.
+"""
+
+import logging
+from collections.abc import Iterator
+
+from hgnn_dist.config.schema import Config
+from hgnn_dist.errors import InputError
+from hgnn_dist.inputs.attributes import check_attributes
+from hgnn_dist.nn.encoder import Encoder
+from hgnn_dist.nn.link_decoders import FermiDiracDecoder, LinkModel, RelationDecoder, SoftmaxDecoder
+from hgnn_dist.store import fields
+from hgnn_dist.store.store import Store
+from hgnn_dist.tasks.links.evaluator import LinkEvaluator
+from hgnn_dist.tasks.links.pairwise import PairwiseObjective
+from hgnn_dist.tasks.links.predictor import LinkPredictor
+from hgnn_dist.tasks.links.softmax import SoftmaxObjective
+from hgnn_dist.tasks.links.typed import relations_of
+from hgnn_dist.tasks.node_objective import NodeObjective
+from hgnn_dist.tasks.node_task import NodeTask
+from hgnn_dist.tasks.task import Context
+
+log = logging.getLogger(__name__)
+
+LINK_KEYS = (
+    "data.edge_split",
+    "model.decoder",
+    "model.fermi_dirac_",
+    "train.metric",
+    "train.negatives",
+    "train.hard_negatives",
+    "train.link_loss",
+)
+
+
+MAX_OWN_NEGATIVES = 1000
+
+
+def check_link_keys(config: Config) -> None:
+    train = config.train
+    if config.model.decoder == "relations" and train.link_loss != "softmax":
+        raise InputError("model.decoder=relations needs train.link_loss=softmax.")
+    if config.model.decoder == "relations" and config.data.reconstruct:
+        raise InputError(
+            "data.reconstruct=true scores plain distances, so not with model.decoder=relations."
+        )
+    if train.negatives > MAX_OWN_NEGATIVES and train.link_loss != "softmax":
+        raise InputError(
+            f"train.negatives={train.negatives} is over {MAX_OWN_NEGATIVES:,}, which needs "
+            "train.link_loss=softmax."
+        )
+
+
+class LinkPrediction(NodeTask):
+    objective = PairwiseObjective
+    evaluator = LinkEvaluator
+    predictor = LinkPredictor
+    keys = (*NodeTask.keys, *LINK_KEYS)
+    message_edges = "train"
+
+    def build_objective(self, context: Context, model: LinkModel) -> NodeObjective:
+        softmax = context.config.train.link_loss == "softmax"
+        return (SoftmaxObjective if softmax else PairwiseObjective)(context, model)
+
+    def add_decoder(self, context: Context, encoder: Encoder) -> LinkModel:
+        config = context.config
+        if relations := relations_of(config, context.info):
+            return RelationDecoder(encoder, relations.size)
+        if config.train.link_loss == "softmax":
+            return SoftmaxDecoder(encoder)
+        return FermiDiracDecoder(encoder, config.model.fermi_dirac_r, config.model.fermi_dirac_t)
+
+    def check_config(self, config: Config) -> None:
+        super().check_config(config)
+        check_link_keys(config)
+
+    def unused_keys(self, config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+        yield from super().unused_keys(config)
+        if config.train.link_loss == "softmax":
+            yield ("train.hard_negatives", "model.fermi_dirac_r"), "with train.link_loss=softmax"
+
+    def resolve_config(self, config: Config, store: Store) -> Config:
+        config = super().resolve_config(config, store)
+        self.check_links(config, store, "train.batch_size")
+        return config
+
+    def check_links(self, config: Config, store: Store, batch_key: str) -> None:
+        """Check that the graph suits link prediction. A warning on batches names `batch_key`."""
+        info = self.data_info(config, store)
+        self.evaluator.check(config, store, info)
+        if relations_of(config, info):
+            check_attributes(store, config.data.path)
+        manifest = store.manifest
+        if manifest.reconstruct:
+            return
+        training = store.count(fields.EDGES["train"])
+        if config.model.aggregates and config.train.batch_size >= training:
+            log.warning(
+                f"One batch holds all {training:,} training edges. Its edges carry no messages, "
+                f"so the model will see no graph. Try {batch_key}={-(-training // 4)}."
+            )
+        if manifest.num_features == 0 and manifest.num_edges < manifest.num_nodes:
+            log.warning(
+                f"{config.data.path} is as sparse as a tree and has no features, so nothing tells "
+                "where a held-out edge belongs. To embed the whole hierarchy, set "
+                "data.reconstruct=true."
+            )
