@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from hgnn_dist.geometry import ball
+from hgnn_dist.geometry import ball, hyperboloid
 from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.nn.encoder import Encoder
 from hgnn_dist.nn.manifolds import HyperbolicManifold, Manifold
@@ -66,10 +66,15 @@ class SoftmaxDecoder(LinkModel):
     offsets: Tensor
     slope: Tensor
 
-    def __init__(self, encoder: Encoder, relations: int = 1) -> None:
+    def __init__(self, encoder: Encoder, temperature: float, relations: int = 1) -> None:
         super().__init__(encoder)
+        self.log_rates = nn.Parameter(torch.full([relations], -math.log(temperature)))
         self.register_buffer("offsets", torch.zeros(relations))
         self.register_buffer("slope", torch.ones(()))
+
+    def rates(self) -> Tensor:
+        """Return the [relations] trained inverse temperatures of the softmax."""
+        return self.log_rates.exp()
 
     def curvatures(self, relations: Tensor) -> Tensor | None:
         """Return the K of [R] relations, or None in Euclidean space."""
@@ -84,15 +89,18 @@ class RelationDecoder(SoftmaxDecoder):
     """RotH (Chami, Wolf, Juan, Sala, Ravi and Ré 2020), or over a Euclidean encoder RotE.
 
     Each relation has its own curvature, at which embeddings are mapped onto the manifold, and moves
-    the head by an isometry: a translation, rotations of pairs of coordinates, and a translation.
+    the head by an isometry: rotations R of pairs of coordinates, and then a translation by b.
 
-        q = b ⊕ R (a ⊕ h)
+        q = b ⊕ R h
     """
 
-    def __init__(self, encoder: Encoder, relations: int) -> None:
-        super().__init__(encoder, relations)
-        self.angles = nn.Parameter(torch.empty(relations, encoder.dim // 2).uniform_(-0.1, 0.1))
-        self.shifts = nn.Parameter(torch.zeros(relations, 2, encoder.dim))
+    def __init__(self, encoder: Encoder, temperature: float, relations: int) -> None:
+        super().__init__(encoder, temperature, relations)
+        self.angles = nn.Parameter(
+            torch.empty(relations, encoder.dim // 2).uniform_(-1, 1)
+            * float(__import__("os").environ.get("ANG", 0.1))
+        )
+        self.shifts = nn.Parameter(torch.zeros(relations, encoder.dim))
         self.log_scales = (
             nn.Parameter(torch.zeros(relations)) if encoder.config.hyperbolic else None
         )
@@ -108,15 +116,14 @@ class RelationDecoder(SoftmaxDecoder):
         return HyperbolicManifold(curvature[0], self.encoder.config.kernels)
 
     def move(self, heads: Tensor, relations: Tensor) -> Tensor:
-        angles = self.angles.index_select(0, relations)
+        cos, sin = (it.index_select(0, relations) for it in (self.angles.cos(), self.angles.sin()))
+        turned = _rotate(heads, cos, sin)
         if (curvatures := self.curvatures(relations)) is None:
-            before, after = self.shifts.index_select(0, relations).unbind(1)
-            return _rotate(heads + before, angles) + after
-        sqrt_k, shifts = curvatures.sqrt()[:, None], ball.exp_origin(ball.clip_norm(self.shifts))
-        first, second = (ball.Points(*(it[:, i] for it in shifts)).take(relations) for i in (0, 1))
-        moved = ball.mobius_add(first, ball.exp_origin(ball.clip_norm(heads / sqrt_k)))
-        turned = moved._replace(coords=_rotate(moved.coords, angles))
-        return ball.log0_mobius_add(second, turned) * sqrt_k
+            return turned + self.shifts.index_select(0, relations)
+        sqrt_k = curvatures.sqrt()[:, None]
+        shifts = hyperboloid.exp_origin(ball.clip_norm(self.shifts)).index_select(0, relations)
+        start = hyperboloid.exp_origin(ball.clip_norm(turned / sqrt_k))
+        return hyperboloid.log_origin(hyperboloid.boost(shifts, start)) * sqrt_k
 
     def squares(self, points: Tensor, tails: Tensor, relations: Tensor) -> Tensor:
         if self.log_scales is None:
@@ -132,8 +139,8 @@ class RelationDecoder(SoftmaxDecoder):
         return bounded.exp().index_select(0, relations)
 
 
-def _rotate(rows: Tensor, angles: Tensor) -> Tensor:
+def _rotate(rows: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Turn each coordinate i of [N, dim] rows towards i + dim // 2, by [N, dim // 2] angles."""
-    half, cos, sin = angles.shape[1], angles.cos(), angles.sin()
+    half = cos.shape[1]
     x, y, rest = rows.split([half, half, rows.shape[1] - 2 * half], dim=1)
     return torch.cat([cos * x - sin * y, sin * x + cos * y, rest], dim=1)

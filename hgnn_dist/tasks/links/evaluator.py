@@ -24,7 +24,7 @@ from hgnn_dist.tasks.node_task import embed_all, in_chunks
 from hgnn_dist.tasks.task import Context, Evaluation, Evaluator, Scores
 
 # As many queries are ranked as take this many distances: after an epoch, and in a final score.
-DISTANCES = {False: 10**8, True: 5 * 10**8}
+DISTANCES = {False: 5 * 10**7, True: 5 * 10**8}
 FEWEST_QUERIES = 1000
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from hgnn_dist.graph.rows import entry_positions
 from hgnn_dist.links.questions import source_first
 from hgnn_dist.links.relations import typed_lists
-from hgnn_dist.nn.softmax_loss import pool_squares
+from hgnn_dist.kernels.softmax import Labels, shared_softmax
 from hgnn_dist.sampling.negatives import draw_pool
 from hgnn_dist.sampling.sampler import NO_EDGES
 from hgnn_dist.store import fields
@@ -53,13 +53,16 @@ class SoftmaxObjective(NodeObjective):
         )
         points = model.move(heads, relations)
         every = torch.arange(len(model.offsets), device=relations.device)
-        left_out = (batch.ends[:, :1] == batch.shared) | (batch.ends[:, 1:] == batch.shared)
-        right = model.squares(points, tails, relations)[:, None]
-        wrong = pool_squares(points, pool, model.curvatures(every), relations)
-        squares = torch.cat([right, wrong.masked_fill(left_out, torch.inf)], dim=1)
-        return (
-            -(squares / -self.config.model.fermi_dirac_t).log_softmax(1)[:, 0].sum() / batch.total
+        loss = shared_softmax(
+            points,
+            pool,
+            model.squares(points, tails, relations),
+            Labels(relations, batch.ends, batch.shared),
+            model.curvatures(every),
+            model.rates(),
+            self.config.model.kernels,
         )
+        return loss / batch.total
 
     def _triples(self, pairs: np.ndarray) -> np.ndarray:
         """Return the [T, 3] training triples between [P, 2] pairs, with their first as the head."""

@@ -69,9 +69,9 @@ class LinkPrediction(NodeTask):
     def add_decoder(self, context: Context, encoder: Encoder) -> LinkModel:
         config = context.config
         if relations := relations_of(config, context.info):
-            return RelationDecoder(encoder, relations.size)
+            return RelationDecoder(encoder, config.model.fermi_dirac_t, relations.size)
         if config.train.link_loss == "softmax":
-            return SoftmaxDecoder(encoder)
+            return SoftmaxDecoder(encoder, config.model.fermi_dirac_t)
         return FermiDiracDecoder(encoder, config.model.fermi_dirac_r, config.model.fermi_dirac_t)
 
     def check_config(self, config: Config) -> None:
