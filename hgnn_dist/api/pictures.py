@@ -90,7 +90,7 @@ def plot(
         return _write_page(job, picture, StoragePath.of(html))
     if picture == "curves":
         return _curves(job.run)
-    if picture == "disk" and job.config.task == "hierarchy":
+    if picture == "disk" and job.task.drawn_as_tree:
         from hgnn_dist.plots.tree import tree
 
         return tree(_hierarchy_scene(job), job.run.name)
@@ -115,7 +115,7 @@ def _write_page(job: InferenceJob, picture: str, file: StoragePath) -> str:
         raise InputError(f"{file}: the name must end in .html.")
     if picture != "disk":
         raise InputError(f"--html shows nodes in the disk. For the {picture} picture, use --out.")
-    if job.config.task != "hierarchy" and not job.config.model.hyperbolic:
+    if not (job.task.drawn_as_tree or job.config.model.hyperbolic):
         raise InputError(
             f"{job.run} has the Euclidean embeddings of model.name={job.config.model.name}, which "
             "lie in no disk. Leave --html out to draw them in the plane."
@@ -128,7 +128,7 @@ def _write_page(job: InferenceJob, picture: str, file: StoragePath) -> str:
         file.write_bytes(page(scene, job.run.name))
         return str(file)
 
-    if job.config.task == "hierarchy":
+    if job.task.drawn_as_tree:
         return write(_hierarchy_scene(job))
     stores: list[Store] = []
     return str(

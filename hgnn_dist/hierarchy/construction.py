@@ -1,12 +1,13 @@
 """Embed a forest with no training, after Sarkar (2011) and Sala et al. (2018).
 
 Each tree is hung from its centroid. A node sends its children in well-spread directions away from
-its parent, and an edge is shortened where its subtree would otherwise pass `MAX_RADIUS`.
+its parent, turned at random about the edge to it. An edge is shortened where its subtree would
+otherwise pass `MAX_RADIUS`.
 """
 
 import numpy as np
 
-from hgnn_dist.hierarchy.directions import set_size, spread
+from hgnn_dist.hierarchy.directions import MIRRORS, draw_turn, reflect, set_size, spread, turn
 from hgnn_dist.hierarchy.polar import MAX_RADIUS, Polar, move
 from hgnn_dist.hierarchy.structure import Hierarchy
 from hgnn_dist.jit import compiled
@@ -22,6 +23,7 @@ def construct(
     length: float = EDGE_LENGTH,
     reserve: float = 1.0,
     max_radius: float | None = None,
+    seed: int = 0,
 ) -> Polar:
     """Place every node of a forest.
 
@@ -32,6 +34,7 @@ def construct(
         length: The length of an edge, unless its node has so many children that they need more.
         reserve: The share of the longest path below a node for which its edge leaves room.
         max_radius: The largest radius. By default MAX_RADIUS, and in flat space no limit.
+        seed: Of the turn that each node gives its set of directions.
     """
     tree = _hung_from_centroids(forest)
     fan_outs = np.diff(tree.children.indptr)
@@ -56,6 +59,7 @@ def construct(
         max_radius,
         hyperbolic,
         reserve,
+        int(np.random.default_rng([seed, 8]).integers(2**62)),
     )
     return Polar(radii[: forest.num_nodes], directions[: forest.num_nodes], hyperbolic)
 
@@ -100,6 +104,7 @@ def _place(
     limit: float,
     hyperbolic: bool,
     reserve: float,
+    key: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the [N] radii and [N, D] directions of a tree whose root is `order[0]`.
 
@@ -109,31 +114,32 @@ def _place(
         lengths: [N] how far each node would send its children, given room.
         limit: The largest radius.
         hyperbolic, reserve: As for `construct`.
+        key: Seeds the turns.
     """
     count, dim = len(order), vectors.shape[1]
     below = np.zeros(count)  # the length that the longest path down from each node would have
     for node in order[::-1]:
         for child in children[indptr[node] : indptr[node + 1]]:
             below[node] = max(below[node], lengths[node] + below[child])
-    radii, directions, headings = np.zeros(count), np.zeros((count, dim)), np.zeros((count, dim))
-    directions[order[0], 0] = headings[order[0], 0] = 1
-    for node in order:
-        # A reflection turns the set so that its first vector points back at the parent.
-        mirror = vectors[first_rows[node]] + headings[node]
-        square = (mirror * mirror).sum()
+    # Only a node with children needs the heading in which it was reached. Leaves share row 0.
+    has_children = np.diff(indptr) > 0
+    rows = has_children.cumsum() * has_children
+    radii, directions = np.zeros(count), np.zeros((count, dim))
+    headings, back = np.zeros((rows.max() + 1, dim)), np.empty(dim)
+    axes, signs, mirrors = np.empty(dim, np.int64), np.empty(dim), np.empty((MIRRORS, dim))
+    directions[order[0], 0] = headings[rows[order[0]], 0] = 1
+    for node in order[has_children[order]]:
+        draw_turn(key ^ node, axes, signs, mirrors)
+        # A last reflection makes the set's first vector point back at the parent.
+        turn(vectors[first_rows[node]], axes, signs, mirrors, back)
+        back += headings[rows[node]]
         for i, child in enumerate(children[indptr[node] : indptr[node + 1]]):
-            vector = vectors[first_rows[node] + 1 + i]
-            overlap = 2 * (vector * mirror).sum() / square if square > 1e-20 else 0.0
+            heading, direction = headings[rows[child]], directions[child]
+            turn(vectors[first_rows[node] + 1 + i], axes, signs, mirrors, heading)
+            reflect(heading, back)
             for k in range(dim):
-                headings[child, k] = vector[k] - overlap * mirror[k]
-            directions[child] = directions[node]
-            left = limit - radii[node]
-            share = min(1.0, left / (lengths[node] + reserve * below[child]))
-            radii[child] = move(
-                float(radii[node]),
-                directions[child],
-                headings[child],
-                lengths[node] * share,
-                hyperbolic,
-            )
+                direction[k] = directions[node, k]
+            share = min(1.0, (limit - radii[node]) / (lengths[node] + reserve * below[child]))
+            length = lengths[node] * share
+            radii[child] = move(float(radii[node]), direction, heading, length, hyperbolic)
     return radii, directions

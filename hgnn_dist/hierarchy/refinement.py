@@ -5,11 +5,11 @@ other workers' gradients for them, moves them, and shares the new points.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from hgnn_dist.distributed.group import Group
+from hgnn_dist.distributed.progress import Report, watched
 from hgnn_dist.hierarchy.examples import NEAREST
 from hgnn_dist.hierarchy.loss import gradient
 from hgnn_dist.hierarchy.polar import MAX_RADIUS, Polar, move
@@ -21,12 +21,8 @@ RATE = 0.2  # about the longest move in a step. It falls to zero over the second
 TEMPERATURES = 0.2, 0.05  # of the ranking loss, at the first step and the last
 BETA1, BETA2 = 0.9, 0.99
 
-Report = Callable[[int, int], None]
 
-
-def refine(
-    start: Polar, hierarchy: Hierarchy, group: Group, seed: int, report: Report | None = None
-) -> Polar:
+def refine(start: Polar, hierarchy: Hierarchy, group: Group, seed: int, report: Report) -> Polar:
     """Return refined points, which do not depend on the number of workers.
 
     Args:
@@ -34,7 +30,10 @@ def refine(
         hierarchy: With at least one edge.
         group: The workers, all of which must call this.
         seed: Of the nodes that each node is compared with.
-        report: Called on each worker after each step, with the steps done and their total.
+        report: Takes the progress.
+
+    Raises:
+        Stopped: If a worker is asked to stop.
     """
     count, channel, rng = hierarchy.num_nodes, group.table_channel, np.random.default_rng([seed, 7])
     bounds = np.arange(group.size + 1) * count // group.size
@@ -47,7 +46,8 @@ def refine(
     radii, directions = (it[own.start : own.stop].copy() for it in (start.radii, start.directions))
     momenta, squares = np.zeros_like(directions), np.zeros(len(own))
     points, nearest = start, rng.integers(count, size=(count, NEAREST), dtype=np.int32)
-    for step, temperature in enumerate(np.geomspace(*TEMPERATURES, STEPS)):
+    temperatures = np.geomspace(*TEMPERATURES, STEPS).tolist()
+    for step, temperature in enumerate(watched("refining", temperatures, group, report)):
         key = int(rng.integers(2**62))
         partial, renewed = gradient(points, hierarchy, own, nearest, temperature, key)
         parts = channel.all_to_all(partial, theirs, mine)
@@ -56,8 +56,6 @@ def refine(
         _adam_step(radii, directions, start.hyperbolic, summed, momenta, squares, rate)
         points = Polar(gathered(radii), gathered(directions), start.hyperbolic)
         nearest = gathered(renewed)
-        if report:
-            report(step + 1, STEPS)
     return points
 
 

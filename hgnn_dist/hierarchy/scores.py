@@ -7,7 +7,7 @@ import numpy as np
 
 from hgnn_dist.evaluation.reconstruction import distortion
 from hgnn_dist.graph.adjacency import Adjacency
-from hgnn_dist.graph.rows import inverse
+from hgnn_dist.graph.rows import entry_positions, inverse
 from hgnn_dist.hierarchy.polar import Polar, distance, squared_chord
 from hgnn_dist.jit import compiled
 
@@ -33,15 +33,17 @@ def draw_probes(neighbours: Adjacency, seed: int) -> dict[str, Probes]:
     """Draw the samples "val" and "test". Every edge is embedded, so they are not held out."""
     rng, linked = np.random.default_rng([seed, 5]), np.flatnonzero(np.diff(neighbours.indptr))
     chosen = rng.choice(linked, min(2 * QUERIES, len(linked)), replace=False)
-    probes = {}
+    # Searches are several times as fast once nodes are numbered in the order that one meets them.
+    met, hops = _breadth_first(chosen[0], *neighbours)
+    order, probes = np.r_[met, np.flatnonzero(hops < 0)], {}
+    position, lists = inverse(order), entry_positions(neighbours.indptr, order)
+    renumbered = lists.indptr, position[neighbours.indices[lists.values]]
     for split, queries in zip(("val", "test"), np.array_split(chosen, 2), strict=True):
         paths = []
         for origin in queries[:ORIGINS]:
-            reached, hops = _breadth_first(origin, *neighbours)
-            ends = 1 + rng.choice(
-                len(reached) - 1, min(PATHS_EACH, len(reached) - 1), replace=False
-            )
-            paths.append(np.c_[np.full(len(ends), origin), reached[ends], hops[reached[ends]]])
+            met, hops = _breadth_first(position[origin], *renumbered)
+            ends = met[1 + rng.choice(len(met) - 1, min(PATHS_EACH, len(met) - 1), replace=False)]
+            paths.append(np.c_[np.full(len(ends), origin), order[ends], hops[ends]])
         found = np.concatenate(paths)
         probes[split] = Probes(queries, found[:, :2].copy(), found[:, 2])
     return probes

@@ -12,7 +12,9 @@ RADIUS = 8.0  # a table is float32, and the layers after it need room
 EDGE_LENGTH = 2.0
 
 
-def tree_tangents(store: Store, edges: str, dim: int, hyperbolic: bool) -> np.ndarray:
+def tree_tangents(
+    store: Store, edges: str, dim: int, hyperbolic: bool, seed: int = 0
+) -> np.ndarray:
     """Return [N, dim] tangent vectors for the store's nodes, the same for any partitioning.
 
     Args:
@@ -23,4 +25,6 @@ def tree_tangents(store: Store, edges: str, dim: int, hyperbolic: bool) -> np.nd
     neighbours = Adjacency.of(pairs[pairs[:, 0] < pairs[:, 1]], len(rows))
     hubs_first = np.argsort(-np.diff(neighbours.indptr), kind="stable")
     forest = Hierarchy.spanning(neighbours, hubs_first)
-    return construct(forest, dim, hyperbolic, EDGE_LENGTH, max_radius=RADIUS).tangents()[rows]
+    return construct(forest, dim, hyperbolic, EDGE_LENGTH, max_radius=RADIUS, seed=seed).tangents()[
+        rows
+    ]

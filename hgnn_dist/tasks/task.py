@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from hgnn_dist.config import registry
 from hgnn_dist.config.schema import Config, ModelConfig
 from hgnn_dist.distributed.group import Group
+from hgnn_dist.distributed.progress import Report
 from hgnn_dist.errors import InputError
 from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.nn.encoder import EncoderConfig
@@ -69,10 +70,10 @@ class Context:
     def is_training_data(self) -> bool:
         return self.graph.store.manifest.fingerprint == self.info.fingerprint
 
-    def shared(self, build: Callable[[Config, DataInfo, Store], Shared]) -> Shared:
-        """Call `build` once, for something costly that several parts need."""
+    def shared(self, build: Callable[..., Shared], *more: Any) -> Shared:
+        """Call `build(config, info, store, *more)` once, for something that several parts need."""
         if build not in self._shared:
-            self._shared[build] = build(self.config, self.info, self.graph.store)
+            self._shared[build] = build(self.config, self.info, self.graph.store, *more)
         return self._shared[build]
 
 
@@ -240,6 +241,7 @@ class Task(ABC):
         keys: Which of TASK_KEYS, `train.pretrain_epochs` and `model.classifier` it reads.
         message_edges: Which edges carry messages in training and scoring, "all" or "train".
         exact_graph: Whether the model reads labels and edges just as the source lists them.
+        drawn_as_tree: Whether the disk picture lays out the graph's hierarchy, not embeddings.
     """
 
     objective: ClassVar[type[Objective] | None]
@@ -250,6 +252,7 @@ class Task(ABC):
     keys: ClassVar[tuple[str, ...]] = ()
     message_edges: ClassVar[str] = "all"
     exact_graph: ClassVar[bool] = False
+    drawn_as_tree: ClassVar[bool] = False
 
     @abstractmethod
     def build_model(self, context: Context) -> nn.Module:
@@ -259,8 +262,8 @@ class Task(ABC):
         """Tell whether a run on such data trains the objective, if the task has one."""
         return True
 
-    def initialise(self, context: Context, model: Any, warn: Callable[[str], None]) -> None:
-        """Do what a new run needs before its first step, and a loaded model has had done."""
+    def initialise(self, context: Context, model: Any, report: Report, /) -> None:
+        """Do what a new run needs before its first step. Only rank 0 should call `report`."""
 
     def files(self, model: Any) -> dict[str, bytes]:
         """Return the content of any further files for the run folder, by name."""

@@ -8,12 +8,12 @@ from torch import nn
 
 from hgnn_dist.config.schema import Config
 from hgnn_dist.distributed.group import Group
+from hgnn_dist.distributed.progress import Report
 from hgnn_dist.errors import InputError, TrainingError
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.task import Context, task_for
 from hgnn_dist.training.allocator import keep_freed_memory
-from hgnn_dist.training.progress import Report
 from hgnn_dist.training.recorder import Recorder
 from hgnn_dist.training.trainer import Trainer
 

@@ -1,24 +1,12 @@
-"""Progress and warnings, which rank 0 sends to the driver and the driver shows."""
+"""How the driver shows the progress and the warnings of its workers."""
 
 import logging
-from collections.abc import Callable
-from typing import NamedTuple
 
 from tqdm import tqdm
 
+from hgnn_dist.distributed.progress import Progress
+
 log = logging.getLogger(__name__)
-
-
-class Progress(NamedTuple):
-    """`step` of at most `steps` are done. `figures` are the latest loss and validation score."""
-
-    step: int
-    steps: int
-    epoch: int
-    figures: dict[str, float]
-
-
-Report = Callable[[Progress | str], None]  # text is a warning
 
 
 class ProgressBar:
@@ -33,13 +21,13 @@ class ProgressBar:
             with tqdm.external_write_mode():
                 log.warning(message)
             return
-        (step, steps, epoch, figures), bar = message, self._bar
-        if bar is None or steps != bar.total or step < bar.n:  # or pre-training has just ended
+        (step, steps, stage, figures), bar = message, self._bar
+        if bar is None or steps != bar.total or step < bar.n:  # or a stage has just ended
             self.close()
             self._bar = bar = tqdm(
-                None, f"epoch {epoch}", steps, initial=step, unit="step", disable=not self._shown
+                None, stage, steps, initial=step, unit="step", disable=not self._shown
             )
-        bar.set_description(f"epoch {epoch}", refresh=False)
+        bar.set_description(stage, refresh=False)
         bar.set_postfix_str(", ".join(f"{name} {it:.4f}" for name, it in figures.items()), False)
         bar.update(step - bar.n)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from hgnn_dist.distributed.progress import Report
 from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.evaluation.sample import sample_embeddings
 from hgnn_dist.inputs.sharded_embedding import tables_of
@@ -14,7 +15,6 @@ from hgnn_dist.tasks.task import Context, Scores, task_for
 from hgnn_dist.training.checkpointer import Checkpointer
 from hgnn_dist.training.history import History
 from hgnn_dist.training.meter import peak_memory_mb
-from hgnn_dist.training.progress import Report
 from hgnn_dist.training.tensorboard_writer import TensorBoardWriter
 
 NODES_SHOWN = 10_000  # the projector samples anything larger itself
@@ -133,7 +133,7 @@ class Recorder:
         )
 
         config, store = self._context.config, self._context.graph.store
-        if config.task == "hierarchy":
+        if task_for(config).drawn_as_tree:
             from hgnn_dist.plots.scene import hierarchy_scene
             from hgnn_dist.plots.tree import tree
 

@@ -9,17 +9,16 @@ from dataclasses import asdict
 
 import torch
 
+from hgnn_dist.distributed.progress import REPORT_EVERY_SECONDS, Progress
 from hgnn_dist.errors import Diverged, Stopped
 from hgnn_dist.tasks.task import Batch, Objective
 from hgnn_dist.training.history import Epoch
 from hgnn_dist.training.meter import Meter
-from hgnn_dist.training.progress import Progress
 from hgnn_dist.training.recorder import Recorder, to_host
 from hgnn_dist.training.replica import PendingResult, Replica
 
 MAX_SKIPS_IN_A_ROW = 10
 LOG_EVERY_STEPS = 10
-REPORT_EVERY_SECONDS = 0.5
 
 
 class Trainer:
@@ -177,7 +176,7 @@ class Trainer:
         if history.val_history:
             figures[f"val {self.recorder.metric}"] = history.val_history[-1]
         steps = self.config.epochs * self.objective.steps_per_epoch
-        self.recorder.report(Progress(history.steps, steps, epoch, figures))
+        self.recorder.report(Progress(history.steps, steps, f"epoch {epoch}", figures))
         self.recorder.tensorboard.flush_if_cheap()
 
     def _save(self) -> None:

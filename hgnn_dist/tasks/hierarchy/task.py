@@ -3,20 +3,21 @@
 import io
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import torch
 
 from hgnn_dist.config.schema import Config
+from hgnn_dist.distributed.progress import Report
 from hgnn_dist.errors import InputError
 from hgnn_dist.hierarchy import is_a
-from hgnn_dist.hierarchy.embedding import embed, precision_note
+from hgnn_dist.hierarchy.embedding import embed
 from hgnn_dist.hierarchy.placement.held_out import Split
 from hgnn_dist.hierarchy.scores import Probes, draw_probes, score
 from hgnn_dist.hierarchy.stored import StoredHierarchy
+from hgnn_dist.hierarchy.structure import Hierarchy
 from hgnn_dist.nn.encoder import EncoderConfig
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.store.store import Store
@@ -33,8 +34,13 @@ RANKER_STEPS, RANKER_EPOCHS = 2000, (4, 12)  # by default so many steps, within 
 
 
 def probes_of(context: Context) -> dict[str, Probes]:
-    hierarchy = context.shared(stored_hierarchy).hierarchy
-    return draw_probes(hierarchy.neighbours, context.config.data.split_seed)
+    return context.shared(_probes, context.shared(stored_hierarchy).hierarchy)
+
+
+def _probes(
+    config: Config, info: DataInfo, store: Store, hierarchy: Hierarchy
+) -> dict[str, Probes]:
+    return draw_probes(hierarchy.neighbours, config.data.split_seed)
 
 
 class HierarchyEvaluator(Evaluator):
@@ -42,10 +48,6 @@ class HierarchyEvaluator(Evaluator):
         super().__init__(context, model)
         self._placement = PlacementScorer(context, model.ranker) if model.ranker else None
         self._of_points: dict[str, Scores] = {}  # training the ranker moves no point
-
-    @cached_property
-    def _probes(self) -> dict[str, Probes]:
-        return probes_of(self.context)
 
     @classmethod
     def metric(cls, info: DataInfo) -> str:
@@ -64,7 +66,7 @@ class HierarchyEvaluator(Evaluator):
         )
         for split in splits:
             if split not in self._of_points:
-                found = score(points, hierarchy.neighbours, self._probes[split])
+                found = score(points, hierarchy.neighbours, probes_of(self.context)[split])
                 f1 = is_a.held_back_f1(points, hierarchy, self.model.is_a(), seed, split)
                 self._of_points[split] = found | {"is_a_f1": f1}
             placed = self._placement.scores(split) if self._placement else {}
@@ -81,6 +83,7 @@ class HierarchyTask(Task):
     default_model = "hgcn"
     model_config = EncoderConfig
     keys = ("train.placement",)
+    drawn_as_tree = True
 
     def takes_steps(self, info: DataInfo) -> bool:
         return info.num_features > 0
@@ -88,21 +91,17 @@ class HierarchyTask(Task):
     def build_model(self, context: Context) -> HierarchyModel:
         return HierarchyModel(context)
 
-    def initialise(
-        self, context: Context, model: HierarchyModel, warn: Callable[[str], None]
-    ) -> None:
+    def initialise(self, context: Context, model: HierarchyModel, report: Report) -> None:
         config, group = context.config, context.graph.group
         hierarchy, probes = context.shared(stored_hierarchy).hierarchy, probes_of(context)["val"]
         points = embed(
-            hierarchy, config.model.dim, model.hyperbolic, probes, group, config.train.seed
+            hierarchy, config.model.dim, model.hyperbolic, probes, group, config.train.seed, report
         )
         model.tangents.copy_(torch.from_numpy(points.tangents()))
         for name, array in is_a.fit(points, hierarchy, config.train.seed)._asdict().items():
             model.get_buffer(f"is_a_{name}").copy_(torch.from_numpy(array))
         for buffer in model.buffers(recurse=False):
             group.broadcast(buffer)  # hosts may round differently
-        if group.rank == 0 and (note := precision_note(points, hierarchy)):
-            warn(note)
 
     def files(self, model: HierarchyModel) -> dict[str, bytes]:
         np.savez(content := io.BytesIO(), version=1, **model.is_a()._asdict())
