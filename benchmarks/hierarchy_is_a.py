@@ -1,9 +1,9 @@
-"""Score is-a from coordinates, and refinement, and print the tables as Markdown.
+"""Score is-a from coordinates, and print the tables as Markdown.
 
-    python benchmarks/hierarchy_is_a.py [closure refinement sampled] [--seed N]
+    python benchmarks/hierarchy_is_a.py [closure sampled] [--seed N]
 
-`closure` is the benchmark of Ganea, Bécigneul and Hofmann on WordNet's nouns. `refinement` compares
-constructed with refined points, and `sampled` scores is-a on pairs drawn from other hierarchies.
+`closure` is the benchmark of Ganea, Bécigneul and Hofmann on WordNet's nouns. `sampled` scores
+is-a on pairs drawn from other hierarchies.
 """
 
 import argparse
@@ -17,17 +17,21 @@ from sklearn.metrics import f1_score, precision_recall_curve
 
 from hgnn_dist.datasets.readers import read_graph
 from hgnn_dist.datasets.source import locate
-from hgnn_dist.distributed.group import Group
 from hgnn_dist.hierarchy import is_a
-from hgnn_dist.hierarchy.construction import construct
-from hgnn_dist.hierarchy.embedding import START_LENGTH, embed, spanning_forest
+from hgnn_dist.hierarchy.embedding import embed, spanning_forest
 from hgnn_dist.hierarchy.polar import Polar
-from hgnn_dist.hierarchy.refinement import refine
-from hgnn_dist.hierarchy.scores import draw_probes, score
+from hgnn_dist.hierarchy.scores import draw_probes
 from hgnn_dist.hierarchy.structure import Hierarchy
 
-DIMS = {"gene_ontology": 16, "wordnet_closure": 10, "semeval_food": 10, "icd10cm": 10}
-TREES = {"semeval_verb": 10, "ncbi_taxonomy": 16}
+DIMS = {
+    "mammals": 10,
+    "semeval_food": 10,
+    "semeval_verb": 10,
+    "gene_ontology": 16,
+    "icd10cm": 10,
+    "wordnet_closure": 10,
+    "ncbi_taxonomy": 16,
+}
 SPACES = {"hyperbolic": True, "flat": False}
 Labelled = tuple[np.ndarray, np.ndarray]
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -36,6 +40,8 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 @cache
 def load(source: str | Path) -> Hierarchy:
     """Read a hierarchy without its implied edges, as the task does."""
+    if source == "mammals":
+        source = locate("wordnet_closure") / "mammal_closure.tsv"
     graph = read_graph(locate(str(source)))
     full = Hierarchy.of(graph.arcs.ends, graph.num_nodes)
     return Hierarchy(full.edges[~full.is_implied()], full.num_nodes)
@@ -45,8 +51,8 @@ def load(source: str | Path) -> Hierarchy:
 def embedded(name: str, hyperbolic: bool, seed: int) -> tuple[Polar, float]:
     """Return the default points, rounded as a run stores them, and the CPU seconds they took."""
     hierarchy = load(name)
-    probes, start = draw_probes(hierarchy.neighbours, seed)["val"], time.process_time()
-    points = embed(hierarchy, (DIMS | TREES)[name], hyperbolic, probes, seed=seed)
+    probes, start = draw_probes(hierarchy.neighbours, 0)["val"], time.process_time()
+    points = embed(hierarchy, DIMS[name], hyperbolic, probes, seed=seed)
     return Polar.of(points.tangents(), hyperbolic), time.process_time() - start
 
 
@@ -101,28 +107,11 @@ def closure(seed: int) -> None:
         row(name, tuned_f1(scorer, val, test))
 
 
-def refinement(seed: int) -> None:
-    """Cells are test MAP / distortion. A forest is also refined here, though `embed` does not."""
-    header("Hierarchy", "Space", "Constructed", "Default", "CPU seconds", "Refined regardless")
-    for name, dim in DIMS.items():
-        hierarchy = load(name)
-        forest, test = spanning_forest(hierarchy), draw_probes(hierarchy.neighbours, seed)["test"]
-        for space, hyperbolic in SPACES.items():
-            default, seconds = embedded(name, hyperbolic, seed)
-            each = [construct(forest, dim, hyperbolic), default]
-            if hierarchy.is_forest and not hyperbolic:
-                start = construct(forest, dim, hyperbolic, START_LENGTH)
-                each.append(refine(start, hierarchy, Group(), seed))
-            scores = (score(points, hierarchy.neighbours, test) for points in each)
-            cells = [f"{it['map']:.3f} / {it['distortion']:.3f}" for it in scores]
-            row(name, space, *cells[:2], f"{seconds:.0f}", "".join(cells[2:]))
-
-
 def sampled(seed: int) -> None:
     """Cells are F1, but for the gap between probabilities and frequencies, over ten bins."""
     columns = [*SPACES, "untrained: excess", "untrained: radii", "untrained: depths"]
     header("Hierarchy", *columns, "Calibration error")
-    for name in DIMS | TREES:
+    for name in DIMS:
         val, test = (is_a.draw_pairs(load(name), seed, split) for split in ("val", "test"))
         each = scorers(name, seed, SPACES)
         said = each["hyperbolic"](test[0])
@@ -131,7 +120,7 @@ def sampled(seed: int) -> None:
 
 
 def main() -> None:
-    sections = {it.__name__: it for it in (closure, refinement, sampled)}
+    sections = {it.__name__: it for it in (closure, sampled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="|".join(sections))
     parser.add_argument("--seed", type=int, default=0)

@@ -4,12 +4,15 @@ import mpmath
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from sklearn.metrics import average_precision_score
 
 from hgnn_dist.hierarchy.construction import construct
+from hgnn_dist.hierarchy.directions import CROWDED, spread
 from hgnn_dist.hierarchy.polar import MAX_RADIUS, Polar
 from hgnn_dist.hierarchy.scores import average_precisions, draw_probes, score
 from hgnn_dist.hierarchy.structure import Hierarchy
+from tests.dags import embedded
 
 
 def tree(count, reach, seed=0):
@@ -87,3 +90,38 @@ def test_extreme_shapes(shape, dim):
     nodes = np.arange(1, 10_001)
     hierarchy = Hierarchy.of(np.c_[nodes, (nodes - 1) * (shape == "path")], 10_001)
     assert scores(hierarchy, dim)["map"] > 0.98
+
+
+def test_a_binary_tree_spreads_over_every_axis_as_its_seed_says():
+    hierarchy = Hierarchy.of(np.array(nx.balanced_tree(2, 11).edges)[:, ::-1], 4095)
+    first, again, other = (construct(hierarchy, 12, False, seed=it).tangents() for it in (0, 0, 1))
+    last_edges = np.subtract(*first[hierarchy.edges[2047:].T])
+    spreads = np.linalg.eigvalsh(np.cov(last_edges.T))
+    assert spreads.min() > 0.5 * spreads.max()
+    assert np.array_equal(first, again)
+    assert not np.allclose(first, other)
+
+
+@pytest.mark.parametrize("dim", [3, 6])
+def test_few_of_many_random_directions_are_nearer_than_stated(dim):
+    vectors, chord = spread(10_000, dim)
+    nearest = KDTree(vectors).query(vectors, 2)[0][:, 1]
+    assert (nearest < chord).mean() == pytest.approx(CROWDED, abs=0.007)
+
+
+def test_the_probes_hops_are_shortest_paths():
+    graph = nx.gnm_random_graph(300, 280, seed=0)  # with cycles, and many components
+    neighbours = Hierarchy.of(np.array(graph.edges), 300).neighbours
+    _, pairs, hops = draw_probes(neighbours, 0)["val"]
+    lengths = dict(nx.all_pairs_shortest_path_length(graph))
+    assert hops.tolist() == [lengths[a][b] for a, b in pairs.tolist()]
+
+
+def test_nodes_that_crowd_at_the_largest_radius_bring_a_warning():
+    # Each of 12 levels has 200 children of one node, which in the plane need edges of length 9.
+    nodes = np.arange(1, 2401)
+    hierarchy = Hierarchy.of(np.c_[nodes, (nodes - 1) // 200 * 200], 2401)
+    for dim, warnings in ((2, 1), (16, 0)):
+        news = []
+        embedded(hierarchy, dim, report=news.append)
+        assert sum("Precision runs out" in it for it in news if isinstance(it, str)) == warnings

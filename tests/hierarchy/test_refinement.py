@@ -5,7 +5,9 @@ import torch
 
 from hgnn_dist.datasets.readers import read_graph
 from hgnn_dist.distributed.group import Group
-from hgnn_dist.hierarchy import loss
+from hgnn_dist.distributed.progress import Progress
+from hgnn_dist.errors import Stopped
+from hgnn_dist.hierarchy import embedding, loss
 from hgnn_dist.hierarchy.construction import construct
 from hgnn_dist.hierarchy.embedding import embed, spanning_forest
 from hgnn_dist.hierarchy.examples import NEAREST
@@ -17,6 +19,13 @@ from tests.dags import embedded, random_dag
 from tests.samples import slow
 
 both_spaces = pytest.mark.parametrize("hyperbolic", [True, False])
+
+
+def stages_of(hierarchy, *arguments):
+    """Return the points, and the stages whose progress was reported."""
+    news = []
+    points = embedded(hierarchy, *arguments, report=news.append)
+    return points, {it.stage for it in news if isinstance(it, Progress)}
 
 
 def scores_of(points, hierarchy):
@@ -55,26 +64,60 @@ def test_the_gradient_is_that_of_the_stated_loss(hyperbolic):
 @both_spaces
 def test_refinement_brings_second_parents_near(hyperbolic):
     hierarchy, steps = random_dag(400, 0.5), []
-    points = embedded(hierarchy, 10, hyperbolic, report=lambda *it: steps.append(it))
+    points = embedded(hierarchy, 10, hyperbolic, report=steps.append)
     assert scores_of(construct(spanning_forest(hierarchy), 10, hyperbolic), hierarchy)["map"] < 0.8
     scores = scores_of(points, hierarchy)
     assert scores["map"] > 0.95
     assert scores["distortion"] < 0.25
-    assert steps == [(step + 1, STEPS) for step in range(STEPS)]
+    refining = [(it.step, it.steps) for it in steps if it.stage == "refining"]
+    assert (refining[0], refining[-1]) == ((0, STEPS), (STEPS, STEPS))
 
 
-@pytest.mark.parametrize(("second_parents", "hyperbolic"), [(0, False), (0.01, True)])
-def test_forests_and_good_constructions_are_not_refined(second_parents, hyperbolic):
-    hierarchy = random_dag(400, second_parents)
-    assert hierarchy.is_forest == (second_parents == 0)
-    embedded(hierarchy, 8, hyperbolic, report=lambda *_: pytest.fail("refined"))
+@pytest.mark.parametrize("second_parents", [0, 0.01])
+def test_good_constructions_are_not_refined(second_parents):
+    assert stages_of(random_dag(400, second_parents))[1] == {"constructing"}
+
+
+def test_a_forest_is_refined_unless_it_is_too_large(monkeypatch):
+    tree = random_dag(400, 0)
+    refined = embedded(tree, 4, False)
+    monkeypatch.setattr(embedding, "LARGEST_REFINED_FOREST", 399)
+    constructed, stages = stages_of(tree, 4, False)
+    assert stages == {"constructing"}
+    assert scores_of(refined, tree)["map"] > scores_of(constructed, tree)["map"] + 0.1
+    assert "refining" in stages_of(random_dag(400, 0.01), 4, False)[1]
 
 
 def test_a_refinement_that_scores_worse_is_dropped():
-    hierarchy, steps = random_dag(1500, 0.05), []
-    points = embedded(hierarchy, 2, report=lambda *it: steps.append(it))
-    assert steps
-    assert np.array_equal(points.radii, embedded(hierarchy, 2, seed=1).radii)
+    hierarchy = random_dag(1500, 0.05)
+    points, stages = stages_of(hierarchy, 2)
+    assert "refining" in stages
+    refined = refine(
+        construct(spanning_forest(hierarchy), 2, True, 0.6), hierarchy, Group(), 0, [].append
+    )
+    assert scores_of(points, hierarchy)["map"] > scores_of(refined, hierarchy)["map"] + 0.1
+
+
+def stop_once_refining(group, hierarchy):
+    """Only rank 0 hears of the request. Return the error's text, and the progress reported."""
+    news = []
+
+    def report(progress):
+        news.append(progress)
+        if progress.stage == "refining":
+            group.stop.set()
+
+    with pytest.raises(Stopped) as caught:
+        embedded(hierarchy, group=group, report=report)
+    group.stop.clear()
+    return str(caught.value), news
+
+
+def test_all_workers_stop_when_one_is_asked_to(ranks):
+    (first, news), (second, silence) = ranks(2, stop_once_refining, random_dag(201, 0.5))
+    assert first == second
+    assert "Stopped refining" in first
+    assert (news[-1].step, silence) == (0, [])
 
 
 def tangents_on(group, hierarchy, seed):
@@ -95,7 +138,7 @@ def test_deep_crowded_and_coincident_points_stay_finite(hyperbolic):
     star = Hierarchy.of(np.array([[1, 0], [2, 0]]), 3)  # its centre has no node to rank behind
     starts = construct(chain, 2, hyperbolic), Polar.of(np.zeros((3, 2)), hyperbolic)
     for start, hierarchy in zip(starts, (chain, star), strict=True):
-        points = refine(start, hierarchy, Group(), 0)
+        points = refine(start, hierarchy, Group(), 0, [].append)
         assert np.isfinite(points.tangents()).all()
         assert not hyperbolic or points.radii.max() <= MAX_RADIUS
 
