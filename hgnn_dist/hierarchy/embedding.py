@@ -18,7 +18,7 @@ SHAPES = ((2.25, 0.5), (2.5, 1.0), (3.5, 0.5))
 LONG_SHAPE, FEW_DIMS = (5.0, 0.5), 3  # with few directions, subtrees need longer edges to part
 DISTORTION_WEIGHT = 0.25  # against mean average precision, in choosing between embeddings
 ENOUGH = 0.98  # a mean average precision that refinement has little hope of beating
-LARGEST_REFINED_FOREST = 200_000  # nodes, which take about five minutes on one core
+LARGEST_REFINED_FOREST = 200_000  # nodes, which take a few minutes on one core
 # With long edges a second parent is out of reach, and a node that moves strands its subtree.
 START_LENGTH = 0.6
 SHORT_EDGE = 0.5
