@@ -35,6 +35,7 @@ MEMORY_LIMIT = 12 * 10**9
 GENSIM_SECONDS = 120
 BURN_IN, EPOCHS, RATE, BATCH = 10, 200, 1.0, 50
 TIMED_PAIRS = 20_000
+GENSIM_NODES = 500_000  # its vocabulary takes quadratic time, and would alone pass the limit
 
 
 def train(folder: Path, edges: np.ndarray) -> dict[str, Any]:
@@ -111,6 +112,9 @@ def gensim(options: argparse.Namespace) -> None:
     rows = []
     for name in options.data:
         hierarchy, found = load(name), "does not finish"
+        if hierarchy.num_nodes > GENSIM_NODES:
+            rows.append([name, found, "", ""])
+            continue
         model = poincare_model(hierarchy, DIMS[name], burn_in=0)
         model.all_relations, start = model.all_relations[:TIMED_PAIRS], time.process_time()
         model.train(1, BATCH)
