@@ -194,7 +194,7 @@ def test_text_is_used_alone_or_when_asked_for(save, encode, numbers, keys, width
 
 def test_text_columns_are_joined_in_the_order_named(save):
     folder = save({"id": ["p", "q"], "b": ["007", ""], "a": ["one\ntwo", ""]})
-    for names, text in ((["a", "b"], ["one\ntwo 007", None]), (["id", "b"], ["p 007", "q"])):
+    for names, text in ((["a", "b"], ["one\ntwo: 007", None]), (["id", "b"], ["p: 007", "q"])):
         graph = source_of(folder, DataConfig(columns={"text": names})).read()
         assert graph.text.to_pylist() == text
 
@@ -203,7 +203,7 @@ def test_a_hierarchys_text_does_not_depend_on_the_order_of_its_columns(tmp_path,
     rows = pd.DataFrame({"id": [1, 2], "parent": ["", 1], "description": "d", "name": ["m", "n"]})
     for names in (["description", "name"], ["name", "description"]):
         rows[["id", "parent", *names]].to_csv(file := tmp_path / "tree.csv", index=False)
-        assert source_of(file, DataConfig()).read().text.to_pylist() == ["m d", "n d"]
+        assert source_of(file, DataConfig()).read().text.to_pylist() == ["m: d", "n: d"]
     encoding = encode(file)[1]
     rows.drop(columns="description").to_csv(file, index=False)
     assert "came from description, name, but this from name" in encode(file, encoding)[2]

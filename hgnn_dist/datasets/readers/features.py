@@ -161,11 +161,12 @@ class _FeatureReader:
 
 
 def _join(texts: list[pa.Array]) -> pa.Array:
-    """Join each row's cells with spaces. The result is null where all are."""
-    space = pa.scalar(" ", pa.large_string())
-    joined = pc.binary_join_element_wise(*texts, space, null_handling="replace")
-    joined = pc.utf8_trim_whitespace(joined)
-    return pc.if_else(pc.equal(joined, ""), None, joined)
+    """Join each row's cells as in "name: description", without blanks. Null where all are blank."""
+    colon, cells = pa.scalar(": ", pa.large_string()), map(pc.utf8_trim_whitespace, texts)
+    joined, *rest = (pc.if_else(pc.equal(it, ""), None, it) for it in cells)
+    for it in rest:
+        joined = pc.coalesce(pc.binary_join_element_wise(joined, it, colon), joined, it)
+    return joined
 
 
 def _as_given(table: FeatureTable) -> np.ndarray | Spool | None:

@@ -1,7 +1,6 @@
 """Read a table of items to place, and give them the features that a run's own nodes got."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +9,15 @@ import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
 from hgnn_dist.config.schema import ColumnsConfig, DataConfig
-from hgnn_dist.datasets.readers.columns import Roles
+from hgnn_dist.datasets.readers.columns import NODE_ALIASES, Roles
 from hgnn_dist.datasets.readers.computed import row_slices
 from hgnn_dist.datasets.readers.features import split_off_features
 from hgnn_dist.datasets.readers.files import reading as reading_file
+from hgnn_dist.datasets.readers.header import format_names
 from hgnn_dist.datasets.readers.nodes import read_ids
 from hgnn_dist.datasets.readers.opened import OpenTable, open_file, open_object
 from hgnn_dist.datasets.readers.parent_table import TEXT
-from hgnn_dist.datasets.readers.table import Table, is_text
+from hgnn_dist.datasets.readers.table import Table
 from hgnn_dist.datasets.reading import Encoding, Reading
 from hgnn_dist.datasets.source import LoadedSource, is_path
 from hgnn_dist.encoding.apply import apply_encoding
@@ -68,7 +68,7 @@ def read_items(given: Any, data: DataConfig, info: DataInfo, store: Store) -> Ne
             table = open_file(path, lambda cells: any(it.strip().lower() in names for it in cells))
         else:
             table = open_object(path.name, given)
-        rows, found = _read(table, columns, names, info.encoding)
+        rows, found = _read(path, table, columns, names, info.encoding)
     if not len(rows):
         raise InputError(f"{path}: has no rows, so there is nothing to place.")
     graph = Graph(read_ids(rows), np.empty((0, 2), np.int64), columns=rows.uses(), **found)
@@ -95,11 +95,17 @@ def read_items(given: Any, data: DataConfig, info: DataInfo, store: Store) -> Ne
 
 
 def _read(
-    table: OpenTable, columns: ColumnsConfig, id_names: list[str], encoding: Encoding
+    path: Path, table: OpenTable, columns: ColumnsConfig, id_names: list[str], encoding: Encoding
 ) -> tuple[Table, dict[str, Any]]:
     """Choose the columns, by the run's own names where the table has them, and read them."""
     header = [name.strip().lower() for name in table.header]
     id_name = next((name for name in id_names if name in header), "")
+    if not id_name and not any(re.fullmatch(NODE_ALIASES["id"], it) for it in header):
+        # The usual advice, data.columns.id, would apply to the run's own source as well.
+        raise InputError(
+            f"{path}: has no column 'id'; its columns are {format_names(table.header, 30)}. "
+            "Give it a header, and each item an id."
+        )
     entry = next((it for it in encoding if it["name"] == NODE_TEXT), None)
     others = {it["name"].lower() for it in encoding if it is not entry}
     usual = [it for it in header if re.fullmatch(TEXT, it) and not re.match("parent", it)]
@@ -112,23 +118,7 @@ def _read(
         text=columns.text if complete else (),
     )
     roles = Roles({"id": id_name}, ("id",), chosen, tuple(text))
-    chunks = table.read(roles)
-    if entry and not complete and len(text) > 1:
-        chunks = map(_with_colon, chunks)
-    return split_off_features(chunks, columns)
-
-
-def _with_colon(chunk: Table) -> Table:
-    """Join a name to its description as the readers of ontologies do."""
-    roles = [role for role, cells in chunk.columns.items() if role[:4] == "text" and is_text(cells)]
-    if len(roles) < 2:
-        return chunk
-    names, descriptions = (chunk.columns[role].fill_null("").to_pylist() for role in roles[:2])
-    marked = [
-        name if not it else "" if it.startswith(name) else f"{name}:"
-        for name, it in zip(names, descriptions, strict=True)
-    ]
-    return replace(chunk, columns=chunk.columns | {roles[0]: pa.array(marked, pa.large_string())})
+    return split_off_features(table.read(roles), columns)
 
 
 def _compact(rows: np.ndarray) -> np.ndarray | csr_array:
