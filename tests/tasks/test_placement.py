@@ -16,15 +16,17 @@ import hgnn_dist
 from hgnn_dist import InputError
 from hgnn_dist.cli.commands import run as command
 from hgnn_dist.graph.graph import MISSING, TEST, VAL
+from hgnn_dist.hierarchy.placement.families import PARTS, PRIORS, Families
 from hgnn_dist.hierarchy.placement.held_out import Split, fit_temperature, placement_scores
 from hgnn_dist.hierarchy.placement.shortlist import Shortlister
-from hgnn_dist.hierarchy.placement.similarity import Items
+from hgnn_dist.hierarchy.placement.similarity import Items, Similarity
 from hgnn_dist.hierarchy.placement.words import Words, split_text
 from hgnn_dist.hierarchy.structure import Hierarchy
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.serving.questions import write_predictions
 from hgnn_dist.serving.worker import Request, serve
+from hgnn_dist.tasks.hierarchy import predictor
 from hgnn_dist.tasks.task import PredictRequest
 from tests.samples import assert_same_weights, saved, train, train_on
 
@@ -98,6 +100,26 @@ def test_any_usual_columns_give_the_same_answer(run):
         assert hgnn_dist.predict(run, place=table) == expected
 
 
+def test_a_name_and_a_description_train_as_one_text_does(run, tmp_path):
+    rows = [(code, parent, *title.split(": ")) for code, parent, title in menu()]
+    file = write(tmp_path / "menu.csv", ("code", "parent", "name", "description"), rows)
+    train(tmp_path / "run", QUICK | {"data.path": file, "train.epochs": 8})
+    assert_same_weights(run, tmp_path / "run")
+
+
+def test_asking_for_more_parents_leaves_the_probabilities_alone(run):
+    few, many = (hgnn_dist.predict(run, place=pa.table(NEW)[:1], top=it) for it in (3, 200))
+    assert many[:3] == few
+    assert 0 < many["probability"][-1].as_py() < sum(many["probability"].to_pylist()) <= 1
+
+
+def test_a_large_hierarchy_is_checked_only_by_id(run, monkeypatch):
+    monkeypatch.setattr(predictor, "MOST_CHECKED", 100)
+    with pytest.raises(InputError, match=r"has 146 nodes.*up to 100.*--id"):
+        hgnn_dist.predict(run, misplaced=True)
+    assert len(hgnn_dist.predict(run, misplaced=True, nodes=["greek dark soup"])) == 0
+
+
 def test_a_known_node_is_never_put_under_itself_or_its_descendants(run):
     answer = hgnn_dist.predict(run, nodes=["dark soup"], top=1000)
     assert len(answer) == len(menu()) - 1 - len(PLACES)
@@ -141,7 +163,7 @@ def test_new_points_lie_nearest_their_parents_and_old_ones_stay(run, tmp_path):
         ("id,text\na,tea\nb,\n", "line 3: id 'b' has no text"),
         ("id,text\na,tea\na,rum\n", "line 3: id 'a' is a duplicate"),
         ("id,price\na,3\n", "has no text"),
-        ("key,text\na,tea\n", "has no column 'id'"),
+        ("key,text\na,tea\n", "has no column 'id'.* each item an id"),
         ("id,text\n", "has no rows"),
     ],
 )
@@ -223,6 +245,28 @@ def test_a_hidden_nodes_shortlist_says_nothing_of_its_parent(node):
         assert all(map(np.array_equal, found[0], other))
 
 
+def test_a_familys_likelihood_is_that_of_its_smoothed_counts_without_the_item():
+    texts = ["supply x", "fuel provide x", "arm provide y", "move y", "run go", "crew provide z"]
+    edges, visible = np.array([(1, 0), (2, 0), (4, 3)]), np.arange(6) < 5
+    words = Words.of(texts)
+    families = Families(Similarity(Items(np.eye(6), words), visible), edges, visible)
+    asked, candidates = np.array([1, 5]), np.array([[0, 3, -1]] * 2)
+    own = np.array([[True, False, False], [False] * 3])
+    found = families.of(words.take(asked), candidates, asked, own)
+    for row, item in enumerate(asked):
+        others = {at: set(texts[at].split()) for at in range(5) if at != item}
+        for slot, members in enumerate([{0, 1, 2} - {item}, {3, 4}]):
+            odds = 0
+            for word in texts[item].split():
+                having = {at for at, it in others.items() if word in it}
+                share = (len(having) + 0.5) / 5
+                rate = (len(having & members) + PRIORS * share) / (len(members) + PRIORS)
+                odds += np.log(rate / share)
+            by_part = found[row, slot].reshape(len(PARTS), -1)
+            assert by_part[PARTS.index("words")] == pytest.approx(np.arcsinh(odds / 4), abs=1e-6)
+    assert not found[:, 2].any()
+
+
 def test_marked_leaves_are_held_out_and_other_marked_nodes_are_not_trained_on():
     hierarchy = Hierarchy.of(np.array([(node, (node - 1) // 3) for node in range(1, 40)]), 40)
     marks = np.full(40, MISSING)
@@ -242,7 +286,13 @@ def test_calibration_finds_the_temperature_that_made_the_answers():
 
 
 @pytest.mark.parametrize(
-    "text", ["Iced tea: a drink", "iced tea is a drink", "iced tea iced tea is a drink"]
+    "text",
+    [
+        "Iced tea: a drink",
+        "iced tea is a drink",
+        "iced tea iced tea is a drink",
+        "iced_tea: iced tea is a drink",
+    ],
 )
 def test_a_name_is_told_from_its_definition(text):
     assert split_text(text) == (["iced", "tea"], ["a", "drink"])

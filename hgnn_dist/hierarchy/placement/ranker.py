@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hgnn_dist.config import registry
 from hgnn_dist.graph.block import Block
-from hgnn_dist.hierarchy.placement.shortlist import Shortlists
+from hgnn_dist.hierarchy.placement.shortlist import LENGTH, Shortlists
 from hgnn_dist.nn.encoder import EncoderInputs
 
 WIDTH, MESSAGE_WIDTH = 64, 16
@@ -70,9 +71,20 @@ class Ranker(nn.Module):
         parts = [self.eval()(lists.take(slice(at, at + step))).cpu() for at in starts]
         return torch.cat([torch.empty(0, lists.nodes.shape[1] + 1), *parts])
 
-    def probabilities(self, logits: Tensor) -> Tensor:
-        """Return the [B, C] calibrated float64 probabilities of the candidates."""
-        return (logits.double() / self.temperature.item()).softmax(1)[:, :-1]
+    def probabilities(self, lists: Shortlists) -> Tensor:
+        """Return the [B, C] calibrated float64 probabilities of the candidates.
+
+        Training and calibration saw lists of LENGTH. So those candidates are scored by themselves,
+        and any further ones get a share of what they leave.
+        """
+        heat, links = self.temperature.item(), lists.links[:, :LENGTH]
+        arrays = lists.nodes[:, :LENGTH], lists.signals[:, :LENGTH]
+        usual = Shortlists(*arrays, np.where(links < LENGTH, links, -1), lists.nearest)
+        found = (self.logits(usual).double() / heat).softmax(1)
+        if lists.nodes.shape[1] > LENGTH:
+            further = (self.logits(lists)[:, LENGTH:].double() / heat).softmax(1)
+            found = torch.cat([found[:, :-1], found[:, -1:] * further], dim=1)
+        return found[:, :-1]
 
 
 def surprise(logits: Tensor, right: Tensor) -> Tensor:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgnn_dist.hierarchy.placement.families import NUM_LIKELIHOODS, Families
+from hgnn_dist.hierarchy.placement.kin import LINKS, SHAPES, SUMMARIES, describe
 from hgnn_dist.hierarchy.placement.overlap import NUM_OVERLAPS, Overlap
 from hgnn_dist.hierarchy.placement.similarity import Items, Similarity, num_measures
+from hgnn_dist.hierarchy.placement.words import Words
 from hgnn_dist.hierarchy.structure import Hierarchy, mark_ancestors
 from hgnn_dist.jit import compiled
 
 LENGTH = 64
-LINKS = 2  # the most parents through which a candidate exchanges messages
 # How much each of the similarities counts in the shortlist: a node's own, and its best child's.
 WEIGHTS = np.array(
     [[0.8, 1.1, 0, 0.1, 0, 0.1, 0.7, 0, 0], [0.7, 0.6, 0.15, 0.15, 0, 0.5, 0.2, 0.2, 0.05]],
@@ -19,12 +21,12 @@ WEIGHTS = np.array(
 )
 PLAIN_WEIGHTS = np.array([[0.3, 1.0], [0.3, 1.0]], np.float32)
 SIZE_WEIGHT = 0.11  # of the logarithm of its number of children
-SUMMARIES, SHAPES = 8, 5  # the signals for each measure, and those of the hierarchy alone
+OF_WORDS = NUM_OVERLAPS + NUM_LIKELIHOODS  # the last signals, if there is text
 CHUNK_VALUES = 1 << 24
 
 
 def num_signals(has_text: bool) -> int:
-    return SHAPES + SUMMARIES * num_measures(has_text) + NUM_OVERLAPS * has_text
+    return SHAPES + SUMMARIES * num_measures(has_text) + OF_WORDS * has_text
 
 
 class Shortlists(NamedTuple):
@@ -55,6 +57,7 @@ class Shortlister:
         self._hierarchy = Hierarchy(edges, hierarchy.num_nodes)
         self._similarity = Similarity(nodes, visible)
         self._overlap = nodes.words and Overlap(nodes.words, self._similarity, edges)
+        self._families = nodes.words and Families(self._similarity, edges, visible)
 
     def for_nodes(self, nodes: np.ndarray, length: int = LENGTH, tell: bool = False) -> Shortlists:
         """Treat each of [B] nodes as a new item. The arguments are those of `for_items`."""
@@ -100,13 +103,24 @@ class Shortlister:
                         best = _including(best, self._parents(node))
                     part.nodes[row, : len(best)], signals[row, : len(best), 0] = best, scores[best]
                     out = signals[row], part.links[row]
-                    _describe(best, similar, seen, hierarchy.depths, *family, *out)
-            if self._overlap and items.words:
-                counted = list(map(self._parents, selves[chunk]))
-                words = items.words.take(np.arange(start, start + len(counted)))
-                signals[..., -NUM_OVERLAPS:] = self._overlap.of(words, part.nodes, counted)
+                    describe(best, similar, seen, hierarchy.depths, *family, *out)
             part.signals[:] = signals
+        if items.words:
+            self._compare_words(items.words, selves, lists)
         return lists
+
+    def _compare_words(self, words: Words, selves: np.ndarray, lists: Shortlists) -> None:
+        """Fill in the last OF_WORDS signals."""
+        assert self._overlap and self._families  # noqa: PT018
+        step = max(1, CHUNK_VALUES // math.prod(lists.signals.shape[1:]))
+        for start in range(0, len(selves), step):
+            rows = np.arange(start, min(start + step, len(selves)))
+            some, candidates = words.take(rows), lists.nodes[rows]
+            parents = list(map(self._parents, selves[rows]))
+            own = np.stack([np.isin(*it) for it in zip(candidates, parents, strict=True)])
+            overlaps = self._overlap.of(some, candidates, parents)
+            likelihoods = self._families.of(some, candidates, selves[rows], own)
+            lists.signals[rows, :, -OF_WORDS:] = np.dstack([overlaps, likelihoods])
 
     def _parents(self, node: int) -> np.ndarray:
         indptr, parents = self._hierarchy.parents
@@ -149,65 +163,3 @@ def _best(scores: np.ndarray, count: int) -> np.ndarray:
             best[at], filled = node, min(filled + 1, count)
             least = scores[best[-1]] if filled == count else least
     return best[:filled]
-
-
-@compiled
-def _summarise(nodes: np.ndarray, similar: np.ndarray, seen: np.ndarray, out: np.ndarray) -> int:
-    """Count the nodes seen, and put their two best similarities and the sum in [3, measures]."""
-    count = 0
-    for node in nodes:
-        if seen[node]:
-            count += 1
-            for k in range(len(similar)):
-                value = similar[k, node]
-                out[1, k] = max(out[1, k], min(out[0, k], value))
-                out[0, k] = max(out[0, k], value)
-                out[2, k] += value
-    return count
-
-
-@compiled
-def _describe(
-    candidates: np.ndarray,
-    similar: np.ndarray,
-    seen: np.ndarray,
-    depths: np.ndarray,
-    up: np.ndarray,
-    parents: np.ndarray,
-    down: np.ndarray,
-    children: np.ndarray,
-    signals: np.ndarray,
-    links: np.ndarray,
-) -> None:
-    """Fill one item's [C, S] signals and its links, from [measures, N] similarities."""
-    # The candidates and then their parents, each once, so that a wide family is summarised once.
-    listed, width = list(candidates), len(similar)
-    for node in candidates:
-        for parent in parents[up[node] : up[node + 1]]:
-            if parent not in listed:
-                listed.append(parent)
-    families, counts = np.zeros((len(listed), 3, width), np.float32), np.zeros(len(listed))
-    for slot, node in enumerate(listed):
-        own = children[down[node] : down[node + 1]]
-        counts[slot] = _summarise(own, similar, seen, families[slot])
-    for slot, node in enumerate(candidates):
-        out, family, count, linked = signals[slot], families[slot], counts[slot], 0
-        out[1], out[2], out[4] = count == 0, math.log1p(count) / 2, math.log1p(depths[node]) / 2
-        # By measure: itself; its best, second and mean child; its best sibling, parent and
-        # grandparent; and all its children together.
-        kin = out[SHAPES : SHAPES + SUMMARIES * width].reshape(SUMMARIES, width)
-        for k in range(width):
-            kin[0, k], kin[1, k], kin[2, k] = similar[k, node], family[0, k], family[1, k]
-            kin[3, k] = family[2, k] / max(count, 1)
-            kin[7, k] = math.log1p(max(family[2, k], 0)) / 2
-        for parent in parents[up[node] : up[node + 1]]:
-            at = listed.index(parent)
-            out[3], family = max(out[3], math.log(counts[at]) / 2), families[at]
-            for k in range(width):
-                kin[4, k] = max(kin[4, k], family[1 if family[0, k] == kin[0, k] else 0, k])
-                kin[5, k] = max(kin[5, k], similar[k, parent])
-                for above in parents[up[parent] : up[parent + 1]]:
-                    kin[6, k] = max(kin[6, k], similar[k, above])
-            if at < len(candidates) and linked < LINKS:
-                links[slot, linked] = at
-                linked += 1

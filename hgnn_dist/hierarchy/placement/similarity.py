@@ -54,6 +54,7 @@ class Similarity:
 
     Attributes:
         rarity: [TERMS] the inverse document frequency of each stem, if there is text.
+        by_term: For each of the `parts`, the [TERMS, N] weights of the nodes' terms.
     """
 
     def __init__(self, nodes: Items, visible: np.ndarray) -> None:
@@ -64,13 +65,13 @@ class Similarity:
             self._by_column = nodes.features.T.tocsr()
         if nodes.words:
             self.rarity = _rarity(bag(nodes.words.stems), visible)
-            parts = self._parts(nodes.words)
+            parts = self.parts(nodes.words)
             own = {
                 name: _rarity(parts[name], visible)
                 for name in ("bigrams", "grams", "head", "genus")
             }
             self._rarities = dict.fromkeys(parts, self.rarity) | own
-            self._by_term = {name: self._weighted(name, it).T.tocsr() for name, it in parts.items()}
+            self.by_term = {name: self._weighted(name, it).T.tocsr() for name, it in parts.items()}
 
     def prepare(self, items: Items) -> list[np.ndarray | csr_array]:
         """Return an [R, ...] matrix for each measure. `rows` takes any range of their rows."""
@@ -81,7 +82,7 @@ class Similarity:
             features = features.toarray()
         if not items.words:
             return [features]
-        parts = {name: self._weighted(name, it) for name, it in self._parts(items.words).items()}
+        parts = {name: self._weighted(name, it) for name, it in self.parts(items.words).items()}
         return [features, *(parts[name] for name, _ in TEXT_MEASURES)]
 
     def rows(self, prepared: list[np.ndarray | csr_array], which: slice) -> np.ndarray:
@@ -94,7 +95,7 @@ class Similarity:
         else:
             np.matmul(features, self._features.T, out=found[0])
         for part, (_, name), out in zip(parts, TEXT_MEASURES, found[1:], strict=False):
-            _multiply(part, self._by_term[name], out)
+            _multiply(part, self.by_term[name], out)
         if not parts:
             distances = (squares + self._squares - 2 * found[0]).clip(min=0) / self._variance
             found[1] = 1 / (1 + np.sqrt(distances))
@@ -116,7 +117,7 @@ class Similarity:
         further = before[:-1] - before[clauses] + (clauses > starts)
         return np.where(places < starts, -1, further)
 
-    def _parts(self, words: Words) -> dict[str, csr_array]:
+    def parts(self, words: Words) -> dict[str, csr_array]:
         """Return [R, TERMS] weights for each part of a text that TEXT_MEASURES names."""
         stems, rows, positions = words.stems, words.stems.row_ids(), self.positions(words)
         offsets = np.arange(len(rows)) - stems.indptr[rows]

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from hgnn_dist.graph.rows import Ragged, entry_positions
 
 TERMS = 1 << 20
-WORD = re.compile(r"[^\W_]+|[;,(]")
+WORD = re.compile(r"\w+|[;,(]")
 END_OF_NAME = re.compile(r": | is | [-\u2013\u2014] ")
 # A description often starts with the name, which has then been joined to its front once more.
 REPEATED_NAME = re.compile(r"^(.{1,80}?):? (?=\1(: | is ))")
@@ -58,7 +58,7 @@ class Words(NamedTuple):
 
 def split_text(text: str) -> tuple[list[str], list[str]]:
     """Return the words of the name and of the definition, as in "tea: a drink" or "tea is hot"."""
-    text = REPEATED_NAME.sub("", unicodedata.normalize("NFKC", text).lower())
+    text = REPEATED_NAME.sub("", unicodedata.normalize("NFKC", text).lower().replace("_", " "))
     name, *definition = END_OF_NAME.split(text, maxsplit=1)
     return WORD.findall(name), WORD.findall("".join(definition))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
+from tqdm import tqdm
 
 from hgnn_dist.hierarchy.placement.held_out import is_parent
 from hgnn_dist.hierarchy.placement.new_items import NewItems
@@ -18,6 +19,7 @@ from hgnn_dist.tasks.node_task import in_chunks
 from hgnn_dist.tasks.task import Context
 
 CHUNK_CANDIDATES = 1 << 17
+CHUNK_COMPARISONS = 10**8  # of an item with a node, so that the bar moves every few seconds
 # For B items: their [B] positions, [B, C] candidates or -1, and [B, C] falling probabilities.
 Ranked = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -87,16 +89,15 @@ class Placer:
         self, count: int, length: int, lists_of: Callable[[np.ndarray], Shortlists]
     ) -> Iterator[Ranked]:
         group = self._context.graph.group
-        for at in in_chunks(np.arange(count), CHUNK_CANDIDATES // length * group.size):
-            lists = lists_of(own_share(group, at))
-            own = self._ranker.probabilities(self._ranker.logits(lists)).numpy()
-            nodes, probabilities = gathered(group, lists.nodes, own)
-            order = np.argsort(-probabilities, axis=1, kind="stable")
-            yield (
-                at,
-                np.take_along_axis(nodes, order, 1),
-                np.take_along_axis(probabilities, order, 1),
-            )
+        step = min(CHUNK_CANDIDATES // length, CHUNK_COMPARISONS // len(self._stored.nodes))
+        with tqdm(None, "placing", count, unit="item", disable=group.rank > 0, delay=2) as bar:
+            for at in in_chunks(np.arange(count), max(step, 1) * group.size):
+                lists = lists_of(own_share(group, at))
+                own = self._ranker.probabilities(lists).numpy()
+                nodes, odds = gathered(group, lists.nodes, own)
+                order = np.argsort(-odds, axis=1, kind="stable")
+                bar.update(len(at))
+                yield at, np.take_along_axis(nodes, order, 1), np.take_along_axis(odds, order, 1)
 
     def _best(self, ids: pa.Array, ranked: Ranked, top: int) -> pa.Table:
         at, nodes, probabilities = ranked

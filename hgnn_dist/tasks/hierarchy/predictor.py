@@ -24,6 +24,7 @@ from hgnn_dist.tasks.node_task import NodePredictor
 from hgnn_dist.tasks.task import PredictRequest
 
 DEFAULT_TOP = 5
+MOST_CHECKED = 200_000  # nodes, if --misplaced is to compare each with all the others
 
 
 class HierarchyPredictor(NodePredictor):
@@ -45,6 +46,11 @@ class HierarchyPredictor(NodePredictor):
             raise InputError(
                 f"{run} is a hierarchy. Ask it about --pairs of nodes, to --place new items, for "
                 "the parents of an --id, or for the nodes that look --misplaced."
+            )
+        elif request.misplaced and store and (count := store.manifest.num_nodes) > MOST_CHECKED:
+            raise InputError(
+                f"{run} has {count:,} nodes. --misplaced compares each with all the others, and so "
+                f"checks them all only up to {MOST_CHECKED:,}. Name the nodes to check with --id."
             )
 
     @classmethod
