@@ -4,9 +4,11 @@ model:
   name: poincare
   dim: 32
   decoder: relations
+  fermi_dirac_t: 0.13
 train:
   link_loss: softmax
-  negatives: 512
+  negatives: 256
   epochs: 20
-  batch_size: 1024
+  table_start: smooth
+  table_lr: 0.17
   schedule: cosine

@@ -24,6 +24,8 @@ MODELS = {
     "gat": "hgnn_dist.nn.models.gat:GAT",
     "sage": "hgnn_dist.nn.models.sage:SAGE",
     "sgc": "hgnn_dist.nn.models.sgc:SGC",
+    "hgcf": "hgnn_dist.nn.models.hgcf:HGCF",
+    "lightgcn": "hgnn_dist.nn.models.hgcf:LightGCN",
     "euclidean": "hgnn_dist.nn.models.euclidean:Euclidean",
     "poincare": "hgnn_dist.nn.models.poincare:Poincare",
     "euclidean_features": "hgnn_dist.nn.models.euclidean:EuclideanWithFeatures",

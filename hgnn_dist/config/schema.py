@@ -198,7 +198,7 @@ class TrainConfig(Section):
     batch_size: Count = 1024
     lr: float = Field(default=0.01, gt=0)
     table_lr: float = Field(default=0.1, gt=0)
-    table_start: Literal["random", "tree"] = "random"
+    table_start: Literal["random", "tree", "smooth"] = "random"
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = Field(default=0.0, ge=0)
     max_grad_norm: float = Field(default=0.0, ge=0)

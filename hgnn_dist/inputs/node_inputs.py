@@ -124,7 +124,10 @@ class NodeInputs:
 
 def uses_table(config: EncoderConfig, num_features: int) -> bool:
     return (
-        config.shallow or config.inputs == "table" or (config.inputs, num_features) == ("auto", 0)
+        config.shallow
+        or config.table_only
+        or config.inputs == "table"
+        or (config.inputs, num_features) == ("auto", 0)
     )
 
 
@@ -138,7 +141,11 @@ def check_inputs(config: Config, store: Store) -> None:
             f"model.name={model.name.removesuffix('_features')} or model.inputs=degree."
         )
     if manifest.by_graph and uses_table(model, manifest.num_features):
-        advice = "Choose a model with layers." if model.shallow else "Set model.inputs=degree."
+        advice = (
+            "Choose a model that reads features."
+            if model.shallow or model.table_only
+            else "Set model.inputs=degree."
+        )
         raise InputError(
             "data.split_by=graph scores graphs that are never trained on, whose nodes would have "
             f"no trained point in this model's node table. {advice}"

@@ -1,8 +1,8 @@
 """The relations of a typed graph, and the triples that a store holds.
 
 A relation is an edge label read in one direction. Its number is `2 * (label + 1) + reverse`, where
-`label` is the position among the graph's sorted labels, or -1 for an edge with none. In an undirected
-graph `reverse` is always 0.
+`label` is the position among the graph's sorted labels, or -1 for an edge with none. In an
+undirected graph `reverse` is always 0.
 """
 
 import difflib

@@ -26,6 +26,10 @@ class NodeModel(nn.Module):
         self.table: Any = None
         self.values_per_example = 2 * encoder.dim
 
+    def first_points(self, smoothed: Tensor) -> Tensor:
+        """Adapt the [N, dim] vectors of `train.table_start=smooth` to the decoder."""
+        return smoothed
+
 
 class NodeClassifier(NodeModel):
     """A linear head on log_o x, for a softmax or, if `multi_label`, a sigmoid for each class."""

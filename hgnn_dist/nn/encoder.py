@@ -27,6 +27,7 @@ class EncoderConfig(ModelConfig):
     needs_attributes: ClassVar[bool] = False  # the optional ones of a `Block`
     needs_features: ClassVar[bool] = False  # even if it has a node table
     shallow: ClassVar[bool] = False  # the embeddings are the points of a node table
+    table_only: ClassVar[bool] = False  # its layers take a node table's points, and no features
 
     def with_dim(self, dim: int) -> "EncoderConfig":
         """Return the settings for a last layer that must be `dim` wide."""

@@ -14,6 +14,7 @@ from hgnn_dist.nn.encoder import Encoder
 from hgnn_dist.nn.manifolds import HyperbolicManifold, Manifold
 
 LOG_SCALE_BOUND = math.log(100)  # a relation's sqrt K stays within this factor of the encoder's
+FIRST_ANGLE, TURNING_SCALE = 0.1, 0.05
 
 
 class LinkModel(NodeModel):
@@ -96,14 +97,21 @@ class RelationDecoder(SoftmaxDecoder):
 
     def __init__(self, encoder: Encoder, temperature: float, relations: int) -> None:
         super().__init__(encoder, temperature, relations)
-        self.angles = nn.Parameter(
-            torch.empty(relations, encoder.dim // 2).uniform_(-1, 1)
-            * float(__import__("os").environ.get("ANG", 0.1))
-        )
+        # Some planes start at any angle, from which a symmetric relation can find a half turn.
+        # The others start nearly still, and so keep the neighbours of a smooth start together.
+        planes = encoder.dim // 2
+        self._turning = planes * 3 // 8
+        reach = torch.where(torch.arange(planes) < self._turning, math.pi, FIRST_ANGLE)
+        self.angles = nn.Parameter(reach * torch.empty(relations, planes).uniform_(-1, 1))
         self.shifts = nn.Parameter(torch.zeros(relations, encoder.dim))
         self.log_scales = (
             nn.Parameter(torch.zeros(relations)) if encoder.config.hyperbolic else None
         )
+
+    def first_points(self, smoothed: Tensor) -> Tensor:
+        scale, planes = torch.ones(smoothed.shape[1]), self.angles.shape[1]
+        scale[: self._turning] = scale[planes : planes + self._turning] = TURNING_SCALE
+        return smoothed * scale
 
     def curvatures(self, relations: Tensor) -> Tensor | None:
         curvature = self.encoder.manifold.curvature

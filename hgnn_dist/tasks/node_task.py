@@ -24,6 +24,7 @@ from hgnn_dist.hierarchy.table_start import tree_tangents
 from hgnn_dist.inputs.attributes import check_attributes, example_attributes
 from hgnn_dist.inputs.node_inputs import NodeInputs, check_inputs, uses_table
 from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
+from hgnn_dist.inputs.smooth_start import smooth_tangents
 from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.nn.encoder import Encoder, EncoderConfig
 from hgnn_dist.nn.plugin_check import check_encoder
@@ -91,8 +92,17 @@ class NodeTask(Task):
     def initialise(self, context: Context, model: NodeModel, warn: Callable[[str], None]) -> None:
         config, graph = context.config.model, context.graph
         if model.table and context.config.train.table_start == "tree":
-            tangents = tree_tangents(graph.store, self.message_edges, config.dim, config.hyperbolic)
+            tangents = tree_tangents(
+                graph.store,
+                self.message_edges,
+                config.dim,
+                config.hyperbolic,
+                context.config.train.seed,
+            )
             model.table.start_at(torch.from_numpy(tangents[graph.nodes.start : graph.nodes.stop]))
+        if model.table and context.config.train.table_start == "smooth":
+            tangents = smooth_tangents(graph, config.dim, context.config.train.seed)
+            model.table.start_at(model.first_points(tangents))
 
     def check_config(self, config: Config) -> None:
         if config.model.aggregates and len(config.fanouts) != config.model.layers:

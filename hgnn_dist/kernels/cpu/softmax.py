@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numpy import float32 as f32
-from numpy import ndarray as Array
 
 from hgnn_dist.jit import compiled
 from hgnn_dist.kernels.cpu.buffers import Arrays

@@ -5,11 +5,13 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from hgnn_dist.graph.rows import entry_positions
+from hgnn_dist.kernels.softmax import NEAREST, Labels, shared_softmax
 from hgnn_dist.links.questions import source_first
 from hgnn_dist.links.relations import typed_lists
-from hgnn_dist.kernels.softmax import Labels, shared_softmax
+from hgnn_dist.nn.link_decoders import RelationDecoder
 from hgnn_dist.sampling.negatives import draw_pool
 from hgnn_dist.sampling.sampler import NO_EDGES
 from hgnn_dist.store import fields
@@ -53,15 +55,14 @@ class SoftmaxObjective(NodeObjective):
         )
         points = model.move(heads, relations)
         every = torch.arange(len(model.offsets), device=relations.device)
-        loss = shared_softmax(
-            points,
-            pool,
-            model.squares(points, tails, relations),
-            Labels(relations, batch.ends, batch.shared),
-            model.curvatures(every),
-            model.rates(),
-            self.config.model.kernels,
-        )
+        right, rates = model.squares(points, tails, relations), model.rates()
+        labels, kernels = Labels(relations, batch.ends, batch.shared), self.config.model.kernels
+        loss = shared_softmax(points, pool, right, labels, model.curvatures(every), rates, kernels)
+        if isinstance(model, RelationDecoder):
+            # Random nodes are all far off, so against them alone a relation need not move at all.
+            squares = torch.stack([right, model.squares(points, heads, relations)])
+            to_tail, to_head = squares.clamp_min(NEAREST).sqrt() * rates.index_select(0, relations)
+            loss = loss + softplus(to_tail - to_head).sum()
         return loss / batch.total
 
     def _triples(self, pairs: np.ndarray) -> np.ndarray:

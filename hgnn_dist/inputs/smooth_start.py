@@ -1,0 +1,48 @@
+"""First points for a node table: random vectors, smoothed along edges until neighbours agree.
+
+Gradient steps carry what they learn one edge at a time, so from a random start a sparse graph takes
+hundreds of epochs to unfold. This is the power iteration of FastRP (Chen and others 2019).
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from hgnn_dist.graph.keyed import uniform_rows
+from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.kernels import flat
+from hgnn_dist.sampling.sampler import NO_BLOCK, cover_with_blocks
+from hgnn_dist.store import fields
+from hgnn_dist.store.row_table import RowTable
+from hgnn_dist.store.view import GraphView
+
+ROUNDS = 60
+NOISE = 0.1  # of the random vectors stays, so that no two nodes start at one point
+
+
+def smooth_tangents(graph: GraphView, dim: int, seed: int) -> Tensor:
+    """Return [own nodes, dim] vectors of length about 1. Every worker must call this.
+
+    Only the edges that carry messages are used, and the partitioning changes only the rounding.
+    """
+    first = normalize(torch.from_numpy(uniform_rows(graph.local(fields.KEYS), dim, seed)))
+    rows, bounds = first, graph.store.manifest.bounds
+    for _ in range(ROUNDS):
+        table, means = RowTable([rows], dim, graph.bounds, graph.channel), [rows[:0]]
+        blocks = (
+            block
+            for index, part in graph.local_parts.items()
+            for block in cover_with_blocks(
+                Ragged(*part.rows(graph.messages)), bounds[index], chunk_rows(dim)
+            )
+        )
+        for nodes, block in graph.channel.in_lockstep(blocks, NO_BLOCK):
+            shares = 1 / block.indptr.diff().clamp_min(1)
+            weights = torch.ones_like(shares), shares, shares.new_ones(len(nodes))
+            means.append(flat.weighted_sum(table.take(nodes), block, *weights, "auto"))
+        rows = torch.cat(means)
+        centre = (
+            sum(graph.group.all_gather_object(rows.sum(0, dtype=torch.float64))) / graph.num_nodes
+        )
+        rows = normalize(rows - centre.float())
+    return rows + NOISE * first
