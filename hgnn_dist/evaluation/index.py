@@ -1,0 +1,138 @@
+"""An inverted-file index of embeddings, hyperbolic or flat, that finds a point's nearest nodes."""
+
+import math
+import tempfile
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from hgnn_dist.evaluation import index_scan
+from hgnn_dist.evaluation.index_scan import Cells, Points
+from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.kernels.cpu.lanes import LANES
+
+RECALL, TUNED_TOP = 0.98, 10  # the share of a sample's nearest nodes that a search must reach
+ROWS_PER_CENTRE, K_MEANS_STEPS = 24, 5
+QUERIES_PER_THREAD = 32  # at least
+CACHED_NODES = 1 << 26  # summed over the curvatures that are kept ready, at 8 bytes each
+
+
+class Probes(NamedTuple):
+    """Q queries of an index.
+
+    Attributes:
+        rows: [Q, dim] tangent vectors at the origin.
+        curvature: The K at which distances are measured, or 0 in flat space.
+        own, excluded: For each query, a node and a sorted list of nodes to leave out.
+    """
+
+    rows: np.ndarray
+    curvature: float
+    own: np.ndarray
+    excluded: Ragged
+
+
+class CellIndex:
+    """Groups nodes into cells by k-means on their tangent vectors, which serves every curvature.
+
+    It keeps a copy of the rows, ordered by cell, in a mapped temporary file.
+
+    Args:
+        rows: [M, dim] embeddings of the nodes from `first` on.
+        chosen: [N] the rows to index, at least one.
+    """
+
+    def __init__(self, rows: np.ndarray, chosen: np.ndarray, first: int = 0) -> None:
+        labels = _cluster(rows, chosen)
+        sizes, order = np.bincount(labels), chosen[np.argsort(labels, kind="stable")]
+        self._members = Ragged.of(sizes[sizes > 0], order + first)
+        step, width = chunk_rows(rows.shape[1]), _padded(rows[:0]).shape[1]
+        with tempfile.TemporaryFile() as file:
+            for start in range(0, len(order), step):
+                file.write(_padded(rows[order[start : start + step]]).tobytes())
+            file.flush()
+            self._rows = np.asarray(np.memmap(file, np.float32, "r+", 0, (len(order), width)))
+        cells = np.split(self._rows, self._members.indptr[1:-1])
+        self._centres = _padded(np.stack([cell.mean(0, np.float64) for cell in cells]))
+        self._cells: dict[float, Cells] = {}
+
+    def search(self, probes: Probes, top: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
+        """Find each query's `top` nearest nodes.
+
+        Args:
+            reach: How widely to look, from `tune`. Infinity scans every cell.
+
+        Returns:
+            [Q, top] rising float64 separations, and their nodes. Missing ones are infinite.
+        """
+        values, positions, _ = self._search(probes, max(top, TUNED_TOP), reach)
+        return values[:, :top], self._members.values[positions[:, :top]]
+
+    def tune(self, sample: Probes) -> float:
+        """Return the least reach that takes in RECALL of the sample's truly nearest nodes."""
+        values, positions, bounds = self._search(sample, TUNED_TOP, math.inf)
+        queries = _points(_padded(sample.rows), sample.curvature)
+        lengths = index_scan.remoteness(self._at(sample.curvature), queries)
+        cells = np.searchsorted(self._members.indptr, positions, "right") - 1
+        needs = np.take_along_axis(lengths, cells, 1) / (bounds[:, None] + index_scan.TINY)
+        needs = needs[np.isfinite(values)]
+        return float(np.quantile(needs, RECALL)) if len(needs) else math.inf
+
+    def _search(self, probes: Probes, top: int, reach: float) -> list[np.ndarray]:
+        """Return `index_scan.search`'s arrays for the `top` nodes, with the nearest first."""
+        cells, rows = self._at(probes.curvature), _padded(probes.rows)
+        own, (indptr, excluded) = np.array(probes.own), map(np.array, probes.excluded)
+
+        def search(start: int, stop: int) -> tuple[np.ndarray, ...]:
+            queries = _points(rows[start:stop], probes.curvature)
+            lists = Ragged(indptr[start : stop + 1], excluded)
+            return index_scan.search(cells, queries, own[start:stop], lists, top, reach)
+
+        if (threads := min(torch.get_num_threads(), len(rows) // QUERIES_PER_THREAD)) > 1:
+            cuts = np.linspace(0, len(rows), threads + 1).astype(int)
+            with ThreadPoolExecutor(threads) as pool:
+                parts = list(pool.map(search, cuts[:-1], cuts[1:]))
+        else:
+            parts = [search(0, len(rows))]
+        values, positions, bounds = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(values, axis=1, kind="stable")[:, :top]
+        return [*(np.take_along_axis(it, order, 1) for it in (values, positions)), bounds]
+
+    def _at(self, curvature: float) -> Cells:
+        if curvature not in self._cells:
+            if len(self._cells) * len(self._rows) > CACHED_NODES:
+                del self._cells[next(iter(self._cells))]
+            points, centres = _points(self._rows, curvature), _points(self._centres, curvature)
+            spreads = index_scan.spreads_of(self._members.indptr, points, centres, curvature)
+            self._cells[curvature] = Cells(self._members, points, centres, spreads, curvature)
+        return self._cells[curvature]
+
+
+def _cluster(rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Return the cell of each of the N chosen rows, among 2 sqrt N cells of a sample."""
+    from sklearn.cluster import KMeans  # a slow import
+    from sklearn.exceptions import ConvergenceWarning
+
+    count = min(2 * math.isqrt(len(chosen)), len(chosen))
+    size = min(count * ROWS_PER_CENTRE, len(chosen))
+    sample = rows[np.sort(np.random.default_rng(0).choice(chosen, size, replace=False))]
+    mean = sample.mean(0)  # k-means compares by inner products, which cancel far from the origin
+    means = KMeans(count, init="random", n_init=1, max_iter=K_MEANS_STEPS, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # of equal rows
+        means.fit(sample - mean)
+    parts = np.array_split(chosen, -(-len(chosen) // chunk_rows(rows.shape[1])))
+    return np.concatenate([means.predict(rows[part] - mean) for part in parts])
+
+
+def _points(rows: np.ndarray, curvature: float) -> Points:
+    return Points(rows, index_scan.factors_of(rows, curvature))
+
+
+def _padded(rows: np.ndarray) -> np.ndarray:
+    padded = np.zeros((len(rows), -(-rows.shape[1] // LANES) * LANES), np.float32)
+    padded[:, : rows.shape[1]] = rows
+    return padded
