@@ -6,6 +6,7 @@ Each imports torch, Numba and Ray only when it needs them, so that mistakes are 
 from hgnn_dist.api.inference import embed, evaluate, predict, predict_to
 from hgnn_dist.api.inspection import inspect
 from hgnn_dist.api.jobs import submit
+from hgnn_dist.api.loaded import load
 from hgnn_dist.api.matching import match
 from hgnn_dist.api.pictures import plot
 from hgnn_dist.api.sweeps import sweep
@@ -15,6 +16,7 @@ __all__ = [
     "embed",
     "evaluate",
     "inspect",
+    "load",
     "match",
     "partition",
     "plot",

@@ -1,6 +1,5 @@
 """Scores, embeddings and predictions from a trained run."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,14 +7,15 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 from hgnn_dist.api.inference_job import InferenceJob
+from hgnn_dist.api.requests import check_embed, predict_request
 from hgnn_dist.errors import InputError
-from hgnn_dist.io.paths import PathLike, cache_folder, expand
+from hgnn_dist.io.paths import PathLike, cache_folder
 from hgnn_dist.io.storage_path import StoragePath
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MAX_TOP = 1000
+    from hgnn_dist.tasks.task import PredictRequest
 
 
 def evaluate(
@@ -63,11 +63,7 @@ def embed(
         space "euclidean" or "order", and the curvature None.
     """
     job = InferenceJob(run, overrides, graph)
-    if space not in (None, "hyperboloid", "poincare", "tangent"):
-        raise InputError(f"the space is hyperboloid, poincare or tangent, not {space!r}.")
-    job.task.predictor.check_embed(job.run, job.config, space)
-    if place is not None:
-        job.check_place()
+    check_embed(job, space, place)
     file = _new_file(out, ".parquet")
 
     from hgnn_dist.serving.questions import write_embeddings
@@ -89,6 +85,7 @@ def predict(
     misplaced: bool = False,
     relation: int | str | None = None,
     reverse: bool = False,
+    exact: bool = False,
 ) -> "pa.Table":
     """Predict nodes' classes, their likeliest new links or parents, or the probabilities of pairs.
 
@@ -107,6 +104,8 @@ def predict(
             the worst first. `top` then limits their number.
         relation: For a knowledge graph, the label of the edges to predict or to score.
         reverse: Take `nodes` as the `dst` of edges, and rank their `src`.
+        exact: Compare each node with every other, even where an index would find most of its
+            likeliest links far sooner.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
@@ -116,22 +115,11 @@ def predict(
     """
     import pyarrow.parquet as pq
 
+    job = InferenceJob(run, overrides, graph)
+    request = predict_request(job, nodes, pairs, top, place, misplaced, relation, reverse, exact)
     with TemporaryDirectory(dir=cache_folder("scratch")) as folder:  # which all hosts see
         file = Path(folder, "predictions.parquet")
-        return _predict(
-            run,
-            file,
-            overrides,
-            graph,
-            nodes,
-            pairs,
-            top,
-            place,
-            misplaced,
-            relation,
-            reverse,
-            lambda _: pq.read_table(file),
-        )
+        return _predict(job, request, place, file, lambda _: pq.read_table(file))
 
 
 def predict_to(
@@ -147,81 +135,37 @@ def predict_to(
     misplaced: bool = False,
     relation: int | str | None = None,
     reverse: bool = False,
+    exact: bool = False,
 ) -> dict[str, Any]:
     """Write the result of `predict` to a file, holding only a chunk of it in memory.
 
     Args:
         out: The Parquet or CSV file to create, a path or a URI.
         run, overrides, graph, nodes, pairs, top: As for `predict`.
-        place, misplaced, relation, reverse: Likewise.
+        place, misplaced, relation, reverse, exact: Likewise.
 
     Returns:
         The `file`, and its number of `rows`.
     """
-    return _predict(
-        run, out, overrides, graph, nodes, pairs, top, place, misplaced, relation, reverse, dict
-    )
+    job = InferenceJob(run, overrides, graph)
+    request = predict_request(job, nodes, pairs, top, place, misplaced, relation, reverse, exact)
+    return _predict(job, request, place, out, dict)
 
 
 def _predict(
-    run: PathLike,
-    out: PathLike,
-    overrides: Mapping[str, Any] | None,
-    graph: Any,
-    nodes: Sequence[int | str] | None,
-    pairs: Any,
-    top: int | None,
+    job: InferenceJob,
+    request: "PredictRequest",
     place: Any,
-    misplaced: bool,
-    relation: int | str | None,
-    reverse: bool,
+    out: PathLike,
     then: Callable[[Any], Any],
 ) -> Any:
-    job = InferenceJob(run, overrides, graph)
-    if pairs is not None and (nodes is not None or top is not None):
-        raise InputError("--pairs scores the pairs given, and takes neither --id nor --top.")
-    if pairs is not None and reverse:
-        raise InputError("--pairs lead from src to dst, and take no --reverse.")
-    if place is not None and (nodes is not None or pairs is not None or misplaced):
-        raise InputError("--place takes --top, but none of --id, --pairs and --misplaced.")
-    if misplaced and pairs is not None:
-        raise InputError("--misplaced takes --id and --top, but not --pairs.")
-    if place is not None or misplaced:
-        job.check_place()
-    if top is not None and not 1 <= top <= MAX_TOP:
-        raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
+    file = _new_file(out, ".parquet", ".csv")
 
     from hgnn_dist.serving.questions import write_predictions
-    from hgnn_dist.tasks.task import PredictRequest
 
-    ends = None if pairs is None else _read_pairs(pairs, job)
-    ids = None if nodes is None else _ids(nodes)
-    request = PredictRequest(ids, ends, top, misplaced, place is not None, None, relation, reverse)
-    job.task.predictor.check_relation(job.run, job.config, job.run.data_info(), request)
     check = partial(job.task.predictor.check_predict, job.run, request)
-    check(None)
-    file = _new_file(out, ".parquet", ".csv")
     question = partial(write_predictions, request, file)
     return job.answer(question, check=check, out=file, then=then, place=place)
-
-
-def _ids(given: Sequence[int | str]) -> "pa.Array":
-    import pyarrow as pa
-
-    if isinstance(given, str) or len(given) == 0:
-        raise InputError("give the nodes or pairs as a list of at least one.")
-    return pa.array([str(name) for name in given], pa.string())
-
-
-def _read_pairs(pairs: Any, job: InferenceJob) -> tuple["pa.Array", "pa.Array"]:
-    from hgnn_dist.datasets.readers import read_pairs
-
-    if isinstance(pairs, str | os.PathLike):
-        columns = job.reading.settings(job.config.data).columns
-        return read_pairs(expand(pairs), columns, bool(job.run.data_info().type_names))
-    if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
-        raise InputError("each of the pairs must be two ids.")
-    return _ids([pair[0] for pair in pairs]), _ids([pair[1] for pair in pairs])
 
 
 def _new_file(out: PathLike, *endings: str) -> StoragePath:

@@ -45,7 +45,7 @@ class InferenceJob:
                 )
         saved = self.run.saved_settings().items()
         self._saved = {key: value for key, value in saved if not key.startswith("cluster.")}
-        self._given, self._info = given, self.run.data_info()
+        self._given, self.info = given, self.run.data_info()
         self._own_data = graph is None and not any(key.startswith("data.") for key in given)
         self.config = settings.build(self._saved | given)
         if "data.scale" in given:
@@ -60,6 +60,7 @@ class InferenceJob:
         out: StoragePath | None = None,
         then: Callable[[Any], Any] = lambda answer: answer,
         place: Any = None,
+        in_process: bool = False,
     ) -> Any:
         """Call `question` with the `LoadedRun` on the workers, and return rank 0's result.
 
@@ -69,6 +70,7 @@ class InferenceJob:
             out: The file that `question` writes, which the driver must be able to see.
             then: Is applied to the result on the driver. Under torchrun, all ranks get its value.
             place: A file or table of items, which `question` then gets as the keyword `new`.
+            in_process: Answer in this process alone, even under torchrun.
         """
         from hgnn_dist import launch
         from hgnn_dist.serving.worker import Reply, Request, serve
@@ -77,16 +79,16 @@ class InferenceJob:
             config = self.config if scoring or self._own_data else self._without_labels()
             store, replies = self._store(config, workers), []
             name = config.data.path if self._graph is None else "the graph given"
-            self.task.predictor.check_graph(self.run, config, store, self._info, name)
+            self.task.predictor.check_graph(self.run, config, store, self.info, name)
             if scoring:
-                self.task.evaluator.check(config, store, self._info)
-                if store.manifest.fingerprint != self._info.fingerprint:
+                self.task.evaluator.check(config, store, self.info)
+                if store.manifest.fingerprint != self.info.fingerprint:
                     log.warning(
                         "The data or its split is not the run's own. If it shares nodes or edges "
                         "with that, they may have been trained on."
                     )
             check(store)
-            asked = question if place is None else partial(question, new=self._items(place, store))
+            asked = question if place is None else partial(question, new=self.items(place, store))
 
             def receive(message: Reply | str) -> None:
                 if isinstance(message, Reply):
@@ -100,15 +102,22 @@ class InferenceJob:
                 raise InputError(f"{out} was written on another host. Give --out a shared folder.")
             return then(replies[0])
 
+        if in_process:
+            with launch.connect(self.config.cluster) as worker:
+                return drive(worker)
         return launch.drive(self.config.cluster, drive)
 
     def check_place(self) -> None:
-        self.task.predictor.check_place(self.run, self._info)
+        self.task.predictor.check_place(self.run, self.info)
 
-    def _items(self, given: Any, store: "Store") -> "NewItems":
+    def items(self, given: Any, store: "Store") -> "NewItems | None":
+        """Read the items to place, if any are given."""
+        if given is None:
+            return None
+
         from hgnn_dist.hierarchy.placement.new_items import read_items
 
-        items = read_items(given, self.config.data, self._info, store)
+        items = read_items(given, self.config.data, self.info, store)
         for note in items.notes:
             log.warning(note)
         return items
@@ -122,7 +131,7 @@ class InferenceJob:
         from hgnn_dist.datasets.reading import Reading
 
         unused = self.task.exact_graph or getattr(self.config.model, "inputs", "") == "degree"
-        return Reading(self._info.reader_version, None if unused else self._info.encoding)
+        return Reading(self.info.reader_version, None if unused else self.info.encoding)
 
     def _without_labels(self) -> Config:
         """Drop the columns and splits that only training and scoring use, for another graph."""
@@ -133,11 +142,11 @@ class InferenceJob:
         would_be_feature = any(
             fnmatch(columns.label.lower(), it.lower()) for it in columns.features
         )
-        if any(entry["kind"] == "text" for entry in self._info.encoding) and not columns.text:
+        if any(entry["kind"] == "text" for entry in self.info.encoding) and not columns.text:
             would_be_feature |= bool(re.fullmatch(TEXT, columns.label, re.I))
         if not self.task.exact_graph and not would_be_feature:
             unused += ["data.columns.label"]
-        if self._info.table:  # only the very same data will do
+        if self.info.table:  # only the very same data will do
             unused = []
         return settings.build(
             {k: v for k, v in self._saved.items() if k not in unused} | self._given
@@ -147,7 +156,7 @@ class InferenceJob:
         from hgnn_dist.datasets.source import source_of
         from hgnn_dist.partitioning.cache import cached_store, reopened, store_for
 
-        sharded, info, workers = config.cluster.sharded, self._info, pool.count if pool else 1
+        sharded, info, workers = config.cluster.sharded, self.info, pool.count if pool else 1
         if self._own_data:
             rebuilt = cached_store(self.reading.key(info.fingerprint), config.data, workers)
             for path in (Path(info.store), rebuilt):

@@ -39,6 +39,7 @@ def add_to(commands: Any) -> None:
     add("--pairs", metavar="FILE", help="score these pairs of nodes, given as an edge list")
     add("--relation", metavar="R", help="in a knowledge graph, the label of the edges")
     add("--reverse", action="store_true", help="take the ids as dst, and rank their src")
+    add("--exact", action="store_true", help="scan all nodes for links, and never use an index")
     add("--place", metavar="FILE", help="rank parents for these items: id, and text or features")
     add("--misplaced", action="store_true", help="list the nodes that fit another parent better")
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
@@ -64,7 +65,11 @@ def _embed(arguments: argparse.Namespace) -> None:
 def _predict(arguments: argparse.Namespace) -> None:
     given = overrides(arguments.words)
     options = {"nodes": arguments.id, "pairs": arguments.pairs, "top": arguments.top}
-    options |= {"place": arguments.place, "misplaced": arguments.misplaced}
+    options |= {
+        "place": arguments.place,
+        "misplaced": arguments.misplaced,
+        "exact": arguments.exact,
+    }
     options |= {"relation": arguments.relation, "reverse": arguments.reverse}
     if arguments.out:
         print_table(hgnn_dist.predict_to(arguments.run, arguments.out, given, **options))

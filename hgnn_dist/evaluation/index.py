@@ -11,10 +11,12 @@ import torch
 
 from hgnn_dist.evaluation import index_scan
 from hgnn_dist.evaluation.index_scan import Cells, Points
-from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.graph.rows import Ragged, chunk_rows, entry_positions
 from hgnn_dist.kernels.cpu.lanes import LANES
 
-RECALL, TUNED_TOP = 0.98, 10  # the share of a sample's nearest nodes that a search must reach
+RECALL = 0.98  # of the furthest half of a sample's nearest nodes; the others are easier to find
+DEPTHS = 2 ** np.arange(4, 13)  # the numbers of nearest nodes for which a reach is tuned
+SPARE = 6  # more nodes than were asked for are scored in float64, in case float32 misordered them
 ROWS_PER_CENTRE, K_MEANS_STEPS = 24, 5
 QUERIES_PER_THREAD = 32  # at least
 CACHED_NODES = 1 << 26  # summed over the curvatures that are kept ready, at 8 bytes each
@@ -33,6 +35,11 @@ class Probes(NamedTuple):
     curvature: float
     own: np.ndarray
     excluded: Ragged
+
+    def take(self, rows: np.ndarray) -> "Probes":
+        indptr, positions = entry_positions(self.excluded.indptr, rows)
+        excluded = Ragged(indptr, self.excluded.values[positions])
+        return Probes(self.rows[rows], self.curvature, self.own[rows], excluded)
 
 
 class CellIndex:
@@ -59,37 +66,48 @@ class CellIndex:
         self._centres = _padded(np.stack([cell.mean(0, np.float64) for cell in cells]))
         self._cells: dict[float, Cells] = {}
 
-    def search(self, probes: Probes, top: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, probes: Probes, top: int, reaches: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Find each query's `top` nearest nodes.
 
         Args:
-            reach: How widely to look, from `tune`. Infinity scans every cell.
+            reaches: How widely to look, from `tune`. Without them every cell is scanned, as it is
+                for a hub that leaves out more nodes than were tuned for.
 
         Returns:
             [Q, top] rising float64 separations, and their nodes. Missing ones are infinite.
         """
-        values, positions, _ = self._search(probes, max(top, TUNED_TOP), reach)
+        depths = np.searchsorted(DEPTHS, top + np.diff(probes.excluded.indptr))
+        each = np.full(len(depths), np.inf) if reaches is None else np.r_[reaches, np.inf][depths]
+        values, positions = self._search(probes, top + SPARE, each)
         return values[:, :top], self._members.values[positions[:, :top]]
 
-    def tune(self, sample: Probes) -> float:
-        """Return the least reach that takes in RECALL of the sample's truly nearest nodes."""
-        values, positions, bounds = self._search(sample, TUNED_TOP, math.inf)
+    def tune(self, sample: Probes) -> np.ndarray:
+        """For each of DEPTHS, return the least reach that has RECALL on a sample of queries."""
+        values, positions = self._search(sample, DEPTHS[-1], np.full(len(sample.own), np.inf))
         queries = _points(_padded(sample.rows), sample.curvature)
-        lengths = index_scan.remoteness(self._at(sample.curvature), queries)
         cells = np.searchsorted(self._members.indptr, positions, "right") - 1
-        needs = np.take_along_axis(lengths, cells, 1) / (bounds[:, None] + index_scan.TINY)
-        needs = needs[np.isfinite(values)]
-        return float(np.quantile(needs, RECALL)) if len(needs) else math.inf
+        lengths = index_scan.remoteness(self._at(sample.curvature), queries)
+        lengths, reaches = np.take_along_axis(lengths, cells, 1), np.full(len(DEPTHS), np.inf)
+        for at, depth in enumerate(DEPTHS):
+            if np.isfinite(lasts := values[:, depth - 1]).all():
+                bounds = np.array([index_scan.distance(it, sample.curvature) for it in lasts])
+                needs = lengths[:, depth // 2 : depth] / (bounds[:, None] + index_scan.TINY)
+                reaches[at] = np.quantile(needs, RECALL)
+        return reaches
 
-    def _search(self, probes: Probes, top: int, reach: float) -> list[np.ndarray]:
-        """Return `index_scan.search`'s arrays for the `top` nodes, with the nearest first."""
+    def _search(self, probes: Probes, top: int, reaches: np.ndarray) -> list[np.ndarray]:
+        """Return `index_scan.search`'s arrays, with the nearest first."""
         cells, rows = self._at(probes.curvature), _padded(probes.rows)
         own, (indptr, excluded) = np.array(probes.own), map(np.array, probes.excluded)
 
         def search(start: int, stop: int) -> tuple[np.ndarray, ...]:
             queries = _points(rows[start:stop], probes.curvature)
             lists = Ragged(indptr[start : stop + 1], excluded)
-            return index_scan.search(cells, queries, own[start:stop], lists, top, reach)
+            return index_scan.search(
+                cells, queries, own[start:stop], lists, top, reaches[start:stop]
+            )
 
         if (threads := min(torch.get_num_threads(), len(rows) // QUERIES_PER_THREAD)) > 1:
             cuts = np.linspace(0, len(rows), threads + 1).astype(int)
@@ -97,9 +115,9 @@ class CellIndex:
                 parts = list(pool.map(search, cuts[:-1], cuts[1:]))
         else:
             parts = [search(0, len(rows))]
-        values, positions, bounds = map(np.concatenate, zip(*parts, strict=True))
-        order = np.argsort(values, axis=1, kind="stable")[:, :top]
-        return [*(np.take_along_axis(it, order, 1) for it in (values, positions)), bounds]
+        values, positions = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(values, axis=1, kind="stable")
+        return [np.take_along_axis(it, order, 1) for it in (values, positions)]
 
     def _at(self, curvature: float) -> Cells:
         if curvature not in self._cells:

@@ -16,7 +16,6 @@ from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.jit import compiled, inlined
 from hgnn_dist.kernels.cpu.lanes import LANES, load, total, zeros
 
-SPARE = 8  # more nodes than were asked for are scored in float64, in case float32 misordered them
 TINY = 1e-30
 
 
@@ -79,7 +78,7 @@ def _separation(a: Points, i: int, b: Points, j: int) -> float:
 
 
 @inlined
-def _distance(separation: float, curvature: float) -> float:
+def distance(separation: float, curvature: float) -> float:
     """Return the distance, or in hyperbolic space a fixed multiple of it."""
     root = math.sqrt(separation)
     return math.log(root + math.sqrt(1 + separation)) if curvature else root
@@ -90,7 +89,7 @@ def spreads_of(indptr: np.ndarray, points: Points, centres: Points, curvature: f
     spreads = np.zeros(len(indptr) - 1)
     for cell in range(len(spreads)):
         for i in range(indptr[cell], indptr[cell + 1]):
-            spreads[cell] += _distance(_separation(centres, cell, points, i), curvature) ** 2
+            spreads[cell] += distance(_separation(centres, cell, points, i), curvature) ** 2
     return np.sqrt(spreads / np.diff(indptr))
 
 
@@ -108,7 +107,7 @@ def remoteness(cells: Cells, queries: Points) -> np.ndarray:
         for cell in range(len(row)):
             row[cell] = _separation(queries, query, cells.centres, cell)
         for cell in range(len(row)):
-            row[cell] = _distance(row[cell], cells.curvature) ** 2
+            row[cell] = distance(row[cell], cells.curvature) ** 2
         least = row.min()
         for cell in range(len(row)):
             row[cell] = (row[cell] - least) * weights[cell]
@@ -117,39 +116,40 @@ def remoteness(cells: Cells, queries: Points) -> np.ndarray:
 
 @compiled
 def search(
-    cells: Cells, queries: Points, own: np.ndarray, excluded: Ragged, top: int, reach: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Scan each cell whose remoteness is within `reach` times the distance of the `top`th node.
+    cells: Cells, queries: Points, own: np.ndarray, excluded: Ragged, top: int, reaches: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scan each cell whose remoteness is within a reach times the distance of the `top`th node.
 
     Args:
         own, excluded: For each of Q queries, a node and a sorted list of nodes to leave out.
+        reaches: [Q].
 
     Returns:
-        [Q, top + SPARE] float64 separations, in no order, and the positions in `cells.points` that
-        they belong to. Missing ones are infinite. Then the [Q] distances of the `top`th.
+        [Q, top] float64 separations, in no order, and the positions in `cells.points` that they
+        belong to. Missing ones are infinite.
     """
     count, lengths = len(own), remoteness(cells, queries)
-    values = np.full((count, top + SPARE), np.inf)
-    positions, bounds = np.zeros(values.shape, np.int64), np.full(count, np.inf)
+    values, positions = np.full((count, top), np.inf), np.zeros((count, top), np.int64)
+    bounds = np.full(count, np.inf)
     for query in range(count):  # the likeliest cells, until they have given enough nodes
         for turn in range(lengths.shape[1]):
             if turn >= 2 and bounds[query] < np.inf:
                 break
             cell = lengths[query].argmin()
-            _scan(cells, cell, queries, query, own[query], excluded, values, positions)
+            bounds[query] = _scan(cells, cell, queries, query, own, excluded, values, positions)
             lengths[query, cell] = np.inf
-            bounds[query] = _distance(values[query, top - 1], cells.curvature)
     # A narrow pass first tightens the bounds. Cell by cell, so that queries share the CPU's cache.
-    for share in (reach / 4, reach):
+    for share in (0.25, 1.0):
         for cell in range(lengths.shape[1]):
             for query in range(count):
-                if lengths[query, cell] < share * (bounds[query] + TINY):
-                    _scan(cells, cell, queries, query, own[query], excluded, values, positions)
+                if lengths[query, cell] < share * reaches[query] * (bounds[query] + TINY):
+                    bounds[query] = _scan(
+                        cells, cell, queries, query, own, excluded, values, positions
+                    )
                     lengths[query, cell] = np.inf
-                    bounds[query] = _distance(values[query, top - 1], cells.curvature)
     for query in range(count):
         _score_again(cells, queries.rows[query], values[query], positions[query])
-    return values, positions, bounds
+    return values, positions
 
 
 @inlined
@@ -158,25 +158,33 @@ def _scan(
     cell: int,
     queries: Points,
     query: int,
-    own: int,
+    own: np.ndarray,
     excluded: Ragged,
     values: np.ndarray,
     positions: np.ndarray,
-) -> None:
-    """Insert a cell's nodes into the query's rising `values`."""
-    last, start, stop = values.shape[1] - 1, excluded.indptr[query], excluded.indptr[query + 1]
+) -> float:
+    """Offer a cell's nodes to the query's heap, and return the distance of the furthest in it."""
+    start, stop = excluded.indptr[query], excluded.indptr[query + 1]
     for i in range(cells.members.indptr[cell], cells.members.indptr[cell + 1]):
         value = _separation(queries, query, cells.points, i)
-        if value >= values[query, last]:
-            continue
-        node = cells.members.values[i]
-        if node == own or find(excluded.values, start, stop, node) >= 0:
-            continue
-        at = last
-        while at and values[query, at - 1] > value:
-            values[query, at], positions[query, at] = values[query, at - 1], positions[query, at - 1]
-            at -= 1
-        values[query, at], positions[query, at] = value, i
+        if value < values[query, 0]:
+            node = cells.members.values[i]
+            if node != own[query] and find(excluded.values, start, stop, node) < 0:
+                _replace_largest(values[query], positions[query], value, i)
+    return distance(values[query, 0], cells.curvature)
+
+
+@inlined
+def _replace_largest(heap: np.ndarray, positions: np.ndarray, value: float, position: int) -> None:
+    at = 0
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
+        if child + 1 < len(heap) and heap[child + 1] > heap[child]:
+            child += 1
+        if heap[child] <= value:
+            break
+        heap[at], positions[at], at = heap[child], positions[child], child
+    heap[at], positions[at] = value, position
 
 
 @inlined

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hgnn_dist.evaluation import ranking
 from hgnn_dist.graph.rows import Ragged, entry_positions
+from hgnn_dist.links.indexes import Indexes, Search
 from hgnn_dist.links.questions import Queries, Questions
 from hgnn_dist.nn.link_decoders import LinkModel
 from hgnn_dist.store.row_table import RowTable
@@ -25,6 +26,12 @@ class Scorer:
 
     def __init__(self, model: LinkModel, table: RowTable, graph: GraphView) -> None:
         self.model, self._table, self._graph = model, table, graph
+        self._search, self._indexes = Search.SCAN, Indexes(model, table, graph)
+
+    def expect(self, queries: int, exact: bool, repeated: bool) -> None:
+        """Let `nearest` use an index from now on, if that pays for a request of so many queries."""
+        chosen = Search.choose(queries, self._table, self._graph.group.device.type, repeated)
+        self._search = Search.SCAN if exact else chosen
 
     def squares(self, queries: Queries, candidates: np.ndarray) -> Tensor:
         """Return the [Q, C] squared distances to [Q, C] candidates, on the model's device."""
@@ -57,6 +64,7 @@ class Scorer:
         """Return each query's [Q, top] nearest nodes in order, and then -1 if there are too few.
 
         Left out are the query itself, its `excluded` list, and a bipartite graph's same side.
+        It is exact, unless `expect` has chosen an index.
         """
         found, questions = (
             np.full((len(queries.nodes), top), -1),
@@ -64,6 +72,10 @@ class Scorer:
         )
         for relation, rows in self._by_relation(queries):
             own, _, left_out = questions.take(rows)
+            if self._search is not Search.SCAN:
+                tuned = self._search is Search.TUNED
+                found[rows] = self._indexes.nearest(own.nodes, relation, left_out, top, tuned)
+                continue
             nodes = ranking.nearest(
                 self.model.manifold(relation),
                 self._table,

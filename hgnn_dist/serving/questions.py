@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import torch
 from torch import Tensor
 
-from hgnn_dist.evaluation.inference import every_node
+from hgnn_dist.evaluation.inference import Embeddings, every_node
 from hgnn_dist.evaluation.sample import EmbeddingSample, sample_embeddings
 from hgnn_dist.geometry import ball
 from hgnn_dist.geometry.spaces import Hyperboloid, PoincareBall
@@ -21,7 +21,8 @@ from hgnn_dist.io.formats import EMBEDDINGS, PREDICTIONS
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.serving.worker import LoadedRun
 from hgnn_dist.store.node_ids import NodeIds
-from hgnn_dist.tasks.task import PredictRequest, Scores
+from hgnn_dist.tasks.node_task import in_chunks
+from hgnn_dist.tasks.task import Predictor, PredictRequest, Scores
 
 SPACES = {"hyperboloid": Hyperboloid, "poincare": PoincareBall}
 NODES_DRAWN = 200_000
@@ -53,10 +54,29 @@ def write_embeddings(
 
     `space` names the coordinates of hyperbolic ones.
     """
-    predictor, graph = run.predictor(), run.context.graph
-    table, own_space, curvature = predictor.embed()
-    about = {"space": own_space if curvature is None else space, "curvature": curvature}
-    ids = NodeIds(graph)
+    predictor = run.predictor()
+    embeddings = predictor.embed()
+    chunks = embedding_rows(predictor, embeddings, NodeIds(predictor.graph), space, new)
+    about = describe(embeddings, space)
+    return _write(chunks, EMBEDDINGS.as_metadata(about), out, run) | about
+
+
+def describe(embeddings: Embeddings, space: str) -> dict[str, Any]:
+    """Return the `space` and `curvature` of the rows that `embedding_rows` gives."""
+    _, own_space, curvature = embeddings
+    return {"space": own_space if curvature is None else space, "curvature": curvature}
+
+
+def embedding_rows(
+    predictor: Predictor,
+    embeddings: Embeddings,
+    ids: NodeIds,
+    space: str,
+    new: NewItems | None,
+    only: np.ndarray | None = None,
+) -> Iterator[pa.Table]:
+    """Yield the rows of all nodes or of `only` some, and then of `new`. Rank 0 alone gets them."""
+    graph, (table, _, curvature) = predictor.graph, embeddings
 
     def with_rows(names: pa.Table, rows: Tensor) -> pa.Table:
         values = rows.numpy() if curvature is None else _coordinates(rows, space, curvature)
@@ -64,20 +84,18 @@ def write_embeddings(
         lists = pa.ListArray.from_arrays(offsets, values.ravel())
         return names[: len(lists)].add_column(1, "embedding", lists)
 
-    def chunks() -> Iterator[pa.Table]:
-        added = [with_rows(pa.table({"id": new.ids}), predictor.embed_new(new))] if new else []
-        for nodes in every_node(graph, table.chunk_rows // 2 + 1):
-            rows = table.take(nodes if graph.group.rank == 0 else nodes[:0])
-            names = ids.of(nodes)
-            if new and new.ids.type != names.type:  # words beside numbers
-                names = names.cast(pa.string())
-            chunk = with_rows(pa.table({"id": names, **ids.type_columns(type=nodes)}), rows)
-            yield chunk
-        for it in added:
-            it = it.set_column(0, "id", it["id"].cast(names.type))
-            yield pa.concat_tables([chunk[:0], it], promote_options="default")  # with no `type`
-
-    return _write(chunks(), EMBEDDINGS.as_metadata(about), out, run) | about
+    added = [with_rows(pa.table({"id": new.ids}), predictor.embed_new(new))] if new else []
+    size = table.chunk_rows // 2 + 1
+    for nodes in every_node(graph, size) if only is None else in_chunks(only, size):
+        rows = table.take(nodes if graph.group.rank == 0 else nodes[:0])
+        names = ids.of(nodes)
+        if new and new.ids.type != names.type:  # words beside numbers
+            names = names.cast(pa.string())
+        chunk = with_rows(pa.table({"id": names, **ids.type_columns(type=nodes)}), rows)
+        yield chunk
+    for it in added:
+        it = it.set_column(0, "id", it["id"].cast(names.type))
+        yield pa.concat_tables([chunk[:0], it], promote_options="default")  # with no `type`
 
 
 def _coordinates(rows: Tensor, space: str, curvature: float) -> np.ndarray:

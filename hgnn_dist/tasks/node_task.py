@@ -14,7 +14,6 @@ from torch import Tensor
 
 from hgnn_dist.config import registry
 from hgnn_dist.config.schema import Config
-from hgnn_dist.datasets.readers.table import quote
 from hgnn_dist.errors import Diverged, InputError
 from hgnn_dist.evaluation import inference
 from hgnn_dist.evaluation.inference import Embeddings
@@ -30,7 +29,7 @@ from hgnn_dist.nn.plugin_check import check_encoder
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
-from hgnn_dist.store.node_ids import AMBIGUOUS, UNKNOWN, NodeIds
+from hgnn_dist.store.node_ids import NodeIds
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.node_objective import Examples, NodeObjective
 from hgnn_dist.tasks.task import (
@@ -259,21 +258,7 @@ class NodePredictor(Predictor):
         return self.checked(self.ids.find(ids, side), ids, side)
 
     def checked(self, nodes: np.ndarray, ids: pa.Array, side: int | None = None) -> np.ndarray:
-        """Return the nodes that `ids` gave. Raises InputError if any is unknown or ambiguous."""
-        types = self.store.manifest.type_names
-        if len(unknown := np.flatnonzero(nodes == UNKNOWN)):
-            kind = "a node" if side is None else f"among the {quote(types[side])} nodes"
-            more = f", nor are {len(unknown) - 1:,} more of those given" if len(unknown) > 1 else ""
-            raise InputError(f"{quote(ids[unknown[0]].as_py())} is not {kind} of the graph{more}.")
-        if len(ambiguous := np.flatnonzero(nodes == AMBIGUOUS)):
-            name = ids[ambiguous[0]].as_py()
-            forms = pa.array([f"{kind}:{name}" for kind in types])
-            forms = forms.filter(self.ids.find(forms) >= 0).to_pylist()
-            raise InputError(
-                f"{quote(name)} is the id of several nodes. Write it as TYPE:ID, that is "
-                f"{' or '.join(map(quote, forms))}."
-            )
-        return nodes
+        return self.ids.checked(nodes, ids, side)
 
     def node_chunks(self, ids: pa.Array | None, size: int) -> Iterator[np.ndarray]:
         """Yield the nodes of `ids`, or if that is None all nodes, `size` at a time."""

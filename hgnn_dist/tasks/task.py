@@ -191,6 +191,8 @@ class PredictRequest(NamedTuple):
     new: "NewItems | None" = None  # the items to place, which are read after the checks
     relation: int | str | None = None
     reverse: bool = False
+    exact: bool = False
+    repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
 
 
 class Predictor(TaskComponent, ABC):

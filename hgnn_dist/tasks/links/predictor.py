@@ -8,7 +8,6 @@ import pyarrow as pa
 import torch
 
 from hgnn_dist.config.schema import Config
-from hgnn_dist.errors import InputError
 from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.inputs.attributes import check_attributes
 from hgnn_dist.links.questions import Queries, known_partners
@@ -22,7 +21,6 @@ from hgnn_dist.tasks.node_task import NodePredictor, in_chunks
 from hgnn_dist.tasks.task import PredictRequest
 
 DEFAULT_TOP, QUERIES_PER_CHUNK = 10, 512
-MAX_DISTANCES = 10**11  # for the likeliest links: queries x nodes
 
 
 class LinkPredictor(NodePredictor):
@@ -43,18 +41,6 @@ class LinkPredictor(NodePredictor):
         elif request.relation is not None or (request.reverse and not info.type_names):
             super().check_relation(run, config, info, request)
 
-    @classmethod
-    def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
-        if store and not request.pairs:
-            count, sides = store.manifest.num_nodes, store.manifest.sides
-            every = store.count_type(sides[request.reverse]) if sides else count
-            queries = every if request.nodes is None else len(request.nodes)
-            if queries * count > MAX_DISTANCES:
-                raise InputError(
-                    f"the likeliest links of {queries:,} nodes among {count:,} are too much work. "
-                    f"Name at most {MAX_DISTANCES // count:,} with --id, or give --pairs."
-                )
-
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.model, self.embeddings.table, self.graph)
@@ -67,11 +53,19 @@ class LinkPredictor(NodePredictor):
             pairs = np.stack(list(map(self.find, request.pairs, sides)), axis=1)
             chunks = in_chunks(pairs, chunk_rows(self.model.values_per_example))
             return (self._score(it, relation) for it in chunks)
+        self.scorer.expect(self._count(request), request.exact, request.repeated)
         top, chunks = request.top or DEFAULT_TOP, self._queries(request.nodes, request.reverse)
         return (
             self._score(self._nearest(nodes, relation, top), relation, request.reverse)
             for nodes in chunks
         )
+
+    def _count(self, request: PredictRequest) -> int:
+        """Count the nodes that a request asks about."""
+        if request.nodes is not None:
+            return len(request.nodes)
+        sides = self.store.manifest.sides
+        return self.store.count_type(sides[request.reverse]) if sides else self.graph.num_nodes
 
     def _queries(self, ids: pa.Array | None, reverse: bool) -> Iterator[np.ndarray]:
         """Yield the nodes to answer for. In doubt they are of the side that is asked from."""

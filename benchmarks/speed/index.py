@@ -1,0 +1,75 @@
+"""The ten likeliest links of a loaded run: the index's recall and speed, beside the exact scan's.
+
+Times are CPU time, and cover whole calls of `predict`, from the user's ids to the table.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from report import at_least, table
+
+import hgnn_dist
+from hgnn_dist.links import indexes
+from speed.setting import CONFIGS, MILLION, TINY, Setting, has_data
+
+TOP, QUERIES, SINGLES = 10, 512, 100
+SHORT = {"task": "link_prediction", "train.epochs": 1, "train.batch_size": 8192}
+NCBI = CONFIGS / "ncbi_lp.yaml"
+JOBS = {
+    "SIR tree, HGCN 16": (None, MILLION | {"model.dim": 16}),
+    "NCBI, HGCN 16": (NCBI, {"train.epochs": 2}),
+    "NCBI, HGCN 64": (NCBI, {"model.dim": 64}),
+    "NCBI, SAGE 64": (NCBI, {"model.dim": 64, "model.name": "sage"}),
+}
+HEADER = ["Recall", "Scan (ms)", "Index (ms)", "Ratio", "Single query (ms)", "Building (s)"]
+
+
+class Figures(NamedTuple):
+    recall: float
+    scan: float
+    index: float
+    single: float
+    building: float
+
+    def cells(self) -> list[str]:
+        scan, index, single = (1000 * it for it in (self.scan, self.index, self.single))
+        text = f"{self.recall:.3f} {scan:.1f} {index:.2f} {scan / index:.0f} {single:.1f}"
+        return [*text.split(), f"{self.building:.1f}"]
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
+    start = time.process_time()
+    return work(*arguments, **options), time.process_time() - start
+
+
+def measure(run: str, **options: Any) -> Figures:
+    """A link counts as found if it is no further than the scan's last, since nodes may tie."""
+    model, rng = hgnn_dist.load(run, {"cluster.device": "cpu"}), np.random.default_rng(1)
+    ids = model.embed()["id"]
+    nodes = ids.take(rng.choice(len(ids), QUERIES, replace=False)).to_pylist()
+    _, building = timed(model.predict, nodes[:1], top=TOP, **options)
+    found, index = timed(model.predict, nodes, top=TOP, **options)
+    true, scan = timed(model.predict, nodes, top=TOP, exact=True, **options)
+    singles = [timed(model.predict, [node], top=TOP, **options)[1] for node in nodes[:SINGLES]]
+    found, true = (it["distance"].to_numpy().reshape(QUERIES, TOP) for it in (found, true))
+    recall = (found <= true.max(1, keepdims=True)).mean()
+    return Figures(recall, scan / QUERIES, index / QUERIES, float(np.median(singles)), building)
+
+
+def run(setting: Setting) -> None:
+    jobs = {name: job for name, job in JOBS.items() if job[0] is None}
+    if setting.quick:
+        jobs, indexes.QUICK_SCAN, indexes.QUICK_CELLS = {"SIR tree": (None, TINY)}, 0, 0
+    elif has_data("ncbi_taxonomy"):
+        jobs = JOBS
+    results = {
+        name: measure(
+            hgnn_dist.train(file, setting.for_run(SHORT | keys), progress=False)["run_dir"]
+        )
+        for name, (file, keys) in jobs.items()
+    }
+    table(["Run", *HEADER], [[name, *it.cells()] for name, it in results.items()])
+    at_least("the lowest recall", min(it.recall for it in results.values()), 0.95)
+    at_least("the lowest ratio of speeds", min(it.scan / it.index for it in results.values()), 20)

@@ -1,0 +1,87 @@
+"""A run that is loaded once, and then answers from memory."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from hgnn_dist.api.inference_job import InferenceJob
+from hgnn_dist.api.requests import check_embed, id_array, predict_request
+from hgnn_dist.errors import InputError
+from hgnn_dist.io.paths import PathLike
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def load(
+    run: PathLike, overrides: Mapping[str, Any] | None = None, *, graph: Any = None
+) -> "Model":
+    """Load a run's best epoch into this process, and embed every node.
+
+    Args:
+        run: The run folder, of any task and any number of workers.
+        overrides: `data.*` keys to change, or `cluster.device`.
+        graph: A path or a Python object to use in place of the graph that the run was trained on.
+
+    Returns:
+        An object with the methods `predict` and `embed`, which several threads may share.
+    """
+    job = InferenceJob(run, overrides, graph)
+    if (workers := job.config.cluster.workers) != 1:
+        raise InputError(f"a loaded run has one worker, so leave out cluster.workers={workers}.")
+    job.task.predictor.check_embed(job.run, job.config, None)
+    return Model(job)
+
+
+class Model:
+    """What `load` returns."""
+
+    def __init__(self, job: InferenceJob) -> None:
+        from hgnn_dist.serving.session import Session
+
+        self._job = job
+        self._session: Session = job.answer(Session, in_process=True)
+
+    def __repr__(self) -> str:
+        return f"hgnn_dist.load({str(self._job.run)!r})"
+
+    def predict(
+        self,
+        nodes: Sequence[int | str] | None = None,
+        *,
+        pairs: PathLike | Sequence[tuple[int | str, int | str]] | None = None,
+        top: int | None = None,
+        place: Any = None,
+        misplaced: bool = False,
+        relation: int | str | None = None,
+        reverse: bool = False,
+        exact: bool = False,
+    ) -> "pa.Table":
+        """Answer as `hgnn_dist.predict` does, whose arguments these are.
+
+        The first request for links builds an index. On a large graph it then serves every request
+        that is not `exact`, however few its nodes.
+        """
+        job, store = self._job, self._session.store
+        request = predict_request(
+            job, nodes, pairs, top, place, misplaced, relation, reverse, exact
+        )
+        job.task.predictor.check_predict(job.run, request, store)
+        return self._session.predict(request, job.items(place, store))
+
+    def embed(
+        self,
+        nodes: Sequence[int | str] | None = None,
+        *,
+        space: Literal["hyperboloid", "poincare", "tangent"] | None = None,
+        place: Any = None,
+    ) -> "pa.Table":
+        """Return the rows that `hgnn_dist.embed` writes.
+
+        Args:
+            nodes: The ids to answer for, in order. By default all nodes.
+            space, place: As for `hgnn_dist.embed`.
+        """
+        check_embed(self._job, space, place)
+        ids = None if nodes is None else id_array(nodes)
+        new = self._job.items(place, self._session.store)
+        return self._session.embed(ids, space or "hyperboloid", new)

@@ -1,0 +1,83 @@
+"""Checking the options of `predict` and `embed`, before any graph is read."""
+
+import os
+from collections.abc import Sequence, Sized
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from hgnn_dist.api.inference_job import InferenceJob
+from hgnn_dist.errors import InputError
+from hgnn_dist.io.paths import expand
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from hgnn_dist.tasks.task import PredictRequest
+
+MAX_TOP = 1000
+
+
+def check_embed(job: InferenceJob, space: str | None, place: Any) -> None:
+    if space not in (None, "hyperboloid", "poincare", "tangent"):
+        raise InputError(f"the space is hyperboloid, poincare or tangent, not {space!r}.")
+    job.task.predictor.check_embed(job.run, job.config, space)
+    if place is not None:
+        job.check_place()
+
+
+def predict_request(
+    job: InferenceJob,
+    nodes: Sequence[int | str] | None,
+    pairs: Any,
+    top: int | None,
+    place: Any,
+    misplaced: bool,
+    relation: int | str | None,
+    reverse: bool,
+    exact: bool,
+) -> "PredictRequest":
+    """Check the arguments of `predict`, and read any file of pairs."""
+    if pairs is not None and (nodes is not None or top is not None):
+        raise InputError("--pairs scores the pairs given, and takes neither --id nor --top.")
+    if pairs is not None and reverse:
+        raise InputError("--pairs lead from src to dst, and take no --reverse.")
+    if place is not None and (nodes is not None or pairs is not None or misplaced):
+        raise InputError("--place takes --top, but none of --id, --pairs and --misplaced.")
+    if misplaced and pairs is not None:
+        raise InputError("--misplaced takes --id and --top, but not --pairs.")
+    if place is not None or misplaced:
+        job.check_place()
+    if top is not None and not (isinstance(top, Integral) and 1 <= top <= MAX_TOP):
+        raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top!r}.")
+
+    from hgnn_dist.tasks.task import PredictRequest
+
+    ends = None if pairs is None else _read_pairs(pairs, job)
+    ids = None if nodes is None else id_array(nodes)
+    request = PredictRequest(
+        ids, ends, top, misplaced, place is not None, None, relation, reverse, exact
+    )
+    job.task.predictor.check_relation(job.run, job.config, job.info, request)
+    job.task.predictor.check_predict(job.run, request, None)
+    return request
+
+
+def id_array(given: Sequence[int | str]) -> "pa.Array":
+    import pyarrow as pa
+
+    if isinstance(given, str) or not isinstance(given, Sized) or len(given) == 0:
+        raise InputError("give the nodes or pairs as a list of at least one.")
+    return pa.array([str(name) for name in given], pa.string())
+
+
+def _read_pairs(pairs: Any, job: InferenceJob) -> tuple["pa.Array", "pa.Array"]:
+    from hgnn_dist.datasets.readers import read_pairs
+
+    if isinstance(pairs, str | os.PathLike):
+        columns = job.reading.settings(job.config.data).columns
+        return read_pairs(expand(pairs), columns, bool(job.info.type_names))
+    if any(
+        isinstance(pair, str) or not isinstance(pair, Sized) or len(pair) != 2 for pair in pairs
+    ):
+        raise InputError("each of the pairs must be two ids.")
+    return id_array([pair[0] for pair in pairs]), id_array([pair[1] for pair in pairs])
