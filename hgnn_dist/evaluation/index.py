@@ -1,4 +1,8 @@
-"""An inverted-file index of embeddings, hyperbolic or flat, that finds a point's nearest nodes."""
+"""An inverted-file index of hyperbolic or flat embeddings, for finding nearest nodes.
+
+A library's index ranks by inner product or by Euclidean distance, and either misses many nodes once
+points lie far from the origin. This one also skips a hub's links while it scans.
+"""
 
 import math
 import tempfile
