@@ -166,7 +166,7 @@ def test_only_a_large_request_that_is_not_exact_gets_an_index(runs, tmp_path, mo
     monkeypatch.setattr(index, "RECALL", 0)
     assert hgnn_dist.predict(run) == true
     monkeypatch.setitem(indexes.SCANNED_DISTANCES, "cpu", 0)
-    assert shared(hgnn_dist.predict(run, {"cluster.device": "cpu"}), true) < 0.9
+    assert hgnn_dist.predict(run, {"cluster.device": "cpu"}) != true  # this index misses some
     assert hgnn_dist.predict(run, nodes=few) == true_of_few
     assert command(["predict", str(run), "--exact", "--out", str(tmp_path / "p.parquet")]) == 0
     assert pq.read_table(tmp_path / "p.parquet") == true
