@@ -31,11 +31,11 @@ def hash_texts(
     from scipy.sparse import csr_array  # slow imports, which `inspect` does not need
     from sklearn.feature_extraction import FeatureHasher
 
-    words, indices, indptr = _split_into_words(texts)
+    words, indices, indptr = split_into_words(texts)
     has_word = csr_array((np.ones(len(indices), bool), indices, indptr), (len(texts), len(words)))
     has_word.sum_duplicates()
     hasher = FeatureHasher(width, input_type="string", dtype=np.float32)
-    by_word = csr_array(hasher.transform(_pieces(word.as_py(), grams) for word in words))
+    by_word = csr_array(hasher.transform(pieces_of(word.as_py(), grams) for word in words))
 
     def rows(which: slice) -> np.ndarray:
         # These are sums of integers, so the order of the words, which other rows affect, is lost.
@@ -47,7 +47,7 @@ def hash_texts(
     return rows
 
 
-def _split_into_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+def split_into_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """Return the distinct words, and each text's positions among them in CSR form."""
     lengths, words = [np.zeros(1, np.int64)], []
     for start in range(0, len(texts), CHUNK_TEXTS):
@@ -60,7 +60,7 @@ def _split_into_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray
     return encoded.dictionary, np.array(encoded.indices), np.concatenate(lengths).cumsum()
 
 
-def _pieces(word: str, grams: tuple[int, ...]) -> list[str]:
+def pieces_of(word: str, grams: tuple[int, ...]) -> list[str]:
     """Return the word itself, between marks, and its character n-grams."""
     marked = f"<{word}>"
     inside, sizes = (word, (1, 2)) if DENSE.search(word) else (marked, grams)

@@ -1,0 +1,112 @@
+"""The candidates that are worth a closer look, and the signals that describe a pair of nodes."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.links.network import FIRST, FOLDS, Pairs
+from hgnn_dist.links.questions import Queries, query_hashes
+from hgnn_dist.links.scans import Scan, best_nodes
+from hgnn_dist.links.scorer import Scorer
+from hgnn_dist.links.signals.evidence import Evidence
+from hgnn_dist.links.signals.rules import Rules
+from hgnn_dist.links.signals.spaces import KINDS, Kind, Space
+from hgnn_dist.links.signals.sparse import grouped
+from hgnn_dist.links.signals.walks import Walk
+from hgnn_dist.store import fields
+
+BY_MODEL, BY_WALKS, BY_RULES, BY_COSINE = 48, 48, 32, 24
+WALK, TWO_SIDED_WALK = Walk(1, 0.5, 0.75), Walk(0, 1, 1, 0.4)
+COSINES: tuple[tuple[tuple[Kind, ...], Kind], ...] = (
+    (KINDS, "own"),
+    (("own",), "around"),
+    (KINDS, "around"),
+)
+PAIRS_PER_CHUNK = 16_384
+
+
+class Shortlister:
+    """Every worker must make the same calls.
+
+    Args:
+        rules: Those of a model with relations.
+    """
+
+    def __init__(self, evidence: Evidence, scorer: Scorer, rules: Rules | None) -> None:
+        self._evidence, self._scorer, self._rules = evidence, scorer, rules
+        self._graph = evidence.graph
+
+    def lists(self, queries: Queries, excluded: Ragged, top: int = 0) -> Ragged:
+        """Return the union of each source's best nodes, in the order of their keys.
+
+        The model names at least `top`. Left out are those that `Scorer.nearest` leaves out.
+        """
+        graph = self._graph
+        nodes = [self._scorer.nearest(queries, excluded, max(top, BY_MODEL))]
+        nodes += [best_nodes(graph, scan, queries, excluded, most) for scan, most in self._scans()]
+        joined = np.concatenate(nodes, axis=1)
+        rows, found = (joined >= 0).nonzero()[0], joined[joined >= 0]
+        keys = np.asarray(graph.take(fields.KEYS, found))
+        _, firsts = np.unique(rows * graph.num_nodes + keys, return_index=True)
+        return grouped(rows[firsts], found[firsts], len(joined))
+
+    def describe(self, queries: Queries, candidates: np.ndarray) -> Pairs:
+        """Return the signals of P queries with one candidate each. The workers share the work."""
+        group, pairs = self._graph.group, np.c_[queries.nodes, candidates]
+        chunks, size = [], PAIRS_PER_CHUNK * group.size
+        for start in range(0, max(len(pairs), 1), size):
+            rows = np.arange(start, min(start + size, len(pairs)))
+            own = np.array_split(rows, group.size)[group.rank]
+            chunks += group.all_gather_object(self._signals(pairs[own], queries.relations[own]))
+        signals = {name: np.concatenate([it[name] for it in chunks]) for name in chunks[0]}
+        keys = np.asarray(self._graph.take(fields.KEYS, pairs.ravel())).reshape(-1, 2)
+        return Pairs(signals, queries.relations, query_hashes(keys.min(1), keys.max(1)) % FOLDS)
+
+    def _scans(self) -> Iterator[tuple[Scan, int]]:
+        evidence = self._evidence
+        walk = TWO_SIDED_WALK if self._graph.store.manifest.sides else WALK
+        yield (lambda queries: evidence.walks.scan(queries.nodes, walk)), BY_WALKS
+        if evidence.typed and self._rules:
+            yield partial(evidence.typed.scan, rules=self._rules), BY_RULES
+        # The first space is searched in every way, and any other only in the first.
+        spaces = [evidence.spaces[it] for it in ("words", "features") if it in evidence.spaces]
+        for space, ways in zip(spaces, (COSINES, COSINES[:1]), strict=False):
+            yield from ((partial(_cosines, space, *way), BY_COSINE) for way in ways)
+
+    def _signals(self, pairs: np.ndarray, relations: np.ndarray) -> dict[str, np.ndarray]:
+        evidence = self._evidence
+        squares = self._scorer.squares(Queries(pairs[:, 0], relations), pairs[:, 1:])[:, 0]
+        found = {FIRST: squares.sqrt().cpu().numpy(), **evidence.walks.signals(pairs)}
+        found["radius"] = self._scorer.radii(pairs)
+        for prefix, space in evidence.spaces.items():
+            found |= {f"{prefix}_{name}": it for name, it in space.signals(pairs).items()}
+        if evidence.typed and self._rules:
+            found |= evidence.typed.signals(pairs, relations, self._rules)
+        signals, turned = {}, self._turned(pairs, found)
+        for name, values in found.items():
+            if values.ndim == 1:
+                signals[name] = values.astype(np.float32)
+            else:
+                ends = np.where(turned, values.T[::-1], values.T).astype(np.float32)
+                signals[f"{name}_0"], signals[f"{name}_1"] = ends
+        return signals
+
+    def _turned(self, pairs: np.ndarray, signals: dict[str, np.ndarray]) -> np.ndarray:
+        """Mask the pairs whose ends are swapped, so that a link scores the same from either end.
+
+        The first end is then the source side, or else the one of lower degree, or lower key.
+        """
+        graph, flat = self._graph, pairs.ravel()
+        if self._evidence.relations:
+            return np.zeros(len(pairs), bool)
+        ends = signals["degree"].astype(np.int64) * graph.num_nodes
+        ends += np.asarray(graph.take(fields.KEYS, flat)).reshape(-1, 2)
+        if sides := graph.store.manifest.sides:
+            ends = np.asarray(graph.take(fields.NODE_TYPE, flat)).reshape(-1, 2) != sides[0]
+        return np.asarray(ends[:, 0] > ends[:, 1])
+
+
+def _cosines(space: Space, of_query: tuple[Kind, ...], kind: Kind, queries: Queries) -> np.ndarray:
+    return space.scan(queries.nodes, of_query, kind)

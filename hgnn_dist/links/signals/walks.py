@@ -1,0 +1,111 @@
+"""Walks of two and three edges, whatever their labels and directions."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.links.signals.sparse import Sparse, distinct, products
+from hgnn_dist.links.signals.walk_sums import HUB, OF_EACH_END, SHARED, walk_sums
+from hgnn_dist.store import fields
+from hgnn_dist.store.view import GraphView
+
+
+class Walk(NamedTuple):
+    """A score: the sum over walks, each divided by the degrees of the nodes on its way.
+
+    Attributes:
+        two, three: The weights of the walks with up to two edges, and with three.
+        inner, end: The powers of the degrees of a walk's inner nodes, and of its last.
+    """
+
+    two: float
+    three: float
+    inner: float
+    end: float = 0.0
+
+
+class Walks:
+    def __init__(self, graph: GraphView) -> None:
+        self._graph = graph
+        self.own_degrees = graph.local(fields.DEGREES[graph.edge_set])
+
+    def degrees(self, nodes: np.ndarray) -> np.ndarray:
+        return np.asarray(self._graph.take(fields.DEGREES[self._graph.edge_set], nodes))
+
+    def scan(self, queries: np.ndarray, walk: Walk) -> np.ndarray:
+        """Return the [Q, own nodes] scores of the walks from [Q] nodes."""
+        graph = self._graph
+        first = self._lists(queries).to_scipy(graph.num_nodes)
+        reached = Sparse.of(np.arange(len(queries) + 1), queries, np.ones(len(queries)))
+        frontier = walk.two * (first + reached.to_scipy(graph.num_nodes))
+        if walk.three:
+            left, right = self._step(Sparse.from_scipy(first), walk.inner)
+            second = left.to_scipy(len(right.indptr) - 1) @ right.to_scipy(graph.num_nodes)
+            frontier = frontier + walk.three * second
+        left, right = self._step(Sparse.from_scipy(frontier), walk.inner)
+        scores = products(left, right, graph.nodes.start, len(graph.nodes))
+        if walk.end:
+            scores *= self.own_degrees.clip(1) ** -np.float32(walk.end)
+        return scores
+
+    def signals(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
+        """Describe [P, 2] pairs by [P] values, or by [P, 2] with one for each end."""
+        ends, places = distinct(pairs.ravel())
+        places, near = places.reshape(-1, 2), self._lists(ends, weighted=True)
+        is_first = np.bincount(places[:, 0], minlength=len(ends)) > 0
+        nodes, numbers = distinct(np.r_[ends, near.columns])
+        degrees, rows, numbers = self.degrees(nodes), near.row_ids(), numbers[len(ends) :]
+        middles = np.unique(numbers[is_first[rows] & (degrees[numbers] <= HUB)])
+        far = self._lists(nodes[middles], weighted=True)
+        # Nodes that are next to no pair's end lie on no walk, and so need no degree.
+        every, onward = distinct(np.r_[nodes, far.columns])
+        degrees = np.r_[degrees, np.full(len(every) - len(nodes), np.inf, np.float32)]
+        middle_rows = np.full(len(nodes), -1)
+        middle_rows[middles] = np.arange(len(middles))
+        near, far = near._replace(columns=numbers), far._replace(columns=onward[len(nodes) :])
+        sums = walk_sums(places, near, far, middle_rows, degrees)
+        of_ends = sums[:, len(SHARED) :].reshape(len(pairs), len(OF_EACH_END), 2).swapaxes(0, 1)
+        around = np.bincount(rows, np.log1p(degrees[numbers]), len(ends))
+        return {
+            **dict(zip(SHARED, sums.T, strict=False)),
+            **dict(zip(OF_EACH_END, of_ends, strict=True)),
+            "degree": degrees[places],
+            "isolated": degrees[places] == 0,
+            "neighbour_degree": around[places] / degrees[places].clip(1),
+        }
+
+    def _step(self, frontier: Sparse, power: float) -> tuple[Sparse, Sparse]:
+        """Return two factors, whose product takes each row of `frontier` one edge further."""
+        nodes, columns = distinct(frontier.columns)
+        degrees = self.degrees(nodes)
+        passable = degrees <= HUB
+        lists, lengths = self._lists(nodes[passable]), (degrees * passable).astype(np.int64)
+        values = frontier.values * (degrees.clip(1) ** -power)[columns]
+        right = lists._replace(indptr=np.r_[0, lengths.cumsum()])
+        return Sparse.of(frontier.indptr, columns, values), right
+
+    def _lists(self, nodes: np.ndarray, weighted: bool = False) -> Sparse:
+        """Return the nodes' neighbours, with the value 1 or else as `_mean_weight` says."""
+        graph = self._graph
+        if not (weighted and self._mean_weight):
+            indptr, neighbours = graph.take(graph.messages, nodes)
+            return Sparse.of(indptr, neighbours, np.ones(len(neighbours), np.float32))
+        arcs = Ragged(*graph.take(fields.ARC_NEIGHBOURS[graph.edge_set], nodes))
+        weights = graph.take(fields.EDGE_ATTRIBUTES[graph.edge_set]["edge_weight"], nodes)[1]
+        merged = Sparse.of(*arcs, weights.clip(0) / self._mean_weight).to_scipy(graph.num_nodes)
+        merged.sum_duplicates()
+        return Sparse.from_scipy(merged.sqrt())
+
+    @cached_property
+    def _mean_weight(self) -> float:
+        """The unit of weights, or 0 if there are none. An edge counts as the root of its weight."""
+        graph, field = self._graph, fields.EDGE_ATTRIBUTES[self._graph.edge_set]["edge_weight"]
+        if not graph.store.has(field):
+            return 0.0
+        own = graph.local(field).clip(0)
+        total, count = np.sum(graph.group.all_gather_object((own.sum(dtype="f8"), len(own))), 0)
+        return float(total / max(count, 1))
+
+
