@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 
+COMPARED = ("mrr", "hits@10", "recall@20")
+
 
 def score_lines(result: Mapping) -> dict[str, str]:
     """Format the scores of each split in `result`, four per line."""
@@ -11,7 +13,17 @@ def score_lines(result: Mapping) -> dict[str, str]:
         scores = [f"{name} {score:.4f}" for name, score in result[split].items()]
         rows = [", ".join(scores[start : start + 4]) for start in range(0, len(scores), 4)]
         lines[split] = "\n".join(rows) or "no examples"
+    if baselines := result.get("baselines", {}).get("test"):
+        lines["baselines"] = _comparison({"this run": result["test"], **baselines})
     return lines
+
+
+def _comparison(rankings: Mapping[str, Mapping[str, float]]) -> str:
+    """Set the test scores of several rankings under one another."""
+    rows = [["on test", *COMPARED]]
+    for name, scores in rankings.items():
+        rows.append([name.replace("_", " "), *(f"{scores[it]:.4f}" for it in COMPARED)])
+    return "\n".join(f"{name:<20}" + "".join(f"{it:>11}" for it in rest) for name, *rest in rows)
 
 
 def is_rank_zero() -> bool:

@@ -206,6 +206,7 @@ class TrainConfig(Section):
     hard_negatives: float = Field(default=0.0, ge=0, le=1)
     link_loss: Literal["binary", "ranking", "softmax"] = "binary"
     metric: Literal["auto", "auc", "ap", "mrr", "hits@10", "recall@20", "ndcg@20"] = "auto"
+    rerank: bool = False
     pretrain_epochs: int = Field(default=0, ge=0, lt=2**31)
     pretrain_batch_size: int = Field(default=0, ge=0, lt=2**31)
     freeze_encoder: bool = False

@@ -1,7 +1,7 @@
 """Rankings that need no training: by popularity, by common neighbours and by feature similarity.
 
-Each has several variants. All are tried on the first queries, the best two go on to the rest, and
-the better of those is reported. The choice is made on the split that is scored, in their favour.
+Each has several variants. All are tried on the first queries, and the best goes on to the rest,
+as does the second if it is close. The choice is made on the split that is scored, in their favour.
 """
 
 from functools import cached_property, partial
@@ -16,7 +16,7 @@ from hgnn_dist.links.signals.spaces import KINDS, Space
 from hgnn_dist.links.signals.vectors import feature_space
 from hgnn_dist.links.signals.walks import Walk
 
-TRIAL_QUERIES, FINALISTS = 256, 2
+TRIAL_QUERIES, FINALISTS, CLOSE = 256, 2, 0.85
 # Counts, about Adamic-Adar, and resource allocation, with longer walks to break ties; and then
 # sums in which those walks count in earnest.
 WALKS = (Walk(1, 1e-4, 0), Walk(1, 1e-3, 0.3), Walk(1, 1e-2, 1), Walk(1, 0.5, 0.5, 0.25))
@@ -41,10 +41,11 @@ class Baselines:
             questions.take, np.split(np.arange(len(questions.queries.nodes)), [TRIAL_QUERIES])
         )
         tried = [(scan, count_ahead(self._graph, scan, trial)) for scan in scans]
-        tried.sort(key=lambda it: -ranking_scores(trial.targets, it[1])[metric])
+        scores = np.array([ranking_scores(trial.targets, ahead)[metric] for _, ahead in tried])
+        best = np.argsort(-scores, kind="stable")[:FINALISTS]
         finals = (
             ranking_scores(questions.targets, np.r_[ahead, count_ahead(self._graph, scan, rest)])
-            for scan, ahead in tried[:FINALISTS]
+            for scan, ahead in (tried[it] for it in best if scores[it] >= CLOSE * scores.max())
         )
         return max(finals, key=lambda scores: scores[metric])
 

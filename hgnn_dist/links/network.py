@@ -59,6 +59,7 @@ class PairNetwork(nn.Module):
 
     names: Tensor
     scaling: Tensor
+    weights: Tensor
 
     def __init__(self, relations: int = 1) -> None:
         super().__init__()
@@ -72,8 +73,8 @@ class PairNetwork(nn.Module):
             "last": (WIDTH, 1),
             "biases": (3, WIDTH),
         }
-        for name, shape in self._shapes.items():
-            self.register_buffer(name, torch.zeros(FOLDS, *shape))
+        size = sum(rows * columns for rows, columns in self._shapes.values())
+        self.register_buffer("weights", torch.zeros(FOLDS, size))
 
     @property
     def fitted(self) -> bool:
@@ -82,7 +83,7 @@ class PairNetwork(nn.Module):
     def forward(self, pairs: Pairs) -> np.ndarray:
         """Return [FOLDS, P] log odds. A signal that this graph lacks is taken to be 0."""
         inputs, relations = self._inputs(pairs), torch.tensor(pairs.relations)
-        weights = {name: self.get_buffer(name).cpu() for name in self._shapes}
+        weights = self._named(self.weights.cpu())
         passes = zip(inputs.split(ROWS_PER_PASS), relations.split(ROWS_PER_PASS), strict=True)
         logits = [_logits(weights, x.expand(FOLDS, -1, -1), r.expand(FOLDS, -1)) for x, r in passes]
         return torch.cat(logits, dim=1).numpy()
@@ -91,10 +92,10 @@ class PairNetwork(nn.Module):
         """Learn to put each edge first on its shortlist, and to tell it from a random pair."""
         self._fit_scaling(pairs)
         inputs, relations = self._inputs(pairs), torch.tensor(pairs.relations)
-        rng = np.random.default_rng(seed)
-        weights = self._start(rng)
-        steps = int(np.clip(EPOCHS * len(examples.edges) // BATCH, *STEPS))
-        optimiser = torch.optim.AdamW(weights.values(), RATE, weight_decay=DECAY)
+        rng, steps = np.random.default_rng(seed), EPOCHS * len(examples.edges) // BATCH
+        steps, flat = int(np.clip(steps, *STEPS)), self._start(rng).requires_grad_()
+        decay = DECAY
+        mean, square = torch.zeros_like(flat), torch.zeros_like(flat)
 
         def draw(rows: np.ndarray) -> tuple[np.ndarray, Tensor]:
             """Return [FOLDS, steps, BATCH] positions in `rows`, and which folds have any."""
@@ -108,28 +109,36 @@ class PairNetwork(nn.Module):
         drawn = np.stack([np.r_[it, 0][at] for it, at in zip(kinds, positions, strict=True)], -1)
         ranges = np.r_[examples.wrong, [[0, 1]]][positions[2]]
         for step in range(steps):
-            optimiser.param_groups[0]["lr"] = RATE * min(10 * (step + 1), steps - step) / steps
             starts, stops = np.split(ranges[:, step], 2, axis=-1)
             wrong = starts + (stops - starts) * rng.random((FOLDS, BATCH, WRONG_EACH))
             rows = torch.from_numpy(np.c_[drawn[:, step], wrong.astype(np.int64)]).flatten(1)
             with torch.enable_grad():
                 batch = inputs.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-                logits = _logits(weights, batch, relations[rows]).unflatten(1, (BATCH, -1))
+                batch = batch + NOISE * torch.randn(FOLDS, BATCH, 1, batch.shape[2]).expand(-1,-1,WRONG_EACH+3,-1).flatten(1,2) if NOISE else batch
+                logits = _logits(self._named(flat), batch, relations[rows]).view(FOLDS, BATCH, -1)
                 far = softplus(-logits[..., 0]) + softplus(logits[..., 1])
                 near = -logits[..., 2:].log_softmax(-1)[..., 0]
                 loss = FAR_SHARE * far * (has_edges & has_non_edges) + near * has_listed
-                optimiser.zero_grad()
-                loss.mean(1).sum().backward()
-            optimiser.step()
-        for name, values in weights.items():
-            self.get_buffer(name).copy_(values.detach())
+                (gradient,) = torch.autograd.grad(loss.mean(1).sum(), flat)
+            # AdamW. Importing torch.optim would take longer than all these steps.
+            rate = RATE * min(10 * (step + 1), steps - step) / steps
+            mean.lerp_(gradient, max(0.1, 1 / (step + 1)))
+            square.lerp_(gradient.square(), max(0.01, 1 / (step + 1)))
+            flat.data -= rate * (mean / (square.sqrt() + 1e-8) + decay * flat.data)
+        self.weights.copy_(flat.data)
 
-    def _start(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        weights = {name: torch.zeros(FOLDS, *shape) for name, shape in self._shapes.items()}
+    def _named(self, flat: Tensor) -> dict[str, Tensor]:
+        parts = flat.split([rows * columns for rows, columns in self._shapes.values()], dim=1)
+        shapes = self._shapes.items()
+        return {name: it.unflatten(1, shape) for (name, shape), it in zip(shapes, parts, strict=True)}
+
+    def _start(self, rng: np.random.Generator) -> Tensor:
+        flat = torch.zeros(self.weights.shape)
+        weights = self._named(flat)
         for name, fan_in in (("first", int(self.names.count_nonzero())), ("second", WIDTH)):
             weights[name].copy_(torch.tensor(rng.normal(0, fan_in**-0.5, weights[name].shape)))
         weights["direct"][:, 0] = -1
-        return {name: values.requires_grad_() for name, values in weights.items()}
+        return flat
 
     def _fit_scaling(self, pairs: Pairs) -> None:
         """Choose the signals that vary. Their heavy tails are compressed beyond a typical size."""

@@ -70,7 +70,7 @@ def draw_questions(
     """
     held = _local_held_out(graph, relations, split)
     keys = np.asarray(graph.take(fields.KEYS, held[:, :2].ravel())).reshape(-1, 2)
-    draws = _hashes(keys[:, 0], held[:, 2])
+    draws = query_hashes(keys[:, 0], held[:, 2])
     total = sum(graph.group.all_gather_object(len(held)))
     kept = draws / 2**63 < OVERSAMPLING * most / max(total, 1)
     rows = np.unique(graph.channel.all_gather(np.c_[draws, keys[:, 1], held][kept]), axis=0)
@@ -103,7 +103,8 @@ def _take(lists: Ragged, rows: np.ndarray) -> Ragged:
 
 
 @compiled
-def _hashes(keys: np.ndarray, relations: np.ndarray) -> np.ndarray:
+def query_hashes(keys: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    """Return a random 63-bit number for each of [N] pairs of numbers."""
     hashes = np.empty(len(keys), np.int64)
     for i in range(len(keys)):
         hashes[i] = mix(mix(keys[i]) ^ relations[i])

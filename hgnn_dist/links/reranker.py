@@ -60,6 +60,12 @@ class Reranker:
         self._graph = evidence.graph
         self._fitted_on: tuple[Questions | None, list[Round]] = None, []
 
+    @classmethod
+    def of(cls, evidence: Evidence, scorer: Scorer) -> "Reranker | None":
+        """Return the scorer's re-ranker. A run that was stopped before its end has fitted none."""
+        state = scorer.model.reranker
+        return cls(state, evidence, scorer) if state and state.fitted else None
+
     @property
     def _shortlister(self) -> Shortlister:
         rules = Rules(self._state.codes.cpu().numpy(), self._state.confidences.cpu().numpy())
@@ -83,7 +89,9 @@ class Reranker:
         """Return the [P] log odds of any pairs. `seen` says that they may have been fitted on."""
         pairs = self._shortlister.describe(queries, candidates)
         logits = self._state(pairs)
-        return np.asarray(logits[pairs.folds, np.arange(len(candidates))] if seen else logits.mean(0))
+        return np.asarray(
+            logits[pairs.folds, np.arange(len(candidates))] if seen else logits.mean(0)
+        )
 
     def best(self, queries: Queries, excluded: Ragged, top: int) -> tuple[Ragged, np.ndarray]:
         """Return each query's `top` likeliest nodes in order, and the log odds of them all."""

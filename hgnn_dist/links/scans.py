@@ -35,7 +35,9 @@ def best_nodes(
         asked, _, left_out = Questions(queries, excluded, excluded).take(rows)
         scores = _masked(graph, scan(asked), asked.nodes, left_out)
         found[rows] = _highest(scores.view(np.int32), keys, top)
-    found = np.sort(np.concatenate(graph.group.all_gather_object(found), axis=1))[:, : -top - 1 : -1]
+    found = np.sort(np.concatenate(graph.group.all_gather_object(found), axis=1))[
+        :, : -top - 1 : -1
+    ]
     nodes = np.full(found.shape, -1)
     nodes[found > 0] = graph.take(fields.BY_KEY, ~found[found > 0] & ((1 << KEY_BITS) - 1))
     return nodes
@@ -83,7 +85,10 @@ def _highest(bits: np.ndarray, keys: np.ndarray, top: int) -> np.ndarray:
                 if block[column] < least:
                     continue
                 rounded = (block[column] + (1 << NOISY_BITS - 1)) >> NOISY_BITS
-                code, at = rounded << KEY_BITS | ~keys[start + column] & (1 << KEY_BITS) - 1, top - 1
+                code, at = (
+                    rounded << KEY_BITS | ~keys[start + column] & (1 << KEY_BITS) - 1,
+                    top - 1,
+                )
                 if code > best[at]:
                     while at and best[at - 1] < code:
                         best[at], at = best[at - 1], at - 1

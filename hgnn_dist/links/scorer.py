@@ -32,6 +32,10 @@ class Scorer:
         rows = self._table.take(candidates).to(relations.device)
         return self.model.squares(self._points(queries)[:, None], rows, relations[:, None])
 
+    def radii(self, nodes: np.ndarray) -> np.ndarray:
+        """Return each node's distance from the origin. Workers may pass different nodes."""
+        return self._table.take(nodes).norm(dim=-1).numpy()
+
     def count_ahead(self, questions: Questions) -> np.ndarray:
         """Count the wrong answers that are at least as near as each of T targets.
 

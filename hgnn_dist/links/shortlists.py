@@ -17,13 +17,14 @@ from hgnn_dist.links.signals.sparse import grouped
 from hgnn_dist.links.signals.walks import Walk
 from hgnn_dist.store import fields
 
-BY_MODEL, BY_WALKS, BY_RULES, BY_COSINE = 48, 48, 32, 24
+BY_MODEL, BY_WALKS, BY_RULES, BY_COSINE = 40, 40, 32, 24
 WALK, TWO_SIDED_WALK = Walk(1, 0.5, 0.75), Walk(0, 1, 1, 0.4)
 COSINES: tuple[tuple[tuple[Kind, ...], Kind], ...] = (
     (KINDS, "own"),
     (("own",), "around"),
     (KINDS, "around"),
 )
+QUERY_TERMS = 48  # the lighter ones are commoner, and would take most of the time
 PAIRS_PER_CHUNK = 16_384
 
 
@@ -109,4 +110,4 @@ class Shortlister:
 
 
 def _cosines(space: Space, of_query: tuple[Kind, ...], kind: Kind, queries: Queries) -> np.ndarray:
-    return space.scan(queries.nodes, of_query, kind)
+    return space.scan(queries.nodes, of_query, kind, QUERY_TERMS)

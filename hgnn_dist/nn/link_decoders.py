@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +18,15 @@ LOG_SCALE_BOUND = math.log(100)  # a relation's sqrt K stays within this factor 
 
 
 class LinkModel(NodeModel):
-    """A decoder whose query point is the head's own embedding."""
+    """A decoder whose query point is the head's own embedding.
+
+    Attributes:
+        reranker: With `train.rerank`, the module that holds the re-ranker's state.
+    """
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder)
+        self.reranker: Any = None
 
     def move(self, heads: Tensor, relations: Tensor) -> Tensor:
         """Return the query points of [Q, dim] heads under [Q] relations."""

@@ -188,7 +188,8 @@ class NodeClassification(NodeTask):
         if not config.train.pretrain_epochs:
             return None
         dropped = {"batch_size", "pretrain_epochs", "pretrain_batch_size", "freeze_encoder"}
-        train = config.train.model_dump(exclude=dropped) | {"epochs": config.train.pretrain_epochs}
+        train = config.train.model_dump(exclude=dropped | {"rerank"})
+        train["epochs"] = config.train.pretrain_epochs
         if config.train.pretrain_batch_size:
             train["batch_size"] = config.train.pretrain_batch_size
         changed = {

@@ -47,6 +47,7 @@ TASK_KEYS = (
     "train.hard_negatives",
     "train.link_loss",
     "train.metric",
+    "train.rerank",
     "train.pretrain_batch_size",
     "train.placement",
 )
@@ -141,13 +142,13 @@ class Evaluation(NamedTuple):
     """The result of an evaluator, which is the same on every worker.
 
     Attributes:
-        scores: By split, and then by name.
+        scores: By split, and then by name. Any "baselines" hold such scores by split and ranking.
         scalars: More to show in TensorBoard, by group and name.
         curvatures: The K of each hyperbolic layer.
         embeddings: Those that were scored, if they can be drawn.
     """
 
-    scores: dict[str, Scores]
+    scores: dict[str, Any]
     scalars: dict[str, Scores]
     curvatures: Sequence[float] = ()
     embeddings: Embeddings | None = None
@@ -176,8 +177,12 @@ class Evaluator(TaskComponent, ABC):
         """Score each split, without changing the model. `thorough` adds the costly scores."""
 
     def validate(self) -> Evaluation:
-        """Score "val" after an epoch. Only this may fit something, such as a threshold."""
+        """Score "val" after an epoch. This may fit something, such as a threshold."""
         return self.evaluate(["val"])
+
+    def conclude(self) -> Evaluation:
+        """Score the best epoch at the end of training. This too may fit buffers of the model."""
+        return self.evaluate(self.splits, thorough=True)
 
 
 class PredictRequest(NamedTuple):

@@ -37,6 +37,13 @@ class Checkpointer:
             self._files.keep_only({number, self._last_intact or number})
             self._last_intact = number
 
+    def amend(self, changes: dict[str, Any], start: int) -> None:
+        """Replace entries of the newest checkpoint, and leave its training state as it is."""
+        if self._is_rank_zero and self._last_intact is not None:
+            path = self._files.main(self._last_intact)
+            self._run.check_current(start)
+            checkpoint.save(path, checkpoint.load(path) | changes)
+
     def restore(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
         """Load the tables of the newest intact checkpoint, and return its content, if any."""
         return (

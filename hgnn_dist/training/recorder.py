@@ -96,7 +96,10 @@ class Recorder:
         self._model.load_state_dict(self._best)
         for table in self._tables:
             table.use_best()
-        scores, _, _, embeddings = self._evaluator.evaluate(self._evaluator.splits, thorough=True)
+        scores, _, _, embeddings = self._evaluator.conclude()
+        fitted = to_host(self._model.state_dict())
+        if not all(it.equal(self._best[name]) for name, it in fitted.items()):
+            self._checkpointer.amend({"best_model": fitted}, self._start)
         self.tensorboard.add(history.steps, {"test": scores["test"]})
         metrics = {
             "task": self._context.config.task,

@@ -165,7 +165,9 @@ class TypedPaths:
             rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
             return rows[np.arange(len(rows)) - np.searchsorted(rows[:, 0], rows[:, 0]) < each]
 
-        drawn = lowest(graph.channel.all_gather(lowest(np.c_[numbers, draws, rows + graph.nodes.start])))
+        drawn = lowest(
+            graph.channel.all_gather(lowest(np.c_[numbers, draws, rows + graph.nodes.start]))
+        )
         return Queries(drawn[:, 2].copy(), drawn[:, 0].copy())
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.preprocessing import normalize
 
 from hgnn_dist.graph.rows import Ragged, chunk_rows, find_in, take
@@ -42,10 +42,16 @@ class Space(ABC):
     def _compare(self, left: Any, right: Any, pairs: np.ndarray) -> np.ndarray:
         """Return [P, 2] the sum and the largest of the products, for pairs of row numbers."""
 
-    def scan(self, queries: np.ndarray, of_query: Sequence[Kind], kind: Kind) -> np.ndarray:
-        """Return [Q, own nodes] cosines with the nodes' `kind`, summed over the query's kinds."""
+    def scan(
+        self, queries: np.ndarray, of_query: Sequence[Kind], kind: Kind, terms: int = 0
+    ) -> np.ndarray:
+        """Return [Q, own nodes] cosines with the nodes' `kind`, summed over the query's kinds.
+
+        If `terms` is given, a sparse query keeps only that many of its largest entries.
+        """
         first, *rest = (self.take(it, queries) for it in of_query)
-        return self._products(sum(rest, first), kind)
+        rows = sum(rest, first)
+        return self._products(_largest(rows, terms) if terms and issparse(rows) else rows, kind)
 
     def signals(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Describe [P, 2] pairs by [P] values, or by [P, 2] with one for each end."""

@@ -48,14 +48,16 @@ def grouped(rows: np.ndarray, values: np.ndarray, count: int) -> Ragged:
 @compiled
 def products(left: Sparse, right: Sparse, first: int, count: int) -> np.ndarray:
     """Return `count` columns of `left @ right`, from column `first` on, as a dense array."""
-    out = np.zeros((len(left.indptr) - 1, count), np.float32)
+    out = np.empty((len(left.indptr) - 1, count), np.float32)
     for row in range(len(out)):
         sums = out[row]
+        sums[:] = 0  # only now, so that the row is in the cache
         for i in range(left.indptr[row], left.indptr[row + 1]):
             middle, weight = left.columns[i], left.values[i]
-            for j in range(right.indptr[middle], right.indptr[middle + 1]):
-                column = right.columns[j] - first
-                if 0 <= column < count:
+            # Unsigned indices spare Numba its check for negative ones.
+            for j in range(np.uint64(right.indptr[middle]), np.uint64(right.indptr[middle + 1])):
+                column = np.uint64(right.columns[j] - first)
+                if column < np.uint64(count):
                     sums[column] += weight * right.values[j]
     return out
 
@@ -80,8 +82,9 @@ def overlaps(left: Sparse, right: Sparse, pairs: np.ndarray, width: int) -> np.n
             for i in range(start, stop):
                 dense[left.columns[i]] = left.values[i]
         total = largest = np.float32(0)
-        for j in range(right.indptr[pairs[pair, 1]], right.indptr[pairs[pair, 1] + 1]):
-            product = dense[right.columns[j]] * right.values[j]
+        row = pairs[pair, 1]
+        for j in range(np.uint64(right.indptr[row]), np.uint64(right.indptr[row + 1])):
+            product = dense[np.uint64(right.columns[j])] * right.values[j]
             total, largest = total + product, max(largest, product)
         out[pair, 0], out[pair, 1] = total, largest
     return out

@@ -65,7 +65,8 @@ def text_spaces(graph: GraphView) -> dict[str, Space]:
 
 
 def _terms(word: str) -> list[str]:
-    return [*pieces_of(word, ()), *(f"{size}{word[:size]}" for size in PREFIXES if word)]
+    prefixes = (f"<{word[:size]}>" for size in PREFIXES if len(word) > size)
+    return [*pieces_of(word, ()), *prefixes]
 
 
 def _unpacked(rows: Ragged, width: int) -> csr_array:

@@ -107,5 +107,3 @@ class Walks:
         own = graph.local(field).clip(0)
         total, count = np.sum(graph.group.all_gather_object((own.sum(dtype="f8"), len(own))), 0)
         return float(total / max(count, 1))
-
-

@@ -1,6 +1,7 @@
 """Scoring a link model: held-out edges against random pairs, and their ranks among all nodes."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,11 +10,13 @@ from torch import Tensor
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.evaluation import reconstruction
-from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.graph.rows import chunk_rows
+from hgnn_dist.links.baselines import Baselines
 from hgnn_dist.links.metrics import ranking_scores
-from hgnn_dist.links.questions import Queries, Questions, draw_questions
+from hgnn_dist.links.questions import Queries, Questions, draw_questions, query_hashes
+from hgnn_dist.links.reranker import Reranker
 from hgnn_dist.links.scorer import Scorer
+from hgnn_dist.links.signals.evidence import Evidence
 from hgnn_dist.nn.link_decoders import LinkModel, SoftmaxDecoder
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.sampling.negatives import draw_pool
@@ -26,12 +29,16 @@ from hgnn_dist.tasks.task import Context, Evaluation, Evaluator, Scores
 # As many queries are ranked as take this many distances: after an epoch, and in a final score.
 DISTANCES = {False: 10**8, True: 5 * 10**8}
 FEWEST_QUERIES = 1000
+FITTED_NON_EDGES = 8192
+PAIR_METRICS = ("auc", "ap", "map")  # those that need no ranks of held-out edges
+NO_PAIRS = np.empty((0, 4), np.int64)
 
 
 class LinkEvaluator(Evaluator):
     def __init__(self, context: Context, model: LinkModel) -> None:
         super().__init__(context, model)
         self._relations = relations_of(self.config, self.info)
+        self._metric = self.metric(self.config, self.info)
         self._drawn: dict[str, Questions] = {}
 
     @classmethod
@@ -55,32 +62,80 @@ class LinkEvaluator(Evaluator):
             raise InputError(f"{name} has too few unlinked pairs of nodes for link prediction.")
 
     def validate(self) -> Evaluation:
-        return self._evaluate(["val"], thorough=False, calibrate=True)
+        return self._evaluate(["val"], thorough=False, fit=True)
+
+    def conclude(self) -> Evaluation:
+        return self._evaluate(self.splits, thorough=True, fit=True)
 
     def evaluate(self, splits: Sequence[str], thorough: bool = False) -> Evaluation:
-        return self._evaluate(splits, thorough, calibrate=False)
+        return self._evaluate(splits, thorough, fit=False)
 
     @torch.no_grad()
-    def _evaluate(self, splits: Sequence[str], thorough: bool, calibrate: bool) -> Evaluation:
+    def _evaluate(self, splits: Sequence[str], thorough: bool, fit: bool) -> Evaluation:
+        """Score the splits. `fit` fits the log odds after an epoch, and the re-ranker at the end."""
         embeddings, scalars = embed_all(self)
-        scores = {it: self._score_split(embeddings, it, thorough, calibrate) for it in splits}
+        scorer = Scorer(self.model, embeddings.table, self.graph)
+        scores: dict[str, Any] = {}
+        ahead = {}
+        for split in splits:
+            outcomes = self._pair_outcomes(scorer, split)
+            if fit and not thorough and isinstance(self.model, SoftmaxDecoder):
+                self._calibrate(*outcomes)
+            squares, relations, labels = outcomes
+            logits = self.model.logits(squares, relations).cpu().numpy()
+            scores[split] = self._pair_scores(labels, logits)
+            if thorough or self._metric not in PAIR_METRICS:
+                questions = self._questions(split, thorough)
+                ahead[split] = scorer.count_ahead(questions)
+                scores[split] |= ranking_scores(questions.targets, ahead[split])
+            if self.store.manifest.reconstruct:
+                manifold = self.model.encoder.manifold
+                scores[split] |= reconstruction.scores(
+                    manifold, embeddings.table, self.graph, split
+                )
+        if thorough:
+            scores = self._with_the_graph(scores, ahead, scorer, fit)
         return Evaluation(scores, scalars, self.model.encoder.curvatures(), embeddings)
 
-    def _score_split(
-        self, embeddings: Embeddings, split: str, thorough: bool, calibrate: bool
-    ) -> Scores:
-        scorer = Scorer(self.model, embeddings.table, self.graph)
-        outcomes = self._pair_outcomes(scorer, split)
-        if calibrate and isinstance(self.model, SoftmaxDecoder):
-            self._calibrate(*outcomes)
-        scores = self.group.broadcast_object(self._pair_scores(*outcomes))
-        if thorough or self.metric(self.config, self.info) not in ("auc", "ap", "map"):
-            questions = self._questions(split, thorough)
-            scores |= ranking_scores(questions.targets, scorer.count_ahead(questions))
-        if self.store.manifest.reconstruct:
-            manifold = self.model.encoder.manifold
-            scores |= reconstruction.scores(manifold, embeddings.table, self.graph, split)
-        return scores
+    def _with_the_graph(
+        self, scores: dict[str, Scores], ahead: dict[str, np.ndarray], scorer: Scorer, fit: bool
+    ) -> dict[str, Any]:
+        """Add the baselines to the model's scores, and put any re-ranker's in their place."""
+        evidence = Evidence(self.graph, self._relations)
+        baselines, metric = (
+            Baselines(evidence),
+            "mrr" if self._metric in PAIR_METRICS else self._metric,
+        )
+        others = {split: baselines.scores(self._questions(split), metric) for split in scores}
+        reranker = Reranker.of(evidence, scorer)
+        if fit and self.model.reranker:
+            reranker = Reranker(self.model.reranker, evidence, scorer)
+            reranker.fit(self._questions("val"), self._non_edges(), self.config.train.seed)
+        if reranker:
+            others = {it: {"before_reranking": scores[it]} | others[it] for it in scores}
+            scores = {it: self._reranked(reranker, it, ahead[it]) for it in scores}
+        return {**scores, "baselines": others}
+
+    def _reranked(self, reranker: Reranker, split: str, ahead: np.ndarray) -> Scores:
+        labels, logits, seen = [], [], split == "val"
+        for rows in self._shared_pairs(split):
+            labels.append(rows[:, 3])
+            logits.append(reranker.logits(Queries(rows[:, 0], rows[:, 2]), rows[:, 1], seen))
+        questions = self._questions(split)
+        ranks = ranking_scores(questions.targets, reranker.count_ahead(questions, ahead, seen))
+        return self._pair_scores(np.concatenate(labels), np.concatenate(logits)) | ranks
+
+    def _non_edges(self) -> tuple[Queries, np.ndarray]:
+        """Draw some of the random pairs of validation, in an order that no partitioning changes."""
+        rows = np.concatenate([it[it[:, 3] == 0] for it in self._shared_pairs("val")])
+        keys = np.asarray(self.graph.take(fields.KEYS, rows[:, :2].T.ravel())).reshape(2, -1)
+        rows = rows[np.lexsort((rows[:, 2], query_hashes(*keys)))[:FITTED_NON_EDGES]]
+        return Queries(rows[:, 0], rows[:, 2]), rows[:, 1]
+
+    def _shared_pairs(self, split: str) -> Iterator[np.ndarray]:
+        """Yield the `_pairs` of all workers to each."""
+        channel = self.graph.channel
+        return map(channel.all_gather, channel.in_lockstep(self._pairs(split), NO_PAIRS))
 
     def _questions(self, split: str, thorough: bool = True) -> Questions:
         """Return a split's fixed sample. That of each epoch is the start of the final one."""
@@ -119,22 +174,20 @@ class LinkEvaluator(Evaluator):
     def _pair_outcomes(self, scorer: Scorer, split: str) -> tuple[Tensor, Tensor, np.ndarray]:
         """Return the pairs' [P] squared distances, relations and labels. Only rank 0 gets any."""
         channel, local = self.graph.channel, []
-        for rows in channel.in_lockstep(self._pairs(split), np.empty((0, 4), np.int64)):
+        for rows in channel.in_lockstep(self._pairs(split), NO_PAIRS):
             squares = scorer.squares(Queries(rows[:, 0], rows[:, 2]), rows[:, 1:2])
             local.append(np.c_[squares.cpu().numpy(), rows[:, 2:]].astype(np.float32))
         squares, relations, labels = torch.tensor(channel.gather(np.concatenate(local))).T
         return squares.to(self.group.device), relations.long().to(self.group.device), labels.numpy()
 
-    def _pair_scores(self, squares: Tensor, relations: Tensor, labels: np.ndarray) -> Scores:
+    def _pair_scores(self, labels: np.ndarray, logits: np.ndarray) -> Scores:
+        """Score rank 0's pairs."""
         if self.group.rank:
-            return {}
+            return self.group.broadcast_object({})
         from sklearn.metrics import average_precision_score, roc_auc_score  # a slow import
 
-        logits = self.model.logits(squares, relations).cpu().numpy()
-        return {
-            "auc": float(roc_auc_score(labels, logits)),
-            "ap": float(average_precision_score(labels, logits)),
-        }
+        auc, ap = roc_auc_score(labels, logits), average_precision_score(labels, logits)
+        return self.group.broadcast_object({"auc": float(auc), "ap": float(ap)})
 
     def _calibrate(self, squares: Tensor, relations: Tensor, labels: np.ndarray) -> None:
         """Fit the decoder's log odds by logistic regression."""

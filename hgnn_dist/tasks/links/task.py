@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.inputs.attributes import check_attributes
+from hgnn_dist.links.reranker import RerankerState
+from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.nn.encoder import Encoder
 from hgnn_dist.nn.link_decoders import FermiDiracDecoder, LinkModel, RelationDecoder, SoftmaxDecoder
 from hgnn_dist.store import fields
@@ -31,6 +33,7 @@ LINK_KEYS = (
     "model.decoder",
     "model.fermi_dirac_",
     "train.metric",
+    "train.rerank",
     "train.negatives",
     "train.hard_negatives",
     "train.link_loss",
@@ -47,6 +50,11 @@ def check_link_keys(config: Config) -> None:
     if config.model.decoder == "relations" and config.data.reconstruct:
         raise InputError(
             "data.reconstruct=true scores plain distances, so not with model.decoder=relations."
+        )
+    if train.rerank and config.data.reconstruct:
+        raise InputError(
+            "train.rerank=true learns from held-out edges, and data.reconstruct=true holds none "
+            "out. Set train.rerank=false."
         )
     if train.negatives > MAX_OWN_NEGATIVES and train.link_loss != "softmax":
         raise InputError(
@@ -65,6 +73,12 @@ class LinkPrediction(NodeTask):
     def build_objective(self, context: Context, model: LinkModel) -> NodeObjective:
         softmax = context.config.train.link_loss == "softmax"
         return (SoftmaxObjective if softmax else PairwiseObjective)(context, model)
+
+    def build_model(self, context: Context) -> NodeModel:
+        model = super().build_model(context)
+        if context.config.train.rerank:
+            model.reranker = RerankerState(relations_of(context.config, context.info))
+        return model
 
     def add_decoder(self, context: Context, encoder: Encoder) -> LinkModel:
         config = context.config
