@@ -20,9 +20,9 @@ TRIAL_QUERIES, FINALISTS, CLOSE = 256, 2, 0.85
 # Counts, about Adamic-Adar, and resource allocation, with longer walks to break ties; and then
 # sums in which those walks count in earnest.
 WALKS = (Walk(1, 1e-4, 0), Walk(1, 1e-3, 0.3), Walk(1, 1e-2, 1), Walk(1, 0.5, 0.5, 0.25))
-# Between two sides: counts, the symmetric normalisation, P3 and two kinds of RP3.
+# Between two sides: counts, and RP3 at several powers, of which one is P3.
 TWO_SIDED_WALKS = tuple(
-    Walk(0, 1, *powers) for powers in ((0, 0), (0.5, 0.5), (1, 0), (1, 0.3), (1, 0.6))
+    Walk(0, 1, *powers) for powers in ((0, 0), (0.5, 0.25), (0.5, 0.5), (1, 0), (1, 0.3), (1, 0.6))
 )
 
 

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.graph.rows import Ragged
-from hgnn_dist.links.network import FIRST, Examples, PairNetwork, Pairs
+from hgnn_dist.links.fitting import Examples, fit
+from hgnn_dist.links.network import FIRST, PairNetwork, Pairs
 from hgnn_dist.links.questions import Queries, Questions, known_partners
 from hgnn_dist.links.relations import Relations
 from hgnn_dist.links.scorer import Scorer
@@ -80,7 +81,7 @@ class Reranker:
         rounds = [self._round(it) for it in _split(questions)[:FITTED_ROUNDS]]
         far = self._shortlister.describe(*non_edges)
         if group.rank == 0:
-            state.fit(*self._examples(rounds, far), seed)
+            fit(state, *self._examples(rounds, far), seed)
         for buffer in state.buffers():
             group.broadcast(buffer)
         self._fitted_on = questions, rounds

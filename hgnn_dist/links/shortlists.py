@@ -17,8 +17,8 @@ from hgnn_dist.links.signals.sparse import grouped
 from hgnn_dist.links.signals.walks import Walk
 from hgnn_dist.store import fields
 
-BY_MODEL, BY_WALKS, BY_RULES, BY_COSINE = 40, 40, 32, 24
-WALK, TWO_SIDED_WALK = Walk(1, 0.5, 0.75), Walk(0, 1, 1, 0.4)
+BY_MODEL, BY_WALKS, BY_RULES, BY_COSINE = 40, 48, 32, 24
+WALK, TWO_SIDED_WALK = Walk(1, 0.5, 0.75), Walk(0, 1, 0.5, 0.4)
 COSINES: tuple[tuple[tuple[Kind, ...], Kind], ...] = (
     (KINDS, "own"),
     (("own",), "around"),

@@ -120,6 +120,11 @@ class TypedPaths:
         for name, asked in (("as_head", relations), ("as_tail", inverses)):
             found = counts[places, asked.repeat(2)] if len(pairs) else np.empty(0)
             signals[name] = found.reshape(-1, 2)
+        # A triple that the graph has is described as if it were held out.
+        triples = (tails.row_ids() * size + numbers) * count + tails.values
+        known = np.isin((places[::2] * size + relations) * count + pairs[:, 1], triples)
+        signals["as_head"][:, 0] -= known
+        signals["as_tail"][:, 1] -= known
         return signals
 
     def paths(self, queries: Queries, links: np.ndarray | None = None) -> list[Paths]:
