@@ -20,7 +20,7 @@ MAX_TOP = 1000
 
 def evaluate(
     run: PathLike, overrides: Mapping[str, Any] | None = None, *, graph: Any = None
-) -> dict[str, dict[str, float]]:
+) -> dict[str, Any]:
     """Score a run's best epoch.
 
     Args:
@@ -29,7 +29,8 @@ def evaluate(
         graph: A path or a Python object to use in place of the graph that the run was trained on.
 
     Returns:
-        The scores under "val" and "test". A classifier on other data also has "all".
+        The scores under "val" and "test". A classifier on other data also has "all", and a
+        link run has "baselines", as in metrics.json.
     """
     job = InferenceJob(run, overrides, graph)
 

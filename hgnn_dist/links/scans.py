@@ -44,7 +44,7 @@ def best_nodes(
 
 
 def count_ahead(graph: GraphView, scan: Scan, questions: Questions) -> np.ndarray:
-    """Return for each of T targets the wrong answers that score higher, and half of those that tie."""
+    """Count for each of T targets the wrong answers that score higher, and half of the ties."""
     counts = [np.empty(0)]
     for rows in scan_rows(graph, len(questions.queries.nodes)):
         queries, targets, known = questions.take(rows)
@@ -59,7 +59,7 @@ def count_ahead(graph: GraphView, scan: Scan, questions: Questions) -> np.ndarra
 def _masked(
     graph: GraphView, scores: np.ndarray, queries: np.ndarray, excluded: Ragged
 ) -> np.ndarray:
-    """Give -inf to each query itself, to its `excluded` list, and to a bipartite graph's same side."""
+    """Give -inf to each query itself, its `excluded` list, and a bipartite graph's same side."""
     rows, nodes = np.r_[excluded.row_ids(), : len(queries)], np.r_[excluded.values, queries]
     own = graph.owns(nodes)
     scores[rows[own], nodes[own] - graph.nodes.start] = -np.inf

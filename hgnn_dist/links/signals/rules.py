@@ -88,7 +88,7 @@ class TypedPaths:
         return rules
 
     def scan(self, queries: Queries, rules: Rules) -> np.ndarray:
-        """Return [Q, own nodes] the summed squares of the confidences of the rules that reach each."""
+        """Return [Q, own nodes] the summed squared confidences of the rules that reach each."""
         graph = self._graph
         scores = np.zeros((len(queries.nodes), len(graph.nodes)), np.float32)
         for paths in self.paths(queries):

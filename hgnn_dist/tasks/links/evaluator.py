@@ -72,7 +72,7 @@ class LinkEvaluator(Evaluator):
 
     @torch.no_grad()
     def _evaluate(self, splits: Sequence[str], thorough: bool, fit: bool) -> Evaluation:
-        """Score the splits. `fit` fits the log odds after an epoch, and the re-ranker at the end."""
+        """Score the splits. `fit` fits the log odds after an epoch, or the re-ranker at the end."""
         embeddings, scalars = embed_all(self)
         scorer = Scorer(self.model, embeddings.table, self.graph)
         scores: dict[str, Any] = {}

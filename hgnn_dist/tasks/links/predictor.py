@@ -12,7 +12,9 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.inputs.attributes import check_attributes
 from hgnn_dist.links.questions import Queries, known_partners
+from hgnn_dist.links.reranker import Reranker
 from hgnn_dist.links.scorer import Scorer
+from hgnn_dist.links.signals.evidence import Evidence
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
@@ -59,6 +61,10 @@ class LinkPredictor(NodePredictor):
     def scorer(self) -> Scorer:
         return Scorer(self.model, self.embeddings.table, self.graph)
 
+    @cached_property
+    def reranker(self) -> Reranker | None:
+        return Reranker.of(Evidence(self.graph, relations_of(self.config, self.info)), self.scorer)
+
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
         relations = relations_of(self.config, self.info)
         relation = relations.find(request.relation, request.reverse) if relations else 0
@@ -68,10 +74,7 @@ class LinkPredictor(NodePredictor):
             chunks = in_chunks(pairs, chunk_rows(self.model.values_per_example))
             return (self._score(it, relation) for it in chunks)
         top, chunks = request.top or DEFAULT_TOP, self._queries(request.nodes, request.reverse)
-        return (
-            self._score(self._nearest(nodes, relation, top), relation, request.reverse)
-            for nodes in chunks
-        )
+        return (self._best(nodes, relation, top, request.reverse) for nodes in chunks)
 
     def _queries(self, ids: pa.Array | None, reverse: bool) -> Iterator[np.ndarray]:
         """Yield the nodes to answer for. In doubt they are of the side that is asked from."""
@@ -86,24 +89,39 @@ class LinkPredictor(NodePredictor):
             nodes = np.where(asked >= 0, asked, self.ids.find(ids))
             yield from in_chunks(self.checked(nodes, ids), QUERIES_PER_CHUNK)
 
-    def _nearest(self, nodes: np.ndarray, relation: int, top: int) -> np.ndarray:
-        """Return [at most Q * top, 2] pairs of a query and a node that it is not linked to yet."""
+    def _best(self, nodes: np.ndarray, relation: int, top: int, reverse: bool) -> pa.Table:
+        """Return each node's `top` likeliest partners that it is not linked to yet."""
         queries = Queries(nodes, np.full(len(nodes), relation))
         known = known_partners(self.graph, relations_of(self.config, self.info), queries)
-        found = self.scorer.nearest(queries, known, top)
-        return np.c_[nodes.repeat(top), found.ravel()][found.ravel() >= 0]
+        if self.reranker:
+            lists, logits = self.reranker.best(queries, known, top)
+            pairs = np.c_[nodes[lists.row_ids()], lists.values]
+            return self._score(pairs, relation, reverse, logits)
+        found = self.scorer.nearest(queries, known, top).ravel()
+        return self._score(np.c_[nodes.repeat(top), found][found >= 0], relation, reverse)
 
-    def _score(self, pairs: np.ndarray, relation: int, reverse: bool = False) -> pa.Table:
-        """Score [P, 2] pairs of a query and a node. With `reverse` the query is the `dst`."""
-        squares = self.scorer.squares(
-            Queries(pairs[:, 0], np.full(len(pairs), relation)), pairs[:, 1:]
-        )[:, 0]
-        logits = self.model.logits(squares, torch.tensor(relation))
+    def _score(
+        self,
+        pairs: np.ndarray,
+        relation: int,
+        reverse: bool = False,
+        logits: np.ndarray | None = None,
+    ) -> pa.Table:
+        """Score [P, 2] pairs of a query and a node, unless their `logits` are known already.
+
+        With `reverse` the query is the `dst`.
+        """
+        queries = Queries(pairs[:, 0], np.full(len(pairs), relation))
+        squares = self.scorer.squares(queries, pairs[:, 1:])[:, 0]
+        if logits is None and self.reranker:
+            logits = self.reranker.logits(queries, pairs[:, 1])
+        elif logits is None:
+            logits = self.model.logits(squares, torch.tensor(relation)).cpu().numpy()
         src, dst = pairs.T[::-1] if reverse else pairs.T
         columns = {
             "src": self.ids.of(src),
             "dst": self.ids.of(dst),
-            "probability": torch.sigmoid(logits.double()).cpu().numpy(),
+            "probability": torch.tensor(logits).double().sigmoid().numpy(),
             "distance": squares.sqrt().cpu().numpy(),
         }
         return pa.table(columns | self.ids.type_columns(src_type=src, dst_type=dst))
