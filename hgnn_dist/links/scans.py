@@ -101,7 +101,11 @@ def _highest(bits: np.ndarray, keys: np.ndarray, top: int) -> np.ndarray:
 def _count(scores: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     counts = np.empty(len(values))
     for target in range(len(values)):
-        margin, row, halves = abs(values[target]) * np.float32(TIE), scores[rows[target]], 0
+        margin, row, halves = (
+            abs(values[target]) * np.float32(TIE),
+            scores[rows[target]],
+            np.int32(0),
+        )
         low, high = values[target] - margin, values[target] + margin
         for column in range(len(row)):
             halves += np.int32(row[column] >= low) + np.int32(row[column] > high)

@@ -104,7 +104,7 @@ class TypedPaths:
         count, size = self._graph.num_nodes, self._relations.size
         codes, rows = distinct(pairs[:, 0] * size + relations)
         links, places = np.unique(rows * count + pairs[:, 1], return_inverse=True)
-        signals = {}
+        signals: dict[str, np.ndarray] = {}
         for length, paths in enumerate(self.paths(Queries(*np.divmod(codes, size)), links), 1):
             at = np.searchsorted(links, paths.links)
             for way, rule_codes in (("forward", paths.forward), ("backward", paths.backward)):
