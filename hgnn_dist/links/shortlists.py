@@ -97,15 +97,17 @@ class Shortlister:
     def _turned(self, pairs: np.ndarray, signals: dict[str, np.ndarray]) -> np.ndarray:
         """Mask the pairs whose ends are swapped, so that a link scores the same from either end.
 
-        The first end is then the source side, or else the one of lower degree, or lower key.
+        The first end is then the source side, or else the one of lower degree. A hash decides a
+        tie, since the order of the source may itself tell of links.
         """
         graph, flat = self._graph, pairs.ravel()
         if self._evidence.relations:
             return np.zeros(len(pairs), bool)
-        ends = signals["degree"].astype(np.int64) * graph.num_nodes
-        ends += np.asarray(graph.take(fields.KEYS, flat)).reshape(-1, 2)
         if sides := graph.store.manifest.sides:
             ends = np.asarray(graph.take(fields.NODE_TYPE, flat)).reshape(-1, 2) != sides[0]
+        else:
+            draws = query_hashes(np.asarray(graph.take(fields.KEYS, flat)), np.zeros_like(flat))
+            ends = signals["degree"] + draws.reshape(-1, 2) / 2**64
         return np.asarray(ends[:, 0] > ends[:, 1])
 
 

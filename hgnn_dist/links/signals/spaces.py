@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, issparse, vstack
+from scipy.sparse import csr_array, vstack
 from sklearn.preprocessing import normalize
 
 from hgnn_dist.graph.rows import Ragged, chunk_rows, find_in, take
@@ -35,8 +35,8 @@ class Space(ABC):
         """Return the [N, width] vectors of any nodes, as a sparse or dense matrix."""
 
     @abstractmethod
-    def _products(self, rows: Any, kind: Kind) -> np.ndarray:
-        """Return the [Q, own nodes] products with [Q, width] rows."""
+    def _products(self, parts: list[Any], kind: Kind, terms: int) -> np.ndarray:
+        """Return the [Q, own nodes] products with the sum of some [Q, width] rows."""
 
     @abstractmethod
     def _compare(self, left: Any, right: Any, pairs: np.ndarray) -> np.ndarray:
@@ -49,9 +49,7 @@ class Space(ABC):
 
         If `terms` is given, a sparse query keeps only that many of its largest entries.
         """
-        first, *rest = (self.take(it, queries) for it in of_query)
-        rows = sum(rest, first)
-        return self._products(_largest(rows, terms) if terms and issparse(rows) else rows, kind)
+        return self._products([self.take(it, queries) for it in of_query], kind, terms)
 
     def signals(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Describe [P, 2] pairs by [P] values, or by [P, 2] with one for each end."""
@@ -116,7 +114,11 @@ class SparseSpace(Space):
         (indptr, columns), (_, values) = fetch(rows.indices), fetch(rows.data)
         return csr_array((values, columns, indptr), (len(nodes), self._width))
 
-    def _products(self, rows: csr_array, kind: Kind) -> np.ndarray:
+    def _products(self, parts: list[csr_array], kind: Kind, terms: int) -> np.ndarray:
+        for part in parts:
+            part.sort_indices()  # or a sum would take time for every column
+        rows = sum(parts[1:], parts[0])
+        rows = _largest(rows, terms) if terms else rows
         if kind not in self._inverted:
             self._inverted[kind] = Sparse.from_scipy(self._rows(kind).T.tocsr())
         return products(Sparse.from_scipy(rows), self._inverted[kind], 0, self._own.shape[0])
@@ -147,8 +149,8 @@ class DenseSpace(Space):
     def take(self, kind: Kind, nodes: np.ndarray) -> np.ndarray:
         return (self._own if kind == "own" else self._around).take(nodes).numpy()
 
-    def _products(self, rows: np.ndarray, kind: Kind) -> np.ndarray:
-        return np.asarray(rows @ (self._own if kind == "own" else self._around).own.T)
+    def _products(self, parts: list[np.ndarray], kind: Kind, terms: int) -> np.ndarray:
+        return np.asarray(sum(parts) @ (self._own if kind == "own" else self._around).own.T)
 
     def _compare(self, left: np.ndarray, right: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         terms = left[pairs[:, 0]] * right[pairs[:, 1]]

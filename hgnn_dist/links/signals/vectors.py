@@ -54,6 +54,7 @@ def text_spaces(graph: GraphView) -> dict[str, Space]:
     words, indices, indptr = split_into_words(pa.concat_arrays([texts, pa.array([""], texts.type)]))
     hasher = FeatureHasher(TERMS, input_type="string", dtype=np.float32, alternate_sign=False)
     terms = csr_array(hasher.transform(map(_terms, words.to_pylist() or [""])))
+    terms.data /= np.diff(terms.indptr).repeat(np.diff(terms.indptr))  # long words weigh no more
     shape, places = (len(indptr) - 1, terms.shape[0]), np.arange(len(indices))
     places -= indptr[Ragged(indptr, indices).row_ids()]
     weights = {"words": np.ones(len(places)), "leading": 1 / (1 + places / LEADING_WORDS)}

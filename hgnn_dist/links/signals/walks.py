@@ -37,13 +37,16 @@ class Walks:
     def scan(self, queries: np.ndarray, walk: Walk) -> np.ndarray:
         """Return the [Q, own nodes] scores of the walks from [Q] nodes."""
         graph = self._graph
-        first = self._lists(queries).to_scipy(graph.num_nodes)
-        reached = Sparse.of(np.arange(len(queries) + 1), queries, np.ones(len(queries)))
-        frontier = walk.two * (first + reached.to_scipy(graph.num_nodes))
-        if walk.three:
-            left, right = self._step(Sparse.from_scipy(first), walk.inner)
-            second = left.to_scipy(len(right.indptr) - 1) @ right.to_scipy(graph.num_nodes)
-            frontier = frontier + walk.three * second
+        first = self._lists(queries)
+        left, right = self._step(first, walk.inner)
+        second = left.to_scipy(len(right.indptr) - 1) @ right.to_scipy(graph.num_nodes)
+        frontier = walk.three * second
+        if walk.two:
+            frontier.sort_indices()  # or a sum would take time for every node
+            itself = Sparse.of(np.arange(len(queries) + 1), queries, np.ones(len(queries)))
+            frontier += walk.two * (
+                first.to_scipy(graph.num_nodes) + itself.to_scipy(graph.num_nodes)
+            )
         left, right = self._step(Sparse.from_scipy(frontier), walk.inner)
         scores = products(left, right, graph.nodes.start, len(graph.nodes))
         if walk.end:
