@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +19,15 @@ FIRST_ANGLE, TURNING_SCALE = 0.1, 0.05
 
 
 class LinkModel(NodeModel):
-    """A decoder whose query point is the head's own embedding."""
+    """A decoder whose query point is the head's own embedding.
+
+    Attributes:
+        reranker: With `train.rerank`, the module that holds the re-ranker's state.
+    """
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder)
+        self.reranker: Any = None
 
     def move(self, heads: Tensor, relations: Tensor) -> Tensor:
         """Return the query points of [Q, dim] heads under [Q] relations."""
