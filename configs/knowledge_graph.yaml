@@ -12,3 +12,4 @@ train:
   table_start: smooth
   table_lr: 0.17
   schedule: cosine
+  rerank: true

@@ -5,13 +5,14 @@ data:
 model:
   name: hgcf
   dim: 50
-  layers: 2
-  fermi_dirac_t: 0.1
+  layers: 3
+  fermi_dirac_t: 0.03
 train:
   link_loss: softmax
   negatives: 1024
   epochs: 6
-  batch_size: 8192
-  table_lr: 0.1
+  batch_size: 16384
+  table_lr: 0.2
   schedule: cosine
   metric: recall@20
+  rerank: true

@@ -18,7 +18,7 @@ from hgnn_dist.kernels.cpu.softmax import NEAREST
 
 
 class Labels(NamedTuple):
-    """[Q] `relations`, and numbers for the [Q, 2] `ends` of the edges and the [M] nodes of `pool`."""
+    """[Q] `relations`, and numbers for the edges' [Q, 2] `ends` and the `pool`'s [M] nodes."""
 
     relations: Tensor
     ends: Tensor

@@ -18,6 +18,8 @@ from hgnn_dist.store import fields
 from hgnn_dist.tasks.links.typed import relations_of
 from hgnn_dist.tasks.node_objective import Examples, LocalBatch, NodeBatch, NodeObjective
 
+PULL = 0.02
+
 
 class SoftmaxObjective(NodeObjective):
     """An example is a head and a tail, and its target is their relation.
@@ -59,10 +61,11 @@ class SoftmaxObjective(NodeObjective):
         labels, kernels = Labels(relations, batch.ends, batch.shared), self.config.model.kernels
         loss = shared_softmax(points, pool, right, labels, model.curvatures(every), rates, kernels)
         if isinstance(model, RelationDecoder):
-            # Random nodes are all far off, so against them alone a relation need not move at all.
+            # Random nodes are soon all far off, and the softmax then asks for nothing more. So the
+            # query must also be nearer to its tail than to its own head, and is pulled there.
             squares = torch.stack([right, model.squares(points, heads, relations)])
             to_tail, to_head = squares.clamp_min(NEAREST).sqrt() * rates.index_select(0, relations)
-            loss = loss + softplus(to_tail - to_head).sum()
+            loss = loss + (softplus(to_tail - to_head) + PULL * to_tail**2).sum()
         return loss / batch.total
 
     def _triples(self, pairs: np.ndarray) -> np.ndarray:
