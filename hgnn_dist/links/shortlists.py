@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.graph.rows import Ragged, chunk_rows
 from hgnn_dist.links.network import FIRST, FOLDS, Pairs
 from hgnn_dist.links.questions import Queries, query_hashes
 from hgnn_dist.links.scans import Scan, best_nodes
 from hgnn_dist.links.scorer import Scorer
 from hgnn_dist.links.signals.evidence import Evidence
-from hgnn_dist.links.signals.rules import Rules
+from hgnn_dist.links.signals.rules import QUERIES_PER_CHUNK, Rules
 from hgnn_dist.links.signals.spaces import KINDS, Kind, Space
 from hgnn_dist.links.signals.sparse import grouped
 from hgnn_dist.links.signals.walks import Walk
@@ -56,9 +56,13 @@ class Shortlister:
     def describe(self, queries: Queries, candidates: np.ndarray) -> Pairs:
         """Return the signals of P queries with one candidate each. The workers share the work."""
         group, pairs = self._graph.group, np.c_[queries.nodes, candidates]
-        chunks, size = [], PAIRS_PER_CHUNK * group.size
-        for start in range(0, max(len(pairs), 1), size):
-            rows = np.arange(start, min(start + size, len(pairs)))
+        width = self._graph.store.manifest.num_features
+        size, chunks = min(PAIRS_PER_CHUNK, 4 * chunk_rows(1 + width)) * group.size, []
+        cuts = np.arange(size, len(pairs), size)
+        if self._rules:  # all paths of each query are listed
+            runs = np.flatnonzero(np.diff(queries.nodes, prepend=-1))
+            cuts = np.union1d(cuts, runs[:: QUERIES_PER_CHUNK * group.size][1:])
+        for rows in np.split(np.arange(len(pairs)), cuts):
             own = np.array_split(rows, group.size)[group.rank]
             chunks += group.all_gather_object(self._signals(pairs[own], queries.relations[own]))
         signals = {name: np.concatenate([it[name] for it in chunks]) for name in chunks[0]}

@@ -18,6 +18,7 @@ from hgnn_dist.store.view import GraphView
 MOST_RULES, LONGEST = 1 << 16, 3
 MINED_QUERIES, FEWEST_EACH, QUERIES_PER_CHUNK = 12_000, 8, 256
 PATHS_EACH = 4096  # a query's paths of one length. Those through the nodes of least degree are kept
+BUCKETS = 16_777_213  # rules are too many to count apart. Sharing a count lowers a confidence
 UNSEEN = 5  # imagined wrong answers of each rule, so that a rare one has a low confidence
 NO_RULE, PRIME = np.iinfo(np.int64).max, 1_000_003
 
@@ -68,23 +69,23 @@ class TypedPaths:
     def mine(self) -> Rules:
         """Find the rules with the most right answers, on a sample of the graph's own queries."""
         graph, sample = self._graph, self._sample()
-        tallies = [np.empty((0, 3), np.int64)]
+        found, tries = [np.empty((0, 2), np.int64)], np.zeros(BUCKETS, np.int32)
         for start in range(0, len(sample.nodes), QUERIES_PER_CHUNK):
             queries = sample.take(slice(start, start + QUERIES_PER_CHUNK))
             known = known_partners(graph, self._relations, queries, graph.edge_set)
             right = known.row_ids() * graph.num_nodes + known.values
             for paths in self.paths(queries):
-                codes, places = distinct(paths.forward)
-                hits = np.bincount(places[np.isin(paths.links, right)], minlength=len(codes))
-                tallies.append(np.c_[codes, hits, np.bincount(places, minlength=len(codes))])
-        rows = np.concatenate(tallies)
+                np.add.at(tries, paths.forward % BUCKETS, np.int32(1))
+                hit = paths.forward[np.isin(paths.links, right)]
+                found.append(np.stack(np.unique(hit, return_counts=True), axis=1))
+        rows = np.concatenate(found)
         codes, places = np.unique(rows[:, 0], return_inverse=True)
-        hits, tries = (np.bincount(places, rows[:, column], len(codes)) for column in (1, 2))
+        hits = np.bincount(places, rows[:, 1], len(codes))
         size = capacity(self._relations)
-        kept = np.sort(np.argsort(-hits, kind="stable")[: min(size, np.count_nonzero(hits))])
+        kept = np.sort(np.argsort(-hits, kind="stable")[:size])
         rules = Rules(np.full(size, NO_RULE), np.zeros(size, np.float32))
         rules.codes[: len(kept)] = codes[kept]
-        rules.confidences[: len(kept)] = (hits / (tries + UNSEEN))[kept]
+        rules.confidences[: len(kept)] = hits[kept] / (tries[codes[kept] % BUCKETS] + UNSEEN)
         return rules
 
     def scan(self, queries: Queries, rules: Rules) -> np.ndarray:

@@ -6,6 +6,7 @@ from hgnn_dist.jit import compiled, inlined
 from hgnn_dist.links.signals.sparse import Sparse
 
 HUB = 2048  # no walk is continued from a node with more neighbours
+LONGEST_RUN = 128
 SHARED = (
     *("common", "adamic_adar", "allocation", "weighted_allocation"),
     *("walks", "normalised_walks", "allocated_walks", "weighted_walks"),
@@ -30,18 +31,15 @@ def walk_sums(
         [P, 14] the signals SHARED, and then each of OF_EACH_END for u and for v.
     """
     out = np.zeros((len(pairs), 14), np.float32)
-    # For each node: the last run that saw it as a and as b, and its newest entry in `chain`.
+    # For each node: the last run that saw it as a and as b, and its row in `joined` or -1.
     as_a, as_b = np.full(len(degrees), -1), np.full(len(degrees), -1)
-    newest, weights = np.full(len(degrees), -1), np.zeros(len(degrees), np.float32)
-    reach, common = np.zeros((len(degrees), 4), np.float32), np.zeros(len(pairs), np.float32)
-    chain = np.empty((len(near.columns) + 1, 2), np.int64)  # the pairs whose v is next to a node b
+    places, weights = np.full(len(degrees), -1), np.zeros(len(degrees), np.float32)
+    reach, common = np.zeros((len(degrees), 4), np.float32), np.zeros(LONGEST_RUN, np.int16)
+    joined = np.empty((len(far_rows), LONGEST_RUN), np.int16)  # which v of the run a b is next to
     start = 0
     while start < len(pairs):
-        u, stop, entries = pairs[start, 0], start, 0
-        while stop < len(pairs) and pairs[stop, 0] == u:
-            entries += near.indptr[pairs[stop, 1] + 1] - near.indptr[pairs[stop, 1]]
-            if entries > len(chain):  # only if a pair is repeated
-                break
+        u, stop = pairs[start, 0], start
+        while stop < min(len(pairs), start + LONGEST_RUN) and pairs[stop, 0] == u:
             stop += 1
         for i in range(near.indptr[u], near.indptr[u + 1]):
             a = near.columns[i]
@@ -50,7 +48,7 @@ def walk_sums(
             for j in range(far.indptr[row], far.indptr[row + 1] if row >= 0 else 0):
                 b = far.columns[j]
                 if as_b[b] != start:
-                    as_b[b], newest[b] = start, -1
+                    as_b[b], places[b] = start, -1
                     reach[b, 0] = reach[b, 1] = reach[b, 2] = reach[b, 3] = 0
                 reach[b, 0] += 1
                 reach[b, 1] += np.sqrt(share)
@@ -73,21 +71,22 @@ def walk_sums(
                     out[pair, 6] += reach[b, 2] * share
                     out[pair, 7] += reach[b, 3] * share * near.values[j]
                     _add_kinship(out, pair, 1, reach[b, 0] * np.sqrt(share / degrees[u]))
-                    chain[entries, 0], chain[entries, 1] = pair, newest[b]
-                    newest[b], entries = entries, entries + 1
+                    if places[b] < 0:
+                        places[b], entries = entries, entries + 1
+                        joined[places[b]] = 0
+                    joined[places[b], pair - start] = 1
         for i in range(near.indptr[u], near.indptr[u + 1] if entries else 0):
             a = near.columns[i]
             row = far_rows[a]
             for j in range(far.indptr[row], far.indptr[row + 1] if row >= 0 else 0):
-                entry = newest[far.columns[j]]
-                while entry >= 0:
-                    common[chain[entry, 0]] += 1
-                    entry = chain[entry, 1]
-            for pair in range(start, stop):
-                if common[pair]:
-                    cosine = common[pair] / np.sqrt(degrees[a] * degrees[pairs[pair, 1]])
-                    _add_kinship(out, pair, 0, cosine)
-                    common[pair] = 0
+                place = places[far.columns[j]]
+                if place >= 0:
+                    for k in range(LONGEST_RUN):
+                        common[k] += joined[place, k]
+            for k in range(stop - start):
+                cosine = common[k] / np.sqrt(degrees[a] * max(degrees[pairs[start + k, 1]], 1))
+                _add_kinship(out, start + k, 0, cosine)
+                common[k] = 0
         start = stop
     return out
 

@@ -90,7 +90,7 @@ class Walks:
         return Sparse.of(frontier.indptr, columns, values), right
 
     def _lists(self, nodes: np.ndarray, weighted: bool = False) -> Sparse:
-        """Return the nodes' neighbours, with the value 1 or else as `_mean_weight` says."""
+        """Return the nodes' neighbours, each with the value 1 or the root of its scaled weight."""
         graph = self._graph
         if not (weighted and self._mean_weight):
             indptr, neighbours = graph.take(graph.messages, nodes)
@@ -103,7 +103,7 @@ class Walks:
 
     @cached_property
     def _mean_weight(self) -> float:
-        """The unit of weights, or 0 if there are none. An edge counts as the root of its weight."""
+        """The mean weight of an edge, or 0 if there are no weights."""
         graph, field = self._graph, fields.EDGE_ATTRIBUTES[self._graph.edge_set]["edge_weight"]
         if not graph.store.has(field):
             return 0.0

@@ -93,7 +93,7 @@ class LinkEvaluator(Evaluator):
                 scores[split] |= reconstruction.scores(
                     manifold, embeddings.table, self.graph, split
                 )
-        if thorough:
+        if thorough and not self.store.manifest.reconstruct:  # whose edges any walk would find
             scores = self._with_the_graph(scores, ahead, scorer, fit)
         return Evaluation(scores, scalars, self.model.encoder.curvatures(), embeddings)
 
@@ -102,10 +102,8 @@ class LinkEvaluator(Evaluator):
     ) -> dict[str, Any]:
         """Add the baselines to the model's scores, and put any re-ranker's in their place."""
         evidence = Evidence(self.graph, self._relations)
-        baselines, metric = (
-            Baselines(evidence),
-            "mrr" if self._metric in PAIR_METRICS else self._metric,
-        )
+        baselines = Baselines(evidence)
+        metric = "mrr" if self._metric in PAIR_METRICS else self._metric
         others = {split: baselines.scores(self._questions(split), metric) for split in scores}
         reranker = Reranker.of(evidence, scorer)
         if fit and self.model.reranker:
