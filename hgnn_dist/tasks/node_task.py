@@ -14,7 +14,6 @@ from torch import Tensor
 
 from hgnn_dist.config import registry
 from hgnn_dist.config.schema import Config
-from hgnn_dist.datasets.readers.table import quote
 from hgnn_dist.errors import Diverged, InputError
 from hgnn_dist.evaluation import inference
 from hgnn_dist.evaluation.inference import Embeddings
@@ -24,13 +23,14 @@ from hgnn_dist.hierarchy.table_start import tree_tangents
 from hgnn_dist.inputs.attributes import check_attributes, example_attributes
 from hgnn_dist.inputs.node_inputs import NodeInputs, check_inputs, uses_table
 from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
+from hgnn_dist.inputs.smooth_start import smooth_tangents
 from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.nn.encoder import Encoder, EncoderConfig
 from hgnn_dist.nn.plugin_check import check_encoder
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
-from hgnn_dist.store.node_ids import AMBIGUOUS, UNKNOWN, NodeIds
+from hgnn_dist.store.node_ids import NodeIds
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.node_objective import Examples, NodeObjective
 from hgnn_dist.tasks.task import (
@@ -91,8 +91,17 @@ class NodeTask(Task):
     def initialise(self, context: Context, model: NodeModel, warn: Callable[[str], None]) -> None:
         config, graph = context.config.model, context.graph
         if model.table and context.config.train.table_start == "tree":
-            tangents = tree_tangents(graph.store, self.message_edges, config.dim, config.hyperbolic)
+            tangents = tree_tangents(
+                graph.store,
+                self.message_edges,
+                config.dim,
+                config.hyperbolic,
+                context.config.train.seed,
+            )
             model.table.start_at(torch.from_numpy(tangents[graph.nodes.start : graph.nodes.stop]))
+        if model.table and context.config.train.table_start == "smooth":
+            tangents = smooth_tangents(graph, config.dim, context.config.train.seed)
+            model.table.start_at(model.first_points(tangents))
 
     def check_config(self, config: Config) -> None:
         if config.model.aggregates and len(config.fanouts) != config.model.layers:
@@ -259,21 +268,7 @@ class NodePredictor(Predictor):
         return self.checked(self.ids.find(ids, side), ids, side)
 
     def checked(self, nodes: np.ndarray, ids: pa.Array, side: int | None = None) -> np.ndarray:
-        """Return the nodes that `ids` gave. Raises InputError if any is unknown or ambiguous."""
-        types = self.store.manifest.type_names
-        if len(unknown := np.flatnonzero(nodes == UNKNOWN)):
-            kind = "a node" if side is None else f"among the {quote(types[side])} nodes"
-            more = f", nor are {len(unknown) - 1:,} more of those given" if len(unknown) > 1 else ""
-            raise InputError(f"{quote(ids[unknown[0]].as_py())} is not {kind} of the graph{more}.")
-        if len(ambiguous := np.flatnonzero(nodes == AMBIGUOUS)):
-            name = ids[ambiguous[0]].as_py()
-            forms = pa.array([f"{kind}:{name}" for kind in types])
-            forms = forms.filter(self.ids.find(forms) >= 0).to_pylist()
-            raise InputError(
-                f"{quote(name)} is the id of several nodes. Write it as TYPE:ID, that is "
-                f"{' or '.join(map(quote, forms))}."
-            )
-        return nodes
+        return self.ids.checked(nodes, ids, side)
 
     def node_chunks(self, ids: pa.Array | None, size: int) -> Iterator[np.ndarray]:
         """Yield the nodes of `ids`, or if that is None all nodes, `size` at a time."""
