@@ -1,5 +1,7 @@
 # Completes triples in a graph whose edges have labels or a direction. Give data.path.
 task: link_prediction
+data:
+  directed: true
 model:
   name: poincare
   dim: 32
@@ -8,7 +10,7 @@ model:
 train:
   link_loss: softmax
   negatives: 256
-  epochs: 20
+  epochs: 30
   table_start: smooth
   table_lr: 0.17
   schedule: cosine
