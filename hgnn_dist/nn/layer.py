@@ -19,6 +19,21 @@ def glorot(*shape: int) -> Tensor:
     return nn.init.xavier_uniform_(torch.empty(shape))
 
 
+def add_root(convolved: Tensor, roots: Tensor, bias: Tensor, block: Block) -> Tensor:
+    """Return each destination's own row and a bias, plus its convolved row if it has neighbours.
+
+    A mean that includes the node itself cannot tell a lone node from one whose neighbours resemble
+    it. In a sparse graph that is much of what there is to know about a missing link.
+
+    Args:
+        convolved: [T, D] rows.
+        roots: [S, D] rows.
+        bias: [D].
+    """
+    has_neighbours = (block.indptr.diff() > 0).to(convolved.dtype)
+    return (roots[: block.num_dst] + bias).addcmul(has_neighbours[:, None], convolved)
+
+
 class Layer(nn.Module):
     """A layer in two halves: `transform` maps each node by itself, and `propagate` adds neighbours.
 
@@ -48,6 +63,11 @@ class Layer(nn.Module):
     def curvature(self) -> Tensor | None:
         """The K of the output's space, or None if that is Euclidean."""
         return None
+
+    def add_root_weight(self) -> None:
+        """Stack `weight` on a second matrix, for the node itself, which doubles `width`."""
+        self.weight = nn.Parameter(torch.cat([self.weight.detach(), glorot(*self.weight.shape)]))
+        self.width = len(self.weight)
 
     def transform(self, x: Features, column_scale: Tensor | None = None) -> Tensor:
         """Multiply by the layer's weight.

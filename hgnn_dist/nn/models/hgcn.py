@@ -9,7 +9,7 @@ from hgnn_dist.geometry.manifolds import HyperboloidParameter
 from hgnn_dist.graph.block import Block, Features
 from hgnn_dist.kernels import Kernels, flat, operators
 from hgnn_dist.nn.encoder import EncoderConfig, MessagePassingEncoder
-from hgnn_dist.nn.layer import CurvedLayer, glorot
+from hgnn_dist.nn.layer import CurvedLayer, add_root, glorot
 
 
 class HGCNConv(CurvedLayer):
@@ -31,6 +31,8 @@ class HGCNConv(CurvedLayer):
         aggregation: With "origin", y_i is exp_o(sum_j w_ij log_o h_j).
         train_curvature: If false, K stays as it starts.
         skip: Return (1 - g) log_o y_i + g W log_o x_i, for a trained gate g in each coordinate.
+        residual: Return R log_o x_i + c + log_o y_i, where the last term is left out for a node
+            without neighbours. `weight` is then W stacked on R, and `skip` mixes in R log_o x_i.
     """
 
     attention: Tensor
@@ -47,6 +49,7 @@ class HGCNConv(CurvedLayer):
         aggregation: Literal["local", "origin"] = "local",
         train_curvature: bool = True,
         skip: bool = False,
+        residual: bool = False,
     ) -> None:
         if aggregation not in ("local", "origin"):
             raise ValueError(f"aggregation is 'local' or 'origin', not {aggregation!r}")
@@ -59,6 +62,10 @@ class HGCNConv(CurvedLayer):
             self.register_buffer("attention", torch.zeros(2, out_dim), persistent=False)
         self.bias = HyperboloidParameter(torch.zeros(out_dim))
         self.init_curvature(curvature, train_curvature)
+        self.root_bias = None
+        if residual:
+            self.add_root_weight()
+            self.root_bias = nn.Parameter(torch.zeros(out_dim))
 
     def forward(self, x: Features, edge_index: Tensor | Block) -> Tensor:
         """Apply the layer to a whole graph.
@@ -76,6 +83,12 @@ class HGCNConv(CurvedLayer):
         return self.propagate(transformed, edge_index)
 
     def aggregate(self, transformed: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
+        if self.root_bias is None:
+            return self._average(transformed, block)
+        messages, roots = transformed.chunk(2, dim=1)
+        return add_root(self._average(messages, block), roots, self.root_bias, block)
+
+    def _average(self, transformed: Tensor, block: Block) -> Tensor:
         if self.aggregation == "local":
             return self._convolve(transformed, block)
         tangents = self._add_bias(transformed)
@@ -99,6 +112,7 @@ class HGCN(MessagePassingEncoder):
         attention: bool = True
         aggregation: Literal["local", "origin"] = "local"
         skip: bool = False
+        residual: bool = False
 
     def build_layer(self, config: Config, in_dim: int) -> HGCNConv:
         return HGCNConv(
@@ -111,4 +125,5 @@ class HGCN(MessagePassingEncoder):
             aggregation=config.aggregation,
             train_curvature=config.train_curvature,
             skip=config.skip,
+            residual=config.residual,
         )

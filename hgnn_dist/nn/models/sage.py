@@ -6,28 +6,36 @@ from torch import Tensor, nn
 from hgnn_dist.graph.block import Block
 from hgnn_dist.kernels import flat
 from hgnn_dist.nn.encoder import EncoderConfig, MessagePassingEncoder
-from hgnn_dist.nn.layer import FlatLayer, glorot
+from hgnn_dist.nn.layer import FlatLayer, add_root
 
 
 class SAGEConv(FlatLayer):
-    """y_i = W mean_j x_j + R x_i + b. `weight` is W stacked on R."""
+    """y_i = W mean_j x_j + R x_i + b. `weight` is W stacked on R.
+
+    With `residual` it is HGCN's residual layer in flat space and without attention: the mean
+    includes i, and has a bias of its own, and both are left out for a node without neighbours.
+    """
 
     def __init__(self, config: "SAGE.Config", in_dim: int) -> None:
         super().__init__(in_dim, config.dim, config.kernels, config.bfloat16, config.skip)
-        self.weight = nn.Parameter(torch.cat([self.weight.detach(), glorot(config.dim, in_dim)]))
-        self.width = 2 * config.dim
+        self.add_root_weight()
+        self.root_bias = nn.Parameter(torch.zeros(config.dim)) if config.residual else None
 
     def aggregate(self, h: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
         messages, roots = h.chunk(2, dim=1)
-        dst_norm = 1 / block.indptr.diff().clamp_min(1).to(h.dtype)
-        self_weight, src_norm = torch.zeros_like(dst_norm), dst_norm.new_ones(len(messages))
+        loops = int(self.root_bias is not None)
+        dst_norm = 1 / (block.indptr.diff() + loops).clamp_min(1).to(h.dtype)
+        self_weight, src_norm = loops * dst_norm, dst_norm.new_ones(len(messages))
         mean = flat.weighted_sum(messages, block, self_weight, dst_norm, src_norm, self.kernels)
-        return mean + roots[: block.num_dst] + self.bias
+        if self.root_bias is None:
+            return mean + roots[: block.num_dst] + self.bias
+        return add_root(mean + self.bias, roots, self.root_bias, block)
 
 
 class SAGE(MessagePassingEncoder):
     class Config(EncoderConfig):
         skip: bool = False
+        residual: bool = False
 
     def build_layer(self, config: Config, in_dim: int) -> SAGEConv:
         return SAGEConv(config, in_dim)
