@@ -12,7 +12,17 @@ import time
 import warnings
 from pathlib import Path
 
-SECTIONS = ("standard", "grid", "aggregation", "workers", "start", "reading", "matching", "exact")
+SECTIONS = (
+    "standard",
+    "grid",
+    "aggregation",
+    "typed",
+    "workers",
+    "start",
+    "reading",
+    "matching",
+    "exact",
+)
 
 
 def main() -> None:

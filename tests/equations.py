@@ -49,6 +49,16 @@ def transformed(sources, weight, bias, k):
     return exp(h, transport(o, h, log(o, bias_point, k), k), k)
 
 
+def moved(row, angles, shift, k):
+    """A rotated tangent vector, and its point after the Lorentz boost that takes o to `shift`."""
+    planes = [torch.stack([a.cos(), -a.sin(), a.sin(), a.cos()]).view(2, 2) for a in angles]
+    rotated = torch.block_diag(*planes, torch.eye(len(row) % 2, dtype=row.dtype)) @ row
+    time = (1 + shift @ shift).sqrt()
+    spatial = torch.eye(len(row), dtype=row.dtype) + shift.outer(shift) / (1 + time)
+    boost = torch.column_stack([torch.cat([time[None], shift]), torch.cat([shift[None], spatial])])
+    return rotated, boost @ exp(origin(len(row), k), pad(rotated), k)
+
+
 def layer(sources, neighbours, weight, bias, attention, k, local=True):
     """Returns log_o y, without its zero. No `attention` means equal weights."""
     o, h = origin(len(weight), k), transformed(sources, weight, bias, k)

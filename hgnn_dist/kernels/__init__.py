@@ -13,6 +13,7 @@ from typing import Literal, Protocol
 from torch import Tensor
 
 from hgnn_dist.geometry.ball import Points
+from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.kernels import cpu, reference
 from hgnn_dist.kernels.gpu.choice import verified_operators
@@ -27,10 +28,28 @@ class Operators(Protocol):
     def project(self, rows: SparseRows, weight: Tensor) -> Tensor: ...
 
     def convolve(
-        self, rows: Tensor, bias: Tensor, attention: Tensor, curvature: Tensor, block: Block
+        self,
+        rows: Tensor,
+        bias: Tensor,
+        attention: Tensor,
+        curvature: Tensor,
+        block: Block,
+        edge_bias: Tensor | None = None,
     ) -> Tensor: ...
 
-    def aggregate(self, points: Points, scores: Tensor, block: Block) -> Tensor: ...
+    def relate(
+        self,
+        rows: Tensor,
+        isometries: Isometries,
+        attention: Tensor,
+        curvature: Tensor,
+        sources: Tensor,
+        relations: Tensor,
+    ) -> tuple[Points, Tensor]: ...
+
+    def aggregate(
+        self, points: Points, scores: Tensor, block: Block, edge_bias: Tensor | None = None
+    ) -> Tensor: ...
 
     def squared_distance(self, a: Tensor, b: Tensor, curvature: Tensor) -> Tensor: ...
 

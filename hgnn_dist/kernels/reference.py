@@ -9,6 +9,7 @@ from torch import Tensor
 from hgnn_dist.geometry import ball, hyperboloid
 from hgnn_dist.geometry.adam import adam_step
 from hgnn_dist.geometry.ball import Points
+from hgnn_dist.geometry.isometries import Isometries, rotate
 from hgnn_dist.geometry.manifolds import Euclidean, Hyperboloid
 from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.kernels.moments import AdamState
@@ -37,7 +38,12 @@ def project(rows: SparseRows, weight: Tensor) -> Tensor:
 
 
 def convolve(
-    rows: Tensor, bias: Tensor, attention: Tensor, curvature: Tensor, block: Block
+    rows: Tensor,
+    bias: Tensor,
+    attention: Tensor,
+    curvature: Tensor,
+    block: Block,
+    edge_bias: Tensor | None = None,
 ) -> Tensor:
     """Apply the part of an HGCN layer that follows its linear map: `lift`, then `aggregate`.
 
@@ -47,13 +53,45 @@ def convolve(
         attention: [2, D] attention vectors, for the destination and then for the source.
         curvature: The scalar K.
         block: The edges from the S sources to the N destinations.
+        edge_bias: [E] terms to add to the edges' attention logits. An edge with -inf has no weight.
 
     Returns:
         [N, D] tangent vectors at the origin, log_o y.
     """
     sqrt_k = curvature.sqrt()
     points, scores = lift(rows / sqrt_k, hyperboloid.to_ball(bias), attention * sqrt_k)
-    return aggregate(points, scores, block) * sqrt_k
+    return aggregate(points, scores, block, edge_bias) * sqrt_k
+
+
+def relate(
+    rows: Tensor,
+    isometries: Isometries,
+    attention: Tensor,
+    curvature: Tensor,
+    sources: Tensor,
+    relations: Tensor,
+) -> tuple[Points, Tensor]:
+    """Make M messages for `aggregate`, each a source's row moved by the isometry of a relation.
+
+        m = log_o(mobius_add(shift, exp_o(rotation row))), at the relation's own K
+
+    Args:
+        rows: [S, D] tangent vectors at the origin.
+        isometries: One for each of R relations.
+        attention: [2, D] attention vectors.
+        curvature: The layer's scalar K.
+        sources: [M] the row of each message.
+        relations: [M] the relation of each message.
+
+    Returns:
+        The M points exp_o(m) of the layer's space, scaled to K = 1, and the [M, 2] scores of the
+        rotated rows. This takes the place of `lift`.
+    """
+    angles, shifts, curvatures = (it.index_select(0, relations) for it in isometries)
+    rotated, sqrt_k = rotate(rows.index_select(0, sources), angles), curvatures.sqrt()[:, None]
+    start = ball.exp_origin(ball.clip_norm(rotated / sqrt_k))
+    moved = ball.log0_mobius_add(hyperboloid.to_ball(shifts), start) * sqrt_k
+    return ball.exp_origin(ball.clip_norm(moved * curvature.rsqrt())), rotated @ attention.T
 
 
 def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tensor]:
@@ -72,7 +110,9 @@ def lift(tangent: Tensor, bias: Points, attention: Tensor) -> tuple[Points, Tens
     return ball.mobius_add(start, bias), ball.log0_mobius_add(start, bias) @ attention.T
 
 
-def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
+def aggregate(
+    points: Points, scores: Tensor, block: Block, edge_bias: Tensor | None = None
+) -> Tensor:
     """Average each destination's neighbours in its own tangent space, with attention, at K = 1.
 
         w_ij = softmax of leaky_relu(scores[i, 0] + scores[j, 1]) over i's neighbours j and i itself
@@ -82,6 +122,7 @@ def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
         points: The S points h.
         scores: [S, 2] attention scores, as `lift` returns them.
         block: The edges from the S sources to the N destinations.
+        edge_bias: As for `convolve`. It is added after the leaky ReLU.
 
     Returns:
         [N, D] tangent vectors at the origin, log_o y.
@@ -90,15 +131,19 @@ def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
     loops = torch.arange(count, device=scores.device)
     dst = loops.repeat_interleave(block.indptr.diff(), output_size=len(block.indices))
     weights = _edge_softmax(
-        scores, torch.cat([dst, loops]), torch.cat([block.indices, loops]), count
+        scores, torch.cat([dst, loops]), torch.cat([block.indices, loops]), count, edge_bias
     )
     logs = ball.log0_mobius_add(points.take(dst).opposite(), points.take(block.indices))
     mean = logs.new_zeros(count, logs.shape[1]).index_add(0, dst, weights[: len(dst), None] * logs)
     return ball.log0_mobius_add(points.take(loops), ball.exp_origin(mean))
 
 
-def _edge_softmax(scores: Tensor, dst: Tensor, src: Tensor, count: int) -> Tensor:
+def _edge_softmax(
+    scores: Tensor, dst: Tensor, src: Tensor, count: int, edge_bias: Tensor | None
+) -> Tensor:
     logits = torch.nn.functional.leaky_relu(scores[dst, 0] + scores[src, 1], NEGATIVE_SLOPE)
+    if edge_bias is not None:
+        logits = logits + torch.nn.functional.pad(edge_bias, (0, count))
     max_logit = logits.new_zeros(count)
     max_logit.scatter_reduce_(0, dst, logits.detach(), "amax", include_self=False)
     weights = (logits - max_logit[dst]).exp()

@@ -33,6 +33,16 @@ class EncoderConfig(ModelConfig):
         return self.model_copy(update={"dim": dim})
 
 
+class RelationalConfig(EncoderConfig):
+    """The keys of an encoder whose layers can read edges' labels, direction and weights."""
+
+    edge_attributes: bool = False
+
+    @property
+    def needs_attributes(self) -> bool:  # type: ignore[override]
+        return self.edge_attributes
+
+
 class EncoderInputs(NamedTuple):
     """What an encoder is given for its S input nodes. It has features, points or both.
 

@@ -4,15 +4,13 @@ Shapes: S is the number of a block's source nodes, and T of its destinations, wh
 T sources.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
 
 from hgnn_dist.graph.block import Block, Features, SparseRows
 from hgnn_dist.kernels import Kernels, operators
-
-LOG_CURVATURE_BOUND = math.log(1e4)  # K stays within 1e-4 and 1e4, whatever the optimiser does
+from hgnn_dist.nn.curvature import curvature_from, raw_curvature
+from hgnn_dist.nn.relations import RelationNames
 
 
 def glorot(*shape: int) -> Tensor:
@@ -63,6 +61,9 @@ class Layer(nn.Module):
     def curvature(self) -> Tensor | None:
         """The K of the output's space, or None if that is Euclidean."""
         return None
+
+    def add_relations(self, names: RelationNames) -> None:
+        """Create the parameters of each relation, if this kind of layer has any."""
 
     def add_root_weight(self) -> None:
         """Stack `weight` on a second matrix, for the node itself, which doubles `width`."""
@@ -122,13 +123,12 @@ class CurvedLayer(Layer):
     """A layer whose output rows are log_o of points on the hyperboloid <x,x> = -K."""
 
     def init_curvature(self, curvature: float, trained: bool) -> None:
-        raw = LOG_CURVATURE_BOUND * math.atanh(math.log(curvature) / LOG_CURVATURE_BOUND)
-        self.raw_curvature = nn.Parameter(torch.tensor(raw), trained)
+        self.raw_curvature = nn.Parameter(torch.tensor(raw_curvature(curvature)), trained)
 
     @property
     def curvature(self) -> Tensor:
         """K, as a scalar tensor. The sectional curvature is -1/K."""
-        return (LOG_CURVATURE_BOUND * (self.raw_curvature / LOG_CURVATURE_BOUND).tanh()).exp()
+        return curvature_from(self.raw_curvature)
 
 
 class ModuleLayer(Layer):

@@ -21,11 +21,11 @@ from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.hierarchy.table_start import tree_tangents
-from hgnn_dist.inputs.attributes import check_attributes, example_attributes
+from hgnn_dist.inputs.attributes import add_relations, check_attributes, example_attributes
 from hgnn_dist.inputs.node_inputs import NodeInputs, check_inputs, uses_table
 from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
 from hgnn_dist.nn.decoders import NodeModel
-from hgnn_dist.nn.encoder import Encoder, EncoderConfig
+from hgnn_dist.nn.encoder import Encoder, EncoderConfig, RelationalConfig
 from hgnn_dist.nn.plugin_check import check_encoder
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
@@ -80,6 +80,7 @@ class NodeTask(Task):
             )
         column_rms = NodeInputs(config, context.graph, table).column_rms
         encoder = registry.model_class(config.name)(config, column_rms, self.embedding_dim(context))
+        add_relations(encoder, context.info, context.graph.store)
         model = self.add_decoder(context, encoder)
         model.table = table
         if context.config.train.freeze_encoder:
@@ -111,10 +112,10 @@ class NodeTask(Task):
     def unused_keys(self, config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
         yield from super().unused_keys(config)
         if config.data.directed is True and not needs_attributes(config):
-            yield (
-                ("data.directed",),
-                f"with model.name={config.model.name}, which ignores direction",
-            )
+            cause = f"with model.name={config.model.name}, which ignores direction"
+            if isinstance(config.model, RelationalConfig):
+                cause = "without model.edge_attributes=true"
+            yield ("data.directed",), cause
         holds_out_edges = self.message_edges == "train" or config.train.pretrain_epochs
         if config.data.split_by == "time" and not holds_out_edges:
             yield ("data.split_by",), f"as time with task={config.task}, which holds out no edges"
@@ -122,7 +123,7 @@ class NodeTask(Task):
     def resolve_config(self, config: Config, store: Store) -> Config:
         check_inputs(config, store)
         if needs_attributes(config):
-            check_attributes(store, config.data.path)
+            check_attributes(config.model, store, config.data.path)
         _check_plugin(config, store)
         return self.auto_defaults(config, store)
 
@@ -222,7 +223,7 @@ class NodePredictor(Predictor):
                 f"trained on {info.num_features:,}."
             )
         if needs_attributes(config):
-            check_attributes(store, name, info)
+            check_attributes(config.model, store, name, info)
             _check_plugin(config, store)  # another graph may lack an attribute that it reads
 
     @classmethod

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from hgnn_dist.geometry import ball, hyperboloid
+from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.kernels import reference
 from hgnn_dist.kernels.moments import AdamState
@@ -30,7 +31,7 @@ def moved(value, device, dtype):
 def evaluate(operator, inputs, device, dtype):
     """Adam's new state, or else the output and its gradients."""
     inputs = [moved(value, device, dtype) for value in inputs]
-    points = inputs[0] if isinstance(inputs[0], ball.Points) else ()
+    parts = [x for it in inputs for x in (it if isinstance(it, ball.Points | Isometries) else [it])]
     if device == "cuda":
         torch.cuda.set_sync_debug_mode("error")
     try:
@@ -38,8 +39,9 @@ def evaluate(operator, inputs, device, dtype):
             operator(*inputs)
             results = inputs[0]
         else:
-            leaves = [x.requires_grad_() for x in (*points, *inputs) if torch.is_tensor(x)]
+            leaves = [x.requires_grad_() for x in parts if torch.is_tensor(x) and x.dtype == dtype]
             out = operator(*inputs)
+            out = out if torch.is_tensor(out) else torch.cat([*out[0], out[1]], dim=1)
             probe = torch.arange(out.numel(), dtype=dtype, device=device).sin()
             # Transposed, since autograd hands over gradients with any strides.
             grads = torch.autograd.grad(out, leaves, probe.view(out.shape[::-1]).T)
@@ -149,6 +151,35 @@ def test_long_vectors_are_shortened(ours):
     inputs[4] = as_block([[]] * 20)
     out, *_ = compare(ours, "convolve", inputs, 1e-4)
     assert torch.allclose(out.norm(dim=1), torch.tensor(ball.MAX_RADIUS).double())
+
+
+def test_a_bias_on_each_edge(ours):
+    inputs = layer()
+    edge_bias = 3 * torch.randn(len(inputs[4].indices))
+    edge_bias[:3] = -torch.inf  # both edges of one node, and one of the next
+    compare(ours, "convolve", [*inputs, edge_bias], 2e-5)
+    lifted = ball.exp_origin(inputs[0]), torch.randn(60, 2)
+    compare(ours, "aggregate", [*lifted, inputs[4], edge_bias], 2e-5)
+
+
+def relations(width, count=140):
+    rows = layer("zeros", width)[0]
+    rows[1] *= 100  # so that it is shortened
+    angles, shifts = torch.randn(3, width // 2), torch.randn(3, width) / width**0.5
+    isometries = Isometries(angles, shifts, torch.tensor([0.3, 1.0, 40.0]))
+    indices = torch.randint(60, (count,)), torch.randint(3, (count,))
+    return [rows, isometries, torch.randn(2, width), torch.tensor(1.7), *indices]
+
+
+@pytest.mark.parametrize("width", [2, 5, 67])
+def test_relations_follow_the_reference(ours, width):
+    compare(ours, "relate", relations(width), 1e-4)
+
+
+def test_an_invalid_source_or_relation_gives_nan(ours):
+    indices = torch.tensor([60, 5, -1, 5, 5]), torch.tensor([0, 2, 0, 3, -1])
+    out, *_ = ours("relate", *relations(5)[:4], *indices)
+    assert out.isnan().all(1).tolist() == [True, False, True, True, True]
 
 
 def test_aggregation_alone_with_logits_whose_exponentials_overflow(ours):

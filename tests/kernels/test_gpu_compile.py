@@ -10,10 +10,12 @@ from tests.kernels.triton_interpreter import new_process
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 LAYER = [
     f"{part}.{way}"
-    for part in ("lift", "edges", "finalize", "distance")
+    for part in ("lift", "edges", "finalize", "distance", "relation")
     for way in ("forward", "backward")
 ]
 OTHERS = ["edges.prepare", "adam._move_points", "adam._move_euclidean", "adam._count_step"]
+# One each way, and one with and one without a bias on the edges.
+TWICE = ["sparse._multiply", "edges.prepare", "edges.backward"]
 
 
 def compile_all(*args):
@@ -35,5 +37,5 @@ def test_each_kernel_compiles_once_for_all_sizes_and_hardly_spills(process, arch
     uses = [(32, 0), (1, 1), (7, 3)]
     built = process.submit(compile_all, architecture, width, uses).result()
     counts = {name: len(binaries) for name, binaries in built.items()}
-    assert counts == dict.fromkeys(LAYER + OTHERS, 1) | {"sparse._multiply": 2}  # one each way
+    assert counts == dict.fromkeys(LAYER + OTHERS, 1) | dict.fromkeys(TWICE, 2)
     assert max(stack for binaries in built.values() for _, stack in binaries) <= 32

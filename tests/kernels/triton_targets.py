@@ -8,6 +8,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
+from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.kernels.gpu import operators
 from hgnn_dist.kernels.moments import AdamState
@@ -39,6 +40,10 @@ def use_every_operator(width, count, offset):
     weight = torch.zeros(width, count, requires_grad=True)
     rows = operators.project(SparseRows(block.indptr, block.indices, cut(count)), weight)
     rows = operators.convolve(rows, cut(width), cut(2, width), cut(), block)
+    isometries = Isometries(cut(count, width // 2), cut(count, width), cut(count))
+    indices = block.indices, block.indices
+    lifted = operators.relate(rows, isometries, cut(2, width), cut(), *indices)
+    rows = operators.aggregate(*lifted, block, torch.zeros(count, requires_grad=True))
     operators.squared_distance(rows, rows, cut()).sum().backward()
     points = AdamState(*(torch.zeros(count, columns) for columns in (width, width, 1, 1)))
     operators.move_points(points, block.indices, torch.zeros(count, width), 1, cut())

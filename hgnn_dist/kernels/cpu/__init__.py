@@ -14,8 +14,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hgnn_dist.geometry.ball import Points
+from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
-from hgnn_dist.kernels.cpu import adam, aggregation, buffers, distance, lift, projection
+from hgnn_dist.kernels.cpu import adam, aggregation, buffers, distance, lift, projection, relation
 from hgnn_dist.kernels.cpu.buffers import Arrays, aligned, arrays, padded, sync_threads, trimmed
 from hgnn_dist.kernels.cpu.maps import CHUNK
 from hgnn_dist.kernels.moments import AdamState
@@ -27,13 +28,33 @@ def project(rows: SparseRows, weight: Tensor) -> Tensor:
 
 
 def convolve(
-    rows: Tensor, bias: Tensor, attention: Tensor, curvature: Tensor, block: Block
+    rows: Tensor,
+    bias: Tensor,
+    attention: Tensor,
+    curvature: Tensor,
+    block: Block,
+    edge_bias: Tensor | None = None,
 ) -> Tensor:
-    return _Convolve.apply(rows, bias, attention, curvature, block)
+    return _Convolve.apply(rows, bias, attention, curvature, edge_bias, block)
 
 
-def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
-    return _Aggregate.apply(*points, scores, block)
+def relate(
+    rows: Tensor,
+    isometries: Isometries,
+    attention: Tensor,
+    curvature: Tensor,
+    sources: Tensor,
+    relations: Tensor,
+) -> tuple[Points, Tensor]:
+    tables = isometries.tables(curvature)
+    coords, gap, scores = relation.Relate.apply(rows, attention, *tables, sources, relations)
+    return Points(coords, gap), scores
+
+
+def aggregate(
+    points: Points, scores: Tensor, block: Block, edge_bias: Tensor | None = None
+) -> Tensor:
+    return _Aggregate.apply(*points, scores, edge_bias, block)
 
 
 def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
@@ -52,24 +73,29 @@ def move_euclidean(
     adam.move_euclidean(arrays(*state), arrays(grads, decay, eps), float(lr), scale.item())
 
 
-def _aggregate_forward(points: Arrays, block: Block, sqrt_k: float) -> tuple[Array, tuple]:
+def _aggregate_forward(
+    points: Arrays, block: Block, sqrt_k: float, edge_bias: Tensor | None = None
+) -> tuple[Array, tuple]:
     """Aggregate (coords, gap, scores). Return the result times `sqrt_k`, and state for backward."""
     coords, count = points[0], block.num_dst
     indptr, indices = arrays(block.indptr, block.indices)
     buffers.check_block(indptr, indices, len(coords))
     inputs = *points, indptr, indices, buffers.edge_destinations(indptr)
+    if edge_bias is not None and edge_bias.shape != indices.shape:
+        raise ValueError(f"edge_bias does not fit the block's {len(indices)} edges")
+    biases = np.empty(0, coords.dtype) if edge_bias is None else arrays(edge_bias)[0]
     means, out = (aligned(coords, count) for _ in range(2))
     nodes = np.empty((count, aggregation.NODE_COLUMNS))
     saved = means, nodes, np.empty((len(indices), aggregation.EDGE_COLUMNS))
-    aggregation.forward(inputs, sqrt_k, saved, out)
-    return out, (inputs, sqrt_k, saved)
+    aggregation.forward(inputs, biases, sqrt_k, saved, out)
+    return out, (inputs, biases, sqrt_k, saved)
 
 
 def _aggregate_backward(state: tuple, grad_out: Tensor) -> tuple[Arrays, float]:
-    """Return the gradients of (coords, gap, scores), and the gradient of log(sqrt_k)."""
-    inputs, sqrt_k, saved = state
+    """Return the gradients of (coords, gap, scores, edge_bias), and that of log(sqrt_k)."""
+    inputs, edge_bias, sqrt_k, saved = state
     means, _, edges = saved
-    grads = aligned(means, len(inputs[0])), np.empty_like(inputs[1]), np.empty_like(inputs[2])
+    grads = aligned(means, len(inputs[0])), *map(np.empty_like, (*inputs[1:3], edge_bias))
     edge_grads = np.empty((len(edges), aggregation.GRAD_COLUMNS), means.dtype)
     scratch = aligned(means, len(means)), edge_grads
     grad_log_sqrt_k = np.empty(-(-len(means) // CHUNK))
@@ -104,9 +130,8 @@ class _Convolve(torch.autograd.Function):
     """`reference.convolve`, from [S, D] to [N, D]: the loops of `lift`, then `aggregation`."""
 
     @staticmethod
-    def forward(
-        ctx: Any, rows: Tensor, bias: Tensor, attention: Tensor, curvature: Tensor, block: Block
-    ) -> Tensor:
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        rows, bias, attention, curvature, edge_bias, block = arguments
         sync_threads()
         sqrt_k, matrix, count = math.sqrt(curvature.item()), padded(rows), len(rows)
         inputs = matrix, *lift.prepare(padded(bias), padded(attention), sqrt_k), sqrt_k
@@ -114,7 +139,7 @@ class _Convolve(torch.autograd.Function):
         scalars = (np.empty((count, columns), matrix.dtype) for columns in (1, 2))
         points = aligned(matrix, count), *scalars
         lift.forward(inputs, saved, points)
-        out, aggregated = _aggregate_forward(points, block, sqrt_k)
+        out, aggregated = _aggregate_forward(points, block, sqrt_k, edge_bias)
         ctx.save_for_backward(rows)  # so that torch detects an in-place change before backward
         ctx.state = inputs, saved, aggregated
         return trimmed(out, rows.shape[1])
@@ -128,28 +153,33 @@ class _Convolve(torch.autograd.Function):
         grads, grad_log_sqrt_k = _aggregate_backward(aggregated, grad_out)
         row_sums = np.empty((3 * chunks, matrix.shape[1]), matrix.dtype)
         sums = row_sums, np.empty((chunks, lift.SUM_COLUMNS))
-        lift.backward(inputs, saved, grads, sums)
+        lift.backward(inputs, saved, grads[:3], sums)
         grad_shared, from_lift = lift.finish(shared, gap, sqrt_k, sums)
         grad_curvature = np.array((grad_log_sqrt_k + from_lift) / (2 * sqrt_k**2), matrix.dtype)
         grad_bias, grad_attention = trimmed(grad_shared[0], width), trimmed(grad_shared[1:], width)
-        grad_rows = trimmed(grads[0], width)
-        return grad_rows, grad_bias, grad_attention, torch.from_numpy(grad_curvature), None
+        grad_parameters = grad_bias, grad_attention, torch.from_numpy(grad_curvature)
+        grad_edge_bias = torch.from_numpy(grads[3]) if ctx.needs_input_grad[4] else None
+        return trimmed(grads[0], width), *grad_parameters, grad_edge_bias, None
 
 
 class _Aggregate(torch.autograd.Function):
     """`reference.aggregate`, from coords [S, D], gap [S, 1] and scores [S, 2] to [N, D]."""
 
     @staticmethod
-    def forward(ctx: Any, coords: Tensor, gap: Tensor, scores: Tensor, block: Block) -> Tensor:
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        coords, gap, scores, edge_bias, block = arguments
         sync_threads()
-        out, ctx.state = _aggregate_forward((padded(coords), *arrays(gap, scores)), block, 1.0)
+        points = padded(coords), *arrays(gap, scores)
+        out, ctx.state = _aggregate_forward(points, block, 1.0, edge_bias)
         return trimmed(out, coords.shape[1])
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
         (grad_coords, *others), _ = _aggregate_backward(ctx.state, grad_out)
-        return trimmed(grad_coords, grad_out.shape[1]), *map(torch.from_numpy, others), None
+        grad_gap, grad_scores, grad_edge_bias = map(torch.from_numpy, others)
+        grads = trimmed(grad_coords, grad_out.shape[1]), grad_gap, grad_scores
+        return *grads, grad_edge_bias if ctx.needs_input_grad[3] else None, None
 
 
 class _Distance(torch.autograd.Function):

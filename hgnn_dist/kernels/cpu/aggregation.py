@@ -7,9 +7,10 @@ i is a destination and j a source. `maps` explains a, b, `square` and `factor`. 
 these tuples of arrays:
 
     inputs: coords [S, D], gap [S, 1], scores [S, 2], indptr [N + 1], indices [E], edge_dst [E].
+    edge_bias: [E], or empty if there is none.
     saved: means [N, D], nodes [N, NODE_COLUMNS], edges [E, EDGE_COLUMNS]. Filled by `forward`.
     scratch: grad_means [N, D], edge_grads [E, GRAD_COLUMNS]. Used only within `backward`.
-    results: The gradients of coords, gap and scores, and each chunk's gradient of log(sqrt_k).
+    results: The gradients of coords, gap, scores and edge_bias, and each chunk's of log(sqrt_k).
 """
 
 import math
@@ -47,10 +48,10 @@ LOOKAHEAD = 8  # how many edges ahead a source row is prefetched
 
 
 @threaded
-def forward(inputs: Arrays, sqrt_k: float, saved: Arrays, out: Array) -> None:
+def forward(inputs: Arrays, edge_bias: Array, sqrt_k: float, saved: Arrays, out: Array) -> None:
     """Fill `out`, [N, D], and `saved`, with chunks of destinations in parallel."""
     for chunk in numba.prange(num_chunks(len(out))):
-        _forward(numba.int64(chunk), inputs, sqrt_k, saved, out)
+        _forward(numba.int64(chunk), inputs, edge_bias, sqrt_k, saved, out)
 
 
 @threaded
@@ -95,7 +96,9 @@ def _prefetch_source(coords: Array, gap: Array, scores: Array, indices: Array, e
 
 
 @compiled
-def _forward(chunk: int, inputs: Arrays, sqrt_k: float, saved: Arrays, out: Array) -> None:
+def _forward(
+    chunk: int, inputs: Arrays, edge_bias: Array, sqrt_k: float, saved: Arrays, out: Array
+) -> None:
     coords, gap, scores, indptr, indices, edge_dst = inputs
     means, nodes, edges = saved
     start, stop = chunk_rows(chunk, len(out))
@@ -106,12 +109,13 @@ def _forward(chunk: int, inputs: Arrays, sqrt_k: float, saved: Arrays, out: Arra
         _prefetch_source(coords, gap, scores, indices, edge)
         i, j = edge_dst[edge], indices[edge]
         edges[edge, SQUARE] = square_of_sum(-1.0, coords, i, coords, j)
-        nodes[i, MAX_LOGIT] = max(nodes[i, MAX_LOGIT], _logit(scores, i, j))
+        logit = _logit(scores, i, j) + edge_bias[edge] if len(edge_bias) else _logit(scores, i, j)
+        edges[edge, WEIGHT], nodes[i, MAX_LOGIT] = logit, max(nodes[i, MAX_LOGIT], logit)
     for i in range(start, stop):  # the self-loop counts in the softmax, but log_{h_i} h_i is 0
         nodes[i, WEIGHT] = math.exp(_logit(scores, i, i) - nodes[i, MAX_LOGIT])
     for edge in range(indptr[start], indptr[stop]):
-        i, j = edge_dst[edge], indices[edge]
-        edges[edge, WEIGHT] = math.exp(_logit(scores, i, j) - nodes[i, MAX_LOGIT])
+        i = edge_dst[edge]
+        edges[edge, WEIGHT] = math.exp(edges[edge, WEIGHT] - nodes[i, MAX_LOGIT])
         nodes[i, WEIGHT] += edges[edge, WEIGHT]
     for edge in range(indptr[start], indptr[stop]):
         i, j = edge_dst[edge], indices[edge]
@@ -155,7 +159,7 @@ def _backward_output(
 ) -> None:
     """Backpropagate through out_i = sqrt_k log0_mobius_add(h_i, exp_o(mean_i)), for one chunk."""
     coords, gap, means, nodes = inputs[0], inputs[1], saved[0], saved[1]
-    grad_coords, grad_gap, _, grad_log_sqrt_k = results
+    grad_coords, grad_gap, _, _, grad_log_sqrt_k = results
     grad_log_sqrt_k[chunk] = 0
     for i in range(*chunk_rows(chunk, len(grad_out))):
         gap_a, scale = float(gap[i, 0]), nodes[i, SCALE]
@@ -191,7 +195,7 @@ def _backward_edges(
     """Backpropagate through mean_i and the softmax to a chunk's destinations; fill `edge_grads`."""
     coords, gap, scores, indptr, indices, edge_dst = inputs
     (means, _, edges), (grad_means, edge_grads) = saved, scratch
-    grad_coords, grad_gap, grad_scores, _ = results
+    grad_coords, grad_gap, grad_scores, grad_edge_bias, _ = results
     start, stop = chunk_rows(chunk, len(means))
     dots, sums = np.empty((stop - start, 2)), np.zeros((stop - start, 4))
     for i in range(start, stop):
@@ -211,6 +215,8 @@ def _backward_edges(
             square, gap_a, float(gap[j, 0]), factor, dot_sum, dot_a
         )
         grad_logit = weight * (factor * (gap_a * dot_sum + square * dot_a) - dots[local, 1])
+        if len(grad_edge_bias):
+            grad_edge_bias[edge] = grad_logit
         edge_grads[edge, COEF_MEAN] = weight * factor * gap_a
         edge_grads[edge, COEF_DIFF] = 2 * weight * grad_square
         edge_grads[edge, GRAD_GAP] = weight * grad_src_gap
@@ -241,7 +247,7 @@ def _backward_sources(
 ) -> None:
     """Add each edge's gradients to its source, for the range of sources that this thread owns."""
     coords, indices, edge_dst = inputs[0], inputs[4], inputs[5]
-    (grad_means, edge_grads), (grad_coords, grad_gap, grad_scores, _) = scratch, results
+    (grad_means, edge_grads), (grad_coords, grad_gap, grad_scores, _, _) = scratch, results
     start, stop = thread_rows(thread, threads, len(coords))
     for j in range(max(start, len(grad_means)), stop):
         clear(grad_coords, j)

@@ -74,6 +74,17 @@ def zeros(typing: Any, matrix: Any) -> Any:
 
 
 @intrinsic
+def swap_pairs(typing: Any, value: Any) -> Any:
+    """Return the vector with entries 0 and 1 exchanged, 2 and 3, and so on."""
+
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = _shuffle_mask([lane ^ 1 for lane in range(LANES)])
+        return builder.shuffle_vector(arguments[0], arguments[0], mask)
+
+    return value(value), codegen
+
+
+@intrinsic
 def total(typing: Any, value: Any) -> Any:
     """Return the sum of the vector's entries, as a float64."""
 

@@ -7,6 +7,7 @@
     ends: [E, 2] int32, the destination and the source of each edge.
     rel_logits: [E], each edge's logit minus that of its destination's self-loop.
     sums: [N, D], as above.
+    edge_bias, grad_edge_bias: [E], or None, for which Triton compiles a kernel without them.
 """
 
 import triton
@@ -37,7 +38,7 @@ def logit(scores: tl.tensor, dst: tl.tensor, src: tl.tensor, row_ok: tl.tensor) 
 
 @triton.jit(do_not_specialize=["indptr", "indices", "count", "num_dst", "num_src"])
 def prepare(
-    scores: tl.tensor, indptr: tl.tensor, indices: tl.tensor,
+    scores: tl.tensor, indptr: tl.tensor, indices: tl.tensor, edge_bias: tl.tensor,
     ends: tl.tensor, rel_logits: tl.tensor, softmax: tl.tensor,
     count: tl.tensor, num_dst: tl.tensor, num_src: tl.tensor, SIZE: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -58,6 +59,8 @@ def prepare(
     valid &= (tl.load(indptr + dst) <= edge) & (edge < tl.load(indptr + dst + 1))
     src = tl.where(valid, src, dst)
     edge_logit, _slope = logit(scores, dst, src, row_ok)
+    if edge_bias is not None:
+        edge_logit += tl.load(edge_bias + edge, row_ok, 0.0)
     self_logit, _self_slope = logit(scores, dst, dst, row_ok)
     rel_logit = tl.where(valid, edge_logit - self_logit, float("nan"))
 
@@ -97,7 +100,7 @@ def forward(
 def backward(
     coords: tl.tensor, gap: tl.tensor, scores: tl.tensor, ends: tl.tensor, rel_logits: tl.tensor,
     softmax: tl.tensor, grad_sums: tl.tensor, grad_exp_sum: tl.tensor,
-    grad_coords: tl.tensor, grad_nodes: tl.tensor, count: tl.tensor,
+    grad_coords: tl.tensor, grad_nodes: tl.tensor, grad_edge_bias: tl.tensor, count: tl.tensor,
     WIDTH: tl.constexpr, COLUMNS: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:  # fmt: skip
     """Backpropagate from `grad_sums` and `grad_exp_sum`, adding to both endpoints of each edge."""
@@ -120,7 +123,10 @@ def backward(
     )
     grad_gaps = dot_out * gaps_slope
     _logit, slope = logit(scores, dst, src, row_ok)
-    grad_score = slope * (dot_out + weight * tl.load(grad_exp_sum + dst, row_ok, 0.0))
+    grad_logit = dot_out + weight * tl.load(grad_exp_sum + dst, row_ok, 0.0)
+    grad_score = slope * grad_logit
+    if grad_edge_bias is not None:
+        tl.store(grad_edge_bias + edge, grad_logit, row_ok)
 
     tl.atomic_add(grad_coords + src * WIDTH + column, grad_b, mask, sem="relaxed")
     tl.atomic_add(grad_nodes + src * GRAD_STRIDE + GAP, grad_gaps, row_ok, sem="relaxed")

@@ -61,8 +61,8 @@ def backward(
     grad_dst = sqrt_k * tl.load(grad_node + AS_DST, row_ok, 0.0)
     grad_src = sqrt_k * tl.load(grad_node + AS_SRC, row_ok, 0.0)
     log = factor * numer
-    _atomic_sum(grad_shared + WIDTH + column, grad_dst * log, col_ok)
-    _atomic_sum(grad_shared + 2 * WIDTH + column, grad_src * log, col_ok)
+    atomic_sum(grad_shared + WIDTH + column, grad_dst * log, col_ok)
+    atomic_sum(grad_shared + 2 * WIDTH + column, grad_src * log, col_ok)
     grad_log = grad_dst * tl.load(attention + column, col_ok, 0.0)
     grad_log += grad_src * tl.load(attention + WIDTH + column, col_ok, 0.0)
     dot_out = dot(grad_log, log)
@@ -80,7 +80,7 @@ def backward(
     radial = 2 * (scale_slope * dot(grad_a, tangent) + gap_slope * (grad_gap_a + grad_gaps))
     grad_tangent = scale * grad_a + radial * tangent
     tl.store(grad_rows + offs, grad_tangent * (1 / sqrt_k), mask)
-    _atomic_sum(
+    atomic_sum(
         grad_shared + column, 0.5 * gap_b * grad_b - (dot(grad_b, b) + grad_gaps) / time * b, col_ok
     )
 
@@ -104,5 +104,5 @@ def _to_ball(bias: tl.tensor, WIDTH: tl.constexpr, COLUMNS: tl.constexpr) -> tup
 
 
 @triton.jit
-def _atomic_sum(pointers: tl.tensor, values: tl.tensor, mask: tl.tensor) -> None:
+def atomic_sum(pointers: tl.tensor, values: tl.tensor, mask: tl.tensor) -> None:
     tl.atomic_add(pointers, tl.sum(values, 0)[None, :], mask, sem="relaxed")

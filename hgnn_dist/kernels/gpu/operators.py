@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.geometry.ball import Points
+from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.kernels import reference
-from hgnn_dist.kernels.gpu import adam, distance, layer, sparse
+from hgnn_dist.kernels.gpu import adam, distance, layer, relation, sparse
 from hgnn_dist.kernels.gpu.launch import MAX_WIDTH
 from hgnn_dist.kernels.moments import AdamState
 
@@ -27,7 +28,12 @@ def project(rows: SparseRows, weight: Tensor) -> Tensor:
 
 
 def convolve(
-    rows: Tensor, bias: Tensor, attention: Tensor, curvature: Tensor, block: Block
+    rows: Tensor,
+    bias: Tensor,
+    attention: Tensor,
+    curvature: Tensor,
+    block: Block,
+    edge_bias: Tensor | None = None,
 ) -> Tensor:
     row = rows.shape[1:]
     supported = (
@@ -35,20 +41,46 @@ def convolve(
         and _is_matrix(rows)
         and _are_indices(rows, block.indptr, block.indices)
         and _are_floats(rows, (bias, row), (attention, (2, *row)), (curvature, None))
+        and (edge_bias is None or _are_floats(rows, (edge_bias, block.indices.shape)))
     )
     operator = layer.convolve if supported else reference.convolve
-    return operator(rows, bias, attention, curvature, block)
+    return operator(rows, bias, attention, curvature, block, edge_bias)
 
 
-def aggregate(points: Points, scores: Tensor, block: Block) -> Tensor:
+def relate(
+    rows: Tensor,
+    isometries: Isometries,
+    attention: Tensor,
+    curvature: Tensor,
+    sources: Tensor,
+    relations: Tensor,
+) -> tuple[Points, Tensor]:
+    count, width = len(isometries.curvatures), rows.shape[-1]
+    shapes = (count, width // 2), (count, width), (count,)
+    supported = (
+        _may_use_atomics()
+        and _is_matrix(rows)
+        and _are_indices(rows, sources, relations)
+        and len(sources) == len(relations) < 2**31
+        and _are_floats(rows, *zip(isometries, shapes, strict=True))
+        and _are_floats(rows, (attention, (2, width)), (curvature, None))
+    )
+    operator = relation.relate if supported else reference.relate
+    return operator(rows, isometries, attention, curvature, sources, relations)
+
+
+def aggregate(
+    points: Points, scores: Tensor, block: Block, edge_bias: Tensor | None = None
+) -> Tensor:
     coords, gap = points
     supported = (
         _may_use_atomics()
         and _is_matrix(coords)
         and _are_indices(coords, block.indptr, block.indices)
         and _are_floats(coords, (gap, (len(coords), 1)), (scores, (len(coords), 2)))
+        and (edge_bias is None or _are_floats(coords, (edge_bias, block.indices.shape)))
     )
-    return (layer.aggregate if supported else reference.aggregate)(points, scores, block)
+    return (layer.aggregate if supported else reference.aggregate)(points, scores, block, edge_bias)
 
 
 def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:

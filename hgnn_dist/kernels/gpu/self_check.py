@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.geometry import ball
+from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.kernels import reference
-from hgnn_dist.kernels.gpu import adam, distance, layer, sparse
+from hgnn_dist.kernels.gpu import adam, distance, layer, relation, sparse
 from hgnn_dist.kernels.moments import AdamState
 
 WIDTH = 64  # the default of model.dim, so that most runs use exactly the binaries that were checked
@@ -46,6 +47,10 @@ def _cases() -> Iterator[tuple[Callable, list]]:
     rows[4], rows[5] = rows[1], 0
     shared = [normal(WIDTH) / 10, normal(2, WIDTH) / 2, torch.tensor(1.7)]
     yield layer.convolve, [rows, *shared, block]
+    yield layer.convolve, [rows, *shared, block, normal(len(block.indices))]
+    isometries = Isometries(normal(3, WIDTH // 2), normal(3, WIDTH) / 10, normal(3).exp())
+    relations = torch.arange(len(block.indices)) % 3
+    yield relation.relate, [rows, isometries, *shared[1:], block.indices, relations]
     yield layer.aggregate, [ball.exp_origin(rows), normal(SOURCES, 2), block]
     yield distance.squared_distance, [rows, rows.roll(3, 0), shared[2]]
     features = SparseRows(block.indptr, block.indices, normal(len(block.indices)))
@@ -73,15 +78,25 @@ def _to(value: Any, device: torch.device, dtype: torch.dtype) -> Any:
     return value
 
 
+def _joined(result: Any) -> Tensor:
+    """Return an operator's result as one tensor. Points and their scores are put side by side."""
+    return result if isinstance(result, Tensor) else torch.cat([*result[0], result[1]], dim=1)
+
+
+def _differentiable(inputs: list) -> list[Tensor]:
+    """Return the tensors among an operator's arguments for which it has a gradient."""
+    groups = (it if isinstance(it, ball.Points | Isometries) else [it] for it in inputs)
+    return [x for it in groups for x in it if isinstance(x, Tensor) and x.is_floating_point()]
+
+
 def _results(operator: Callable, inputs: list) -> list[Tensor]:
     """Return Adam's state after the step or, for other operators, the output and gradients."""
     if isinstance(inputs[0], AdamState):
         operator(*inputs)
         results = list(inputs[0])
     else:
-        points = inputs[0] if isinstance(inputs[0], ball.Points) else ()
-        leaves = [x.requires_grad_() for x in (*points, *inputs) if isinstance(x, Tensor)]
-        out = operator(*inputs)
+        leaves = [x.requires_grad_() for x in _differentiable(inputs)]
+        out = _joined(operator(*inputs))
         probe = torch.arange(out.numel(), dtype=torch.float32).sin().view(out.shape)
         results = [out.detach(), *torch.autograd.grad(out, leaves, probe.to(out))]
     return [result.cpu().double() for result in results]

@@ -3,13 +3,15 @@
 from typing import Literal
 
 import torch
+from pydantic import model_validator
 from torch import Tensor, nn
 
 from hgnn_dist.geometry.manifolds import HyperboloidParameter
 from hgnn_dist.graph.block import Block, Features
 from hgnn_dist.kernels import Kernels, flat, operators
-from hgnn_dist.nn.encoder import EncoderConfig, MessagePassingEncoder
+from hgnn_dist.nn.encoder import MessagePassingEncoder, RelationalConfig
 from hgnn_dist.nn.layer import CurvedLayer, add_root, glorot
+from hgnn_dist.nn.relations import CurvedRelations, RelationNames, relative_weights
 
 
 class HGCNConv(CurvedLayer):
@@ -62,10 +64,15 @@ class HGCNConv(CurvedLayer):
             self.register_buffer("attention", torch.zeros(2, out_dim), persistent=False)
         self.bias = HyperboloidParameter(torch.zeros(out_dim))
         self.init_curvature(curvature, train_curvature)
+        self.relations: CurvedRelations | None = None
         self.root_bias = None
         if residual:
             self.add_root_weight()
             self.root_bias = nn.Parameter(torch.zeros(out_dim))
+
+    def add_relations(self, names: RelationNames) -> None:
+        trained = self.raw_curvature.requires_grad
+        self.relations = CurvedRelations(names, len(self.bias), self.curvature.item(), trained)
 
     def forward(self, x: Features, edge_index: Tensor | Block) -> Tensor:
         """Apply the layer to a whole graph.
@@ -90,14 +97,27 @@ class HGCNConv(CurvedLayer):
 
     def _average(self, transformed: Tensor, block: Block) -> Tensor:
         if self.aggregation == "local":
-            return self._convolve(transformed, block)
+            return self._convolve_edges(transformed, block)
         tangents = self._add_bias(transformed)
         scores = tangents @ self.attention.T
         return flat.attend(tangents[:, None], scores[..., None], block, self.kernels).squeeze(1)
 
-    def _convolve(self, transformed: Tensor, block: Block) -> Tensor:
-        convolve = operators(self.kernels, transformed).convolve
-        return convolve(transformed, self.bias, self.attention, self.curvature, block)
+    def _convolve_edges(self, rows: Tensor, block: Block) -> Tensor:
+        """Convolve with whatever relations the layer has, and whatever weights the block has."""
+        weights = relative_weights(block)
+        log_weights = None if weights is None else weights.log().to(rows.dtype)
+        if self.relations is None:
+            return self._convolve(rows, block, log_weights)
+        sources, relations, edges, biases = self.relations.messages(block, len(rows))
+        fused, curvature = operators(self.kernels, rows), self.curvature
+        isometries = self.relations.isometries(self.bias, curvature)
+        lifted = fused.relate(rows, isometries, self.attention, curvature, sources, relations)
+        edge_bias = biases if log_weights is None else biases + log_weights
+        return fused.aggregate(*lifted, edges, edge_bias) * curvature.sqrt()
+
+    def _convolve(self, rows: Tensor, block: Block, edge_bias: Tensor | None = None) -> Tensor:
+        convolve = operators(self.kernels, rows).convolve
+        return convolve(rows, self.bias, self.attention, self.curvature, block, edge_bias)
 
     def _add_bias(self, transformed: Tensor) -> Tensor:
         """Return log_o h, which is the output for a node that has no neighbours."""
@@ -106,13 +126,19 @@ class HGCNConv(CurvedLayer):
 
 
 class HGCN(MessagePassingEncoder):
-    class Config(EncoderConfig):
+    class Config(RelationalConfig):
         hyperbolic = True
         train_curvature: bool = True
         attention: bool = True
         aggregation: Literal["local", "origin"] = "local"
         skip: bool = False
         residual: bool = False
+
+        @model_validator(mode="after")
+        def _attributes_are_local(self) -> "HGCN.Config":
+            if self.edge_attributes and self.aggregation != "local":
+                raise ValueError("model.edge_attributes=true needs model.aggregation=local")
+            return self
 
     def build_layer(self, config: Config, in_dim: int) -> HGCNConv:
         return HGCNConv(

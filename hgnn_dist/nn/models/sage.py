@@ -5,8 +5,9 @@ from torch import Tensor, nn
 
 from hgnn_dist.graph.block import Block
 from hgnn_dist.kernels import flat
-from hgnn_dist.nn.encoder import EncoderConfig, MessagePassingEncoder
+from hgnn_dist.nn.encoder import MessagePassingEncoder, RelationalConfig
 from hgnn_dist.nn.layer import FlatLayer, add_root
+from hgnn_dist.nn.relations import FlatRelations, RelationNames, relative_weights
 
 
 class SAGEConv(FlatLayer):
@@ -20,9 +21,15 @@ class SAGEConv(FlatLayer):
         super().__init__(in_dim, config.dim, config.kernels, config.bfloat16, config.skip)
         self.add_root_weight()
         self.root_bias = nn.Parameter(torch.zeros(config.dim)) if config.residual else None
+        self.relations: FlatRelations | None = None
+
+    def add_relations(self, names: RelationNames) -> None:
+        self.relations = FlatRelations(names, len(self.bias))
 
     def aggregate(self, h: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
         messages, roots = h.chunk(2, dim=1)
+        if self.relations or block.edge_weight is not None:
+            messages, block = self._by_edge(messages, block)
         loops = int(self.root_bias is not None)
         dst_norm = 1 / (block.indptr.diff() + loops).clamp_min(1).to(h.dtype)
         self_weight, src_norm = loops * dst_norm, dst_norm.new_ones(len(messages))
@@ -31,9 +38,19 @@ class SAGEConv(FlatLayer):
             return mean + roots[: block.num_dst] + self.bias
         return add_root(mean + self.bias, roots, self.root_bias, block)
 
+    def _by_edge(self, rows: Tensor, block: Block) -> tuple[Tensor, Block]:
+        """Return the destinations' rows followed by each edge's message, and a block over them."""
+        sent = (
+            self.relations(rows, block) if self.relations else rows.index_select(0, block.indices)
+        )
+        if (weights := relative_weights(block)) is not None:
+            sent = sent * weights[:, None]
+        indices = block.num_dst + torch.arange(len(sent), device=sent.device)
+        return torch.cat([rows[: block.num_dst], sent]), Block(block.indptr, indices)
+
 
 class SAGE(MessagePassingEncoder):
-    class Config(EncoderConfig):
+    class Config(RelationalConfig):
         skip: bool = False
         residual: bool = False
 
