@@ -16,6 +16,7 @@ SECTIONS = (
     "standard",
     "grid",
     "aggregation",
+    "typed",
     "workers",
     "start",
     "reading",

@@ -4,19 +4,32 @@ Shapes: S is the number of a block's source nodes, and T of its destinations, wh
 T sources.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
 
 from hgnn_dist.graph.block import Block, Features, SparseRows
 from hgnn_dist.kernels import Kernels, operators
-
-LOG_CURVATURE_BOUND = math.log(1e4)  # K stays within 1e-4 and 1e4, whatever the optimiser does
+from hgnn_dist.nn.curvature import curvature_from, raw_curvature
+from hgnn_dist.nn.relations import RelationNames
 
 
 def glorot(*shape: int) -> Tensor:
     return nn.init.xavier_uniform_(torch.empty(shape))
+
+
+def add_root(convolved: Tensor, roots: Tensor, bias: Tensor, block: Block) -> Tensor:
+    """Return each destination's own row and a bias, plus its convolved row if it has neighbours.
+
+    A mean that includes the node itself cannot tell a lone node from one whose neighbours resemble
+    it. In a sparse graph that is much of what there is to know about a missing link.
+
+    Args:
+        convolved: [T, D] rows.
+        roots: [S, D] rows.
+        bias: [D].
+    """
+    has_neighbours = (block.indptr.diff() > 0).to(convolved.dtype)
+    return (roots[: block.num_dst] + bias).addcmul(has_neighbours[:, None], convolved)
 
 
 class Layer(nn.Module):
@@ -48,6 +61,14 @@ class Layer(nn.Module):
     def curvature(self) -> Tensor | None:
         """The K of the output's space, or None if that is Euclidean."""
         return None
+
+    def add_relations(self, names: RelationNames) -> None:
+        """Create the parameters of each relation, if this kind of layer has any."""
+
+    def add_root_weight(self) -> None:
+        """Stack `weight` on a second matrix, for the node itself, which doubles `width`."""
+        self.weight = nn.Parameter(torch.cat([self.weight.detach(), glorot(*self.weight.shape)]))
+        self.width = len(self.weight)
 
     def transform(self, x: Features, column_scale: Tensor | None = None) -> Tensor:
         """Multiply by the layer's weight.
@@ -102,13 +123,12 @@ class CurvedLayer(Layer):
     """A layer whose output rows are log_o of points on the hyperboloid <x,x> = -K."""
 
     def init_curvature(self, curvature: float, trained: bool) -> None:
-        raw = LOG_CURVATURE_BOUND * math.atanh(math.log(curvature) / LOG_CURVATURE_BOUND)
-        self.raw_curvature = nn.Parameter(torch.tensor(raw), trained)
+        self.raw_curvature = nn.Parameter(torch.tensor(raw_curvature(curvature)), trained)
 
     @property
     def curvature(self) -> Tensor:
         """K, as a scalar tensor. The sectional curvature is -1/K."""
-        return (LOG_CURVATURE_BOUND * (self.raw_curvature / LOG_CURVATURE_BOUND).tanh()).exp()
+        return curvature_from(self.raw_curvature)
 
 
 class ModuleLayer(Layer):
