@@ -54,7 +54,11 @@ class Peer:
         while self.seconds < seconds:
             started, self._epochs = time.process_time(), self._epochs + 1
             self._loop.train(
-                self._triples["train"], self._epochs, BATCH, continue_training=True, use_tqdm=False
+                self._triples["train"],
+                self._epochs,
+                BATCH,
+                continue_training=self._epochs > 1,
+                use_tqdm=False,
             )
             self.seconds += time.process_time() - started
 

@@ -10,7 +10,6 @@ model:
 train:
   link_loss: softmax
   negatives: 256
-  epochs: 30
   table_start: smooth
   table_lr: 0.17
   schedule: cosine

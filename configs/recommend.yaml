@@ -10,8 +10,6 @@ model:
 train:
   link_loss: softmax
   negatives: 1024
-  epochs: 6
-  batch_size: 16384
   table_lr: 0.2
   schedule: cosine
   metric: recall@20

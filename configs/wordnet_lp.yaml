@@ -1,14 +1,16 @@
-# Pointers between WordNet synsets. At this width HGCN does best in a nearly flat space.
+# Ranks the likeliest links of WordNet's synsets, or with data.path of any graph with features.
 task: link_prediction
 data:
   path: wordnet
 model:
   dim: 64
   skip: true
-  curvature: 300
-  fermi_dirac_r: 6
+  residual: true
+  curvature: 4
+  fermi_dirac_t: 0.3
 train:
-  epochs: 4
-  batch_size: 1024
-  lr: 0.03
+  link_loss: softmax
+  negatives: 512
+  lr: 0.02
   schedule: cosine
+  rerank: true

@@ -33,6 +33,13 @@ def suitable_tasks(report: dict[str, Any], is_hierarchy: bool) -> dict[str, str]
     return tasks
 
 
+def link_config(two_sided: bool, typed: bool, has_features: bool) -> str:
+    """Name the shipped config that ranks the links of such a graph best."""
+    if two_sided or typed:
+        return "recommend" if two_sided else "knowledge_graph"
+    return "wordnet_lp" if has_features else "links"
+
+
 def forest_edges(report: dict[str, Any]) -> int:
     return int(report["nodes"] - report["components"]["count"])
 

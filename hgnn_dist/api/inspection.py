@@ -21,6 +21,7 @@ def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str
     """
     data = settings.data_only(overrides or {}, "inspection")
 
+    from hgnn_dist.analysis.advice import link_config
     from hgnn_dist.analysis.survey import survey
     from hgnn_dist.datasets.source import is_path, is_store
 
@@ -37,5 +38,9 @@ def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str
     if not (task and is_path(source)):
         return report | {"command": None}
     keys = {"task": task, "data.path": found.data.path, **settings.flatten(overrides or {})}
-    words = shlex.join(as_words({key: value}) for key, value in keys.items())
-    return report | {"command": f"hgnn-dist train {words}"}
+    words = [as_words({key: value}) for key, value in keys.items()]
+    if task == "link_prediction":
+        words[0] = link_config(
+            bool(report["sides"]), bool(report["edge_types"]), report["features"] != 0
+        )
+    return report | {"command": f"hgnn-dist train {shlex.join(words)}"}

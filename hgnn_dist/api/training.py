@@ -108,7 +108,10 @@ def _train(
             if isinstance(error, Stopped):
                 raise KeyboardInterrupt from None
             raise
-        return {**METRICS.read_json(run.metrics), "run_dir": str(run)}
+        metrics = METRICS.read_json(run.metrics)
+        if advice := task.advice(config, store, metrics):
+            log.warning(advice)
+        return {**metrics, "run_dir": str(run)}
 
 
 def partition(

@@ -24,11 +24,7 @@ def check_attributes(
         trained_on: The training data, if the model has been trained.
     """
     manifest = store.manifest
-    if (manifest.directed or manifest.edge_classes) and not store.has(fields.ARC_NEIGHBOURS["all"]):
-        raise InputError(
-            f"{name} was partitioned by a release that gave models no edge labels or direction, "
-            "and this model reads them. Partition its source again."
-        )
+    check_has_lists(store, name)
     built_in = isinstance(config, RelationalConfig)
     if built_in:
         _check_weights(store, name)
@@ -51,6 +47,15 @@ def check_attributes(
                 f"{name} differs in its {what} from the graph that the model was trained on, "
                 f"and the model reads the {what}."
             )
+
+
+def check_has_lists(store: Store, name: str) -> None:
+    manifest = store.manifest
+    if (manifest.directed or manifest.edge_classes) and not store.has(fields.ARC_NEIGHBOURS["all"]):
+        raise InputError(
+            f"{name} was partitioned by a release that gave models no edge labels or direction, "
+            "and this model reads them. Partition its source again."
+        )
 
 
 def _check_weights(store: Store, name: str) -> None:

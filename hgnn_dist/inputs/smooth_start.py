@@ -41,8 +41,6 @@ def smooth_tangents(graph: GraphView, dim: int, seed: int) -> Tensor:
             weights = torch.ones_like(shares), shares, shares.new_ones(len(nodes))
             means.append(flat.weighted_sum(table.take(nodes), block, *weights, "auto"))
         rows = torch.cat(means)
-        centre = (
-            sum(graph.group.all_gather_object(rows.sum(0, dtype=torch.float64))) / graph.num_nodes
-        )
-        rows = normalize(rows - centre.float())
+        sums = torch.stack(graph.group.all_gather_object(rows.sum(0, dtype=torch.float64)))
+        rows = normalize(rows - sums.sum(0).float() / graph.num_nodes)
     return rows + NOISE * first

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.config import registry
-from hgnn_dist.config.schema import Config
+from hgnn_dist.config.schema import Config, TrainConfig
 from hgnn_dist.errors import Diverged, InputError
 from hgnn_dist.evaluation import inference
 from hgnn_dist.evaluation.inference import Embeddings
@@ -44,7 +44,17 @@ from hgnn_dist.tasks.task import (
     needs_attributes,
 )
 
-MIN_BATCHES, MIN_STEPS = 4, 400  # by default; they matter on small graphs
+
+class Pace(NamedTuple):
+    """The default `batch_size` and `epochs`.
+
+    On a small graph they are changed so that an epoch has `batches`, and the run has `steps`.
+    """
+
+    batch_size: int = TrainConfig().batch_size
+    epochs: int = TrainConfig().epochs
+    batches: int = 4
+    steps: int = 400
 
 
 class NodeTask(Task):
@@ -90,19 +100,14 @@ class NodeTask(Task):
         return model
 
     def initialise(self, context: Context, model: NodeModel, warn: Callable[[str], None]) -> None:
-        config, graph = context.config.model, context.graph
-        if model.table and context.config.train.table_start == "tree":
-            tangents = tree_tangents(
-                graph.store,
-                self.message_edges,
-                config.dim,
-                config.hyperbolic,
-                context.config.train.seed,
+        config, train, graph = context.config.model, context.config.train, context.graph
+        if model.table and train.table_start == "tree":
+            every = tree_tangents(
+                graph.store, self.message_edges, config.dim, config.hyperbolic, train.seed
             )
-            model.table.start_at(torch.from_numpy(tangents[graph.nodes.start : graph.nodes.stop]))
-        if model.table and context.config.train.table_start == "smooth":
-            tangents = smooth_tangents(graph, config.dim, context.config.train.seed)
-            model.table.start_at(model.first_points(tangents))
+            model.table.start_at(torch.from_numpy(every[graph.nodes.start : graph.nodes.stop]))
+        if model.table and train.table_start == "smooth":
+            model.table.start_at(model.first_points(smooth_tangents(graph, config.dim, train.seed)))
 
     def check_config(self, config: Config) -> None:
         if config.model.aggregates and len(config.fanouts) != config.model.layers:
@@ -136,14 +141,17 @@ class NodeTask(Task):
         _check_plugin(config, store)
         return self.auto_defaults(config, store)
 
+    def pace(self, config: Config) -> Pace:
+        return Pace()
+
     def auto_defaults(self, config: Config, store: Store) -> Config:
         """Fit the batch size and the epochs to a small graph, unless the user has set them."""
         train, items = config.train, max(store.count(self.objective.items), 1)
-        batch_size, epochs = train.batch_size, train.epochs
+        batch_size, epochs, pace = train.batch_size, train.epochs, self.pace(config)
         if "batch_size" not in train.model_fields_set:
-            batch_size = min(batch_size, math.ceil(items / MIN_BATCHES))
+            batch_size = min(pace.batch_size, math.ceil(items / pace.batches))
         if "epochs" not in train.model_fields_set:
-            epochs = max(epochs, math.ceil(MIN_STEPS / math.ceil(items / batch_size)))
+            epochs = max(pace.epochs, math.ceil(pace.steps / math.ceil(items / batch_size)))
         train = train.model_copy(update={"batch_size": batch_size, "epochs": epochs})
         return config.model_copy(update={"train": train})
 

@@ -332,6 +332,10 @@ class Task(ABC):
             type_names=manifest.type_names,
         )
 
+    def advice(self, config: Config, store: Store, metrics: dict[str, Any]) -> str:
+        """Return a warning about a finished run, given its metrics.json, or else ""."""
+        return ""
+
     def pretraining(self, config: Config, store: Store) -> Config | None:
         """Return the settings of a run to train first, whose model is given to `start_from`."""
         return None

@@ -1,4 +1,4 @@
-"""The shipped configs for typed and two-sided graphs, against rankings worked out by brute force."""
+"""The shipped configs for typed and two-sided graphs, against rankings by brute force."""
 
 import geoopt
 import numpy as np

@@ -195,9 +195,11 @@ class LinkEvaluator(Evaluator):
             from sklearn.linear_model import LogisticRegression
 
             kinds = eye_array(len(model.offsets), format="csr")[relations.cpu().numpy()]
-            inputs = hstack([-squares.sqrt().cpu().numpy()[:, None], kinds], "csr")
+            distances = squares.sqrt().cpu().numpy()[:, None]
+            unit = max(distances.std() / 10, 1e-6)  # so small that the penalty spares the slope
+            inputs = hstack([-distances / unit, kinds], "csr")
             fitted = LogisticRegression(solver="newton-cholesky").fit(inputs, labels)
-            model.slope.fill_(max(fitted.coef_[0, 0], 1e-3))  # the nearer stays the likelier
+            model.slope.fill_(max(fitted.coef_[0, 0], 1e-3) / unit)  # the nearer stays the likelier
             model.offsets.copy_(torch.from_numpy(fitted.coef_[0, 1:] + fitted.intercept_))
         for buffer in (model.slope, model.offsets):
             self.group.broadcast(buffer)

@@ -8,8 +8,9 @@ import pyarrow as pa
 import torch
 
 from hgnn_dist.config.schema import Config
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.rows import chunk_rows
-from hgnn_dist.inputs.attributes import check_attributes
+from hgnn_dist.inputs.attributes import check_has_lists
 from hgnn_dist.links.questions import Queries, known_partners
 from hgnn_dist.links.reranker import Reranker
 from hgnn_dist.links.scorer import Scorer
@@ -31,8 +32,14 @@ class LinkPredictor(NodePredictor):
         cls, run: RunFolder, config: Config, store: Store, info: DataInfo, name: str
     ) -> None:
         super().check_graph(run, config, store, info, name)
-        if relations_of(config, info):
-            check_attributes(store, name, info)
+        if not (relations := relations_of(config, info)):
+            return
+        check_has_lists(store, name)
+        if relations != (store.manifest.edge_classes, store.manifest.directed):
+            raise InputError(
+                f"{name} differs in its edge labels or direction from the graph of {run}, whose "
+                "decoder has weights for each relation."
+            )
 
     @classmethod
     def check_relation(

@@ -18,7 +18,7 @@ from hgnn_dist.store import fields
 from hgnn_dist.tasks.links.typed import relations_of
 from hgnn_dist.tasks.node_objective import Examples, LocalBatch, NodeBatch, NodeObjective
 
-PULL = 0.02
+PULL = 0.02  # the weight of a right answer's squared logit
 
 
 class SoftmaxObjective(NodeObjective):

@@ -7,13 +7,15 @@ is the exception: it is trained and scored on the whole graph.
 
 import logging
 from collections.abc import Iterator
+from typing import Any
 
+from hgnn_dist.analysis.advice import link_config
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
-from hgnn_dist.inputs.attributes import check_attributes
+from hgnn_dist.inputs.attributes import check_has_lists
 from hgnn_dist.links.reranker import RerankerState
 from hgnn_dist.nn.decoders import NodeModel
-from hgnn_dist.nn.encoder import Encoder
+from hgnn_dist.nn.encoder import Encoder, EncoderConfig
 from hgnn_dist.nn.link_decoders import FermiDiracDecoder, LinkModel, RelationDecoder, SoftmaxDecoder
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
@@ -23,7 +25,7 @@ from hgnn_dist.tasks.links.predictor import LinkPredictor
 from hgnn_dist.tasks.links.softmax import SoftmaxObjective
 from hgnn_dist.tasks.links.typed import relations_of
 from hgnn_dist.tasks.node_objective import NodeObjective
-from hgnn_dist.tasks.node_task import NodeTask
+from hgnn_dist.tasks.node_task import NodeTask, Pace
 from hgnn_dist.tasks.task import Context
 
 log = logging.getLogger(__name__)
@@ -38,8 +40,6 @@ LINK_KEYS = (
     "train.hard_negatives",
     "train.link_loss",
 )
-
-
 MAX_OWN_NEGATIVES = 1000
 
 
@@ -97,17 +97,43 @@ class LinkPrediction(NodeTask):
         if config.train.link_loss == "softmax":
             yield ("train.hard_negatives", "model.fermi_dirac_r"), "with train.link_loss=softmax"
 
+    def pace(self, config: Config) -> Pace:
+        model = config.model
+        assert isinstance(model, EncoderConfig)
+        if config.train.link_loss != "softmax":
+            return super().pace(config)
+        if model.table_only:  # any batch reaches most of the graph, so a large one costs no more
+            return Pace(batch_size=16_384, epochs=8, batches=20, steps=160)
+        if model.aggregates:  # a batch's edges carry no messages, so it must be a small share
+            return Pace(batch_size=2048, epochs=4, batches=10, steps=300)
+        return Pace(epochs=30)
+
     def resolve_config(self, config: Config, store: Store) -> Config:
         config = super().resolve_config(config, store)
         self.check_links(config, store, "train.batch_size")
         return config
+
+    def advice(self, config: Config, store: Store, metrics: dict[str, Any]) -> str:
+        """Say so if validation shows that training has not paid."""
+        mrrs = {name: it["mrr"] for name, it in metrics.get("baselines", {}).get("val", {}).items()}
+        mrrs.pop("before_reranking", None)
+        if not mrrs or mrrs[best := max(mrrs, key=mrrs.__getitem__)] <= metrics["val"]["mrr"]:
+            return ""
+        manifest = store.manifest
+        suited = link_config(
+            bool(manifest.sides), bool(manifest.edge_classes), manifest.num_features > 0
+        )
+        remedy = f"To rank links, train with the config {suited}, or add train.rerank=true."
+        if config.train.rerank:
+            remedy = "The re-ranker learns from validation edges, so more of them may help."
+        return f"The untrained baseline {best} beats this run's validation MRR. {remedy}"
 
     def check_links(self, config: Config, store: Store, batch_key: str) -> None:
         """Check that the graph suits link prediction. A warning on batches names `batch_key`."""
         info = self.data_info(config, store)
         self.evaluator.check(config, store, info)
         if relations_of(config, info):
-            check_attributes(store, config.data.path)
+            check_has_lists(store, config.data.path)
         manifest = store.manifest
         if manifest.reconstruct:
             return
