@@ -6,7 +6,6 @@ model:
   dim: 64
   skip: true
   residual: true
-  curvature: 4
   fermi_dirac_t: 0.3
 train:
   link_loss: softmax
