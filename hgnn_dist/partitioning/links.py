@@ -9,7 +9,7 @@ from hgnn_dist.graph.rows import Ragged, inverse
 from hgnn_dist.partitioning.attribute_lists import has_attributes, write_attribute_lists
 from hgnn_dist.partitioning.edge_splits import split_arcs, split_edges
 from hgnn_dist.partitioning.marks import Marks
-from hgnn_dist.partitioning.probes import NUM_QUERIES, draw_probes
+from hgnn_dist.partitioning.probes import draw_probes
 from hgnn_dist.partitioning.splits import Members
 from hgnn_dist.partitioning.writer import StoreWriter
 from hgnn_dist.store import fields
@@ -35,9 +35,8 @@ def write_links(
         The [A] split of each arc, or None for a plain graph, and notes for the user.
     """
     splits, renumbered = split_edges(graph, adjacency, member, data, marks), writer.renumbered
-    ranked = [_source_first(graph, pairs[:NUM_QUERIES]) for pairs in splits.edges[1:]]
-    pair_fields = *fields.EDGES.values(), *fields.NON_EDGES.values(), *fields.RANKED_EDGES.values()
-    for field, pairs in zip(pair_fields, [*splits.edges, *splits.non_edges, *ranked], strict=True):
+    pair_fields = *fields.EDGES.values(), *fields.NON_EDGES.values()
+    for field, pairs in zip(pair_fields, [*splits.edges, *splits.non_edges], strict=True):
         writer.write(field, renumbered[pairs])
     write_neighbours(writer, "train", splits.messages)
     _write_keys(writer, graph, member, splits.train_members if data.split_by == "graph" else None)
@@ -67,13 +66,6 @@ def write_arcs(
     if split is not None and has_attributes(arcs):
         kept = np.ones(len(split), bool) if codes is None else np.equal(*codes[arcs.ends].T)
         write_attribute_lists(writer, arcs, kept, split <= TRAIN)
-
-
-def _source_first(graph: Graph, pairs: np.ndarray) -> np.ndarray:
-    """Turn the [P, 2] edges of a bipartite graph so that items are ranked for users."""
-    if graph.sides is None or graph.node_types is None:
-        return pairs
-    return np.where(graph.node_types[pairs[:, :1]] == graph.sides[0], pairs, pairs[:, ::-1])
 
 
 def _write_keys(

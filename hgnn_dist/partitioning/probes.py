@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.store import fields
 
-NUM_QUERIES = 1000  # how many nodes or edges of a split are ranked against all nodes
+NUM_QUERIES = 1000  # how many nodes of a split are ranked against all nodes
 ORIGINS, PATHS_EACH = 16, 256
 
 

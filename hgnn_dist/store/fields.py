@@ -94,6 +94,5 @@ MEMBER_BOUNDS = Field("member_bounds", "store")
 TYPE_BOUNDS = Field("type_bounds", "store", optional=True)
 TRAIN_MEMBERS = Field("train_members", "store", optional=True)
 TRAIN_MEMBER_BOUNDS = Field("train_member_bounds", "store", optional=True)
-RANKED_EDGES = {split: Field(f"{split}_ranked", "store") for split in SPLITS[1:]}
 QUERIES = {split: Field(f"{split}_queries", "store", optional=True) for split in SPLITS[1:]}
 PATHS = {split: Field(f"{split}_paths", "store", optional=True) for split in SPLITS[1:]}

@@ -94,8 +94,6 @@ def test_the_latest_edges_are_held_out_and_no_later_arc_carries_messages(tmp_pat
 
     times = store.array(fields.EDGE_ATTRIBUTES["train"]["edge_time"])
     assert set(times) == set(table.time[(table.time < min(val)) & (table.src != table.dst)])
-    ranked = ids_of(store)[store.common.array(fields.RANKED_EDGES["test"])].tolist()
-    assert abs(np.corrcoef([first[frozenset(it)] for it in ranked], range(len(test)))[0, 1]) < 0.3
     assert "data.split_by=time replaces" in notes_of(store)
 
 

@@ -65,13 +65,16 @@ def test_each_user_is_offered_the_nearest_new_items(shop):
 
 def test_items_are_ranked_among_items(shop):
     store = InferenceJob(shop[0], None, None).store()
+    edges = store.array(fields.EDGES["test"])
+    user_first = np.take_along_axis(edges, store.array(fields.NODE_TYPE)[edges].argsort(), 1)
+    edges = user_first[:, ::-1] if store.manifest.sides[0] else user_first
     ranks = [
         1
         + sum(
             distance(shop[2], user, it) < distance(shop[2], user, item)
             for it in new_items(shop, user)
         )
-        for user, item in ids_of(store)[store.common.array(fields.RANKED_EDGES["test"])]
+        for user, item in ids_of(store)[edges]
     ]
     assert shop[3]["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
 
