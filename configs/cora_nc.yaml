@@ -5,12 +5,15 @@ data:
   path: cora
 model:
   dim: 16
-  dropout: 0.7
+  dropout: 0.8
+  curvature: 100
   attention: false
   classifier: none
 sampler:
   fanouts: -1
 train:
-  epochs: 200
+  epochs: 300
   batch_size: 1024
+  lr: 0.02
   weight_decay: 0.005
+  patience: 0

@@ -19,6 +19,10 @@ MODELS = {
     "HGCN": "hgcn",
 }
 SHALLOW = list(MODELS)[:4]
+RESIDUAL = {
+    f"{title}, residual": {"model.name": MODELS[title], "model.skip": True, "model.residual": True}
+    for title in ("SAGE", "HGCN")
+}
 SMALL = {"model.dim": 16, "sampler.fanouts": -1}
 
 

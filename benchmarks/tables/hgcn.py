@@ -3,7 +3,7 @@
 from report import at_least, say, table
 
 from hgnn_dist.config.arguments import as_words
-from tables.cells import INDUCTIVE, MODELS, SHALLOW, TRANSDUCTIVE, Column
+from tables.cells import INDUCTIVE, MODELS, RESIDUAL, SHALLOW, TRANSDUCTIVE, Column
 from tables.sweeps import Row, Settings, Sweeps, beside, cell, mean, settings_of
 
 # From Chami, Ying, Ré and Leskovec 2019, in the order of MODELS. Airport's is from their README.
@@ -21,6 +21,8 @@ _CALM = {"train.lr": 0.01, "model.dropout": 0.7, "train.epochs": 200, "train.pat
 _MEAN, _RANKING = {"model.attention": False}, {"train.negatives": 5, "train.link_loss": "ranking"}
 _LONGER = {"train.pretrain_epochs": 50, "train.weight_decay": 1e-4}
 _HEADLESS = {"model.classifier": "none"}
+_NOISY = {"model.dropout": 0.8, "train.lr": 0.02, "train.epochs": 300, "train.patience": 0}
+_FLAT = {"model.curvature": 100}
 FURTHER: dict[str, dict[str, Settings]] = {
     "disease_lp": {
         "Longer": {"train.epochs": 200},
@@ -35,6 +37,7 @@ FURTHER: dict[str, dict[str, Settings]] = {
         "Longer, mean weights": _CALM | _MEAN,
         "Longer, mean weights, two neighbours": _CALM | _MEAN | {"sampler.fanouts": 2},
         "Longer, mean weights, no head": _CALM | _MEAN | _HEADLESS,
+        "Nearly flat, more dropout, no head": _NOISY | _FLAT | _MEAN | _HEADLESS,
     },
 }
 BASELINE_SEEDS, SEEDS, SHIPPED_SEEDS = 3, 5, 10
@@ -135,9 +138,15 @@ def headless(sweeps: Sweeps) -> None:
 
 def inductive(sweeps: Sweeps) -> None:
     models = [title for title in MODELS if title not in SHALLOW]
-    found = [(every_model(sweeps, column, models), column.score) for column in INDUCTIVE.values()]
+    found = []
+    for column in INDUCTIVE.values():
+        residual = sweeps(column.name, column.base, RESIDUAL, BASELINE_SEEDS, column.grid)
+        found.append((every_model(sweeps, column, models) | residual, column.score))
+    models += RESIDUAL
     say("Split by graph. These are not the paper's graphs, so they do not compare with its scores.")
     table(
         ["", *INDUCTIVE],
         ([model, *(cell(rows[model], score) for rows, score in found)] for model in models),
     )
+    ours, theirs = (mean(found[0][0][f"{model}, residual"], "auc") for model in ("HGCN", "SAGE"))
+    at_least("HGCN's lead over SAGE on the forest's links", 100 * (ours - theirs), 0)

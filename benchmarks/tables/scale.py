@@ -2,7 +2,7 @@
 
 from report import at_least, table
 
-from tables.cells import MODELS, SHALLOW
+from tables.cells import MODELS, RESIDUAL, SHALLOW
 from tables.hgcn import BASELINE_SEEDS, SEEDS
 from tables.sweeps import Row, Settings, Sweeps, cell, mean, settings_of
 
@@ -54,7 +54,13 @@ def wordnet_links(sweeps: Sweeps) -> None:
     links = {"task": "link_prediction", "train.epochs": 4, "train.batch_size": 1024}
     grid = [{"train.lr": 0.01}, {"train.lr": 0.03, "model.fermi_dirac_r": 6}]
     models = CONVOLUTIONS | {"HGCN from K = 300": CONVOLUTIONS["HGCN"] | {"model.curvature": 300}}
-    _show("Link AUC", _by_dimension(sweeps, "wordnet_lp", WORDNET | links, models, grid), "auc")
+    found = _by_dimension(sweeps, "wordnet_lp", WORDNET | links, models, grid)
+    for dim, rows in zip(DIMENSIONS, found, strict=True):
+        base = WORDNET | links | {"model.dim": dim}
+        rows |= sweeps("wordnet_lp", base, RESIDUAL, BASELINE_SEEDS, grid)
+        lead = mean(rows["HGCN, residual"], "auc") - mean(rows["SAGE, residual"], "auc")
+        at_least(f"HGCN's lead over SAGE at dimension {dim}", 100 * lead, 0)
+    _show("Link AUC", found, "auc")
 
 
 def _tuned_on_ncbi(sweeps: Sweeps) -> dict[str, Row]:
