@@ -23,6 +23,7 @@ TABLES = {
     "curvature": studies.curvature,
     "dimensions": studies.dimensions,
     "distortion": studies.distortion,
+    "edge_labels": studies.edge_labels,
     "delta": studies.gain_against_delta,
     "neuromatch": matching.alone,
     "neuromatch_baselines": matching.with_baselines,

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,9 @@ from report import at_most, say, table
 
 from speed.internals import trainer_steps
 from speed.measure import Stepper, clock
-from speed.setting import Setting, config_of, has_data
+from speed.setting import Keys, Setting, config_of, has_data
 
-TYPES, ROUNDS, STEPS = 20, 3, 8
+TYPES, ROUNDS, SECONDS = 20, 3, 0.5
 LINKS = {"task": "link_prediction", "model.residual": True, "model.skip": True}
 
 
@@ -32,23 +31,32 @@ def write_graph(folder: Path, nodes: int) -> str:
 def step_seconds(model: Stepper, setting: Setting) -> float:
     """Return the mean over whole cycles of sampling: CPU time, or wall time on a GPU."""
     now = (lambda: clock(setting.device)) if setting.on_gpu else time.process_time
-    count = model.cycle * (1 if setting.quick else -(-STEPS // model.cycle))
     with closing(model.start()) as steps:
         next(steps)
-        start = now()
-        list(islice(steps, count))
+        start, count = now(), 0
+        while count == 0 or count % model.cycle or now() - start < SECONDS * (not setting.quick):
+            next(steps)
+            count += 1
         return (now() - start) / count
 
 
+def _jobs(setting: Setting) -> dict[str, Keys]:
+    def random(nodes: int) -> Keys:
+        return {"data.path": write_graph(setting.folder(), nodes), "data.directed": True}
+
+    if setting.quick:
+        return {"Random, 500 nodes": random(500)}
+    real = {
+        "WN18RR links, node table, width 32": {"data.path": "wn18rr", "model.dim": 32} | LINKS,
+        "AIDS classes, width 16": {"data.path": "AIDS", "model.inputs": "degree", "model.dim": 16},
+    }
+    jobs = {name: keys for name, keys in real.items() if has_data(keys["data.path"])}
+    return jobs | {f"Random, {nodes:,} nodes": random(nodes) for nodes in (100_000, 5000)}
+
+
 def run(setting: Setting) -> None:
-    random = {"data.path": write_graph(setting.folder(), 500 if setting.quick else 100_000)}
-    cases = {"Random, classes": random | {"data.directed": True}}
-    if not setting.quick:
-        cases["Random, links"] = cases["Random, classes"] | LINKS | {"train.batch_size": 256}
-        if has_data("wn18rr"):
-            cases["WN18RR, links, node table"] = {"data.path": "wn18rr", "model.dim": 32} | LINKS
     rows, ratios = [], {}
-    for name, keys in cases.items():
+    for name, keys in _jobs(setting).items():
         configs = (config_of(keys | {"model.edge_attributes": on}) for on in (False, True))
         models = [trainer_steps(config, setting) for config in configs]
         rounds = [[step_seconds(it, setting) for it in models] for _ in range(1 + ROUNDS)]

@@ -134,19 +134,21 @@ def headless(sweeps: Sweeps) -> None:
     ]
     found = sweeps(column.name, column.base | _CALM | _HEADLESS, rows, SHIPPED_SEEDS, grid)
     table(["", *found], [["Cora F1, no head", *(cell(row, "f1") for row in found.values())]])
+    base = column.base | _NOISY | _HEADLESS | {"train.weight_decay": 0.005}
+    (gcn,) = sweeps(column.name, base, {"GCN": rows["GCN"]}, SHIPPED_SEEDS).values()
+    say(f"GCN with the dropout, rate and epochs of cora_nc: {cell(gcn, 'f1')}.")
 
 
 def inductive(sweeps: Sweeps) -> None:
     models = [title for title in MODELS if title not in SHALLOW]
-    found = []
-    for column in INDUCTIVE.values():
-        residual = sweeps(column.name, column.base, RESIDUAL, BASELINE_SEEDS, column.grid)
-        found.append((every_model(sweeps, column, models) | residual, column.score))
-    models += RESIDUAL
+    found = [(every_model(sweeps, column, models), column.score) for column in INDUCTIVE.values()]
     say("Split by graph. These are not the paper's graphs, so they do not compare with its scores.")
     table(
         ["", *INDUCTIVE],
         ([model, *(cell(rows[model], score) for rows, score in found)] for model in models),
     )
-    ours, theirs = (mean(found[0][0][f"{model}, residual"], "auc") for model in ("HGCN", "SAGE"))
+    forest = INDUCTIVE["SIR forest AUC"]
+    rows = sweeps(forest.name, forest.base, RESIDUAL, BASELINE_SEEDS, forest.grid)
+    table(["", *rows], [["SIR forest AUC", *(cell(row, "auc") for row in rows.values())]])
+    ours, theirs = (mean(rows[f"{model}, residual"], "auc") for model in ("HGCN", "SAGE"))
     at_least("HGCN's lead over SAGE on the forest's links", 100 * (ours - theirs), 0)

@@ -23,6 +23,8 @@ CONVOLUTIONS = {
     name: {"model.name": name.lower(), "model.skip": True}
     for name in ("GCN", "GAT", "SAGE", "HGCN")
 }
+# The residual layers get one more setting each. SAGE has no curvature to start from.
+THIRD_SETTING = {"hgcn": {"model.curvature": 30}, "sage": {"model.fermi_dirac_r": 10}}
 
 
 def _by_dimension(
@@ -57,7 +59,9 @@ def wordnet_links(sweeps: Sweeps) -> None:
     found = _by_dimension(sweeps, "wordnet_lp", WORDNET | links, models, grid)
     for dim, rows in zip(DIMENSIONS, found, strict=True):
         base = WORDNET | links | {"model.dim": dim}
-        rows |= sweeps("wordnet_lp", base, RESIDUAL, BASELINE_SEEDS, grid)
+        for name, own in RESIDUAL.items():
+            third = grid[1] | THIRD_SETTING[own["model.name"]]
+            rows |= sweeps("wordnet_lp", base, {name: own}, BASELINE_SEEDS, [*grid, third])
         lead = mean(rows["HGCN, residual"], "auc") - mean(rows["SAGE, residual"], "auc")
         at_least(f"HGCN's lead over SAGE at dimension {dim}", 100 * lead, 0)
     _show("Link AUC", found, "auc")

@@ -93,6 +93,21 @@ def distortion(sweeps: Sweeps) -> None:
     )
 
 
+def edge_labels(sweeps: Sweeps) -> None:
+    """An atom's element, from degrees alone and with the kinds of its bonds."""
+    base = {"data.path": "AIDS", "model.inputs": "degree", "model.dim": 16, "model.residual": True}
+    rows = {
+        title + ", with edge labels" * on: {
+            "model.name": title.lower(),
+            "model.edge_attributes": on,
+        }
+        for title in ("SAGE", "HGCN")
+        for on in (False, True)
+    }
+    found = sweeps("aids_nc", base | {"train.epochs": 10}, rows, BASELINE_SEEDS)
+    table(["", *found], [["AIDS F1", *(cell(row, "f1") for row in found.values())]])
+
+
 def gain_against_delta(sweeps: Sweeps) -> None:
     lines = []
     for title, column in (TRANSDUCTIVE | INDUCTIVE).items():
