@@ -108,7 +108,7 @@ def forward(
         tl.store(scores + 2 * message + side, sqrt_k * dot(u, vector), row_ok)
 
 
-@triton.jit(do_not_specialize=VARYING)
+@triton.jit(do_not_specialize=[*VARYING, "grad_scores"])  # it may be a slice of `grad_nodes`
 def backward(
     rows: tl.tensor, attention: tl.tensor, vectors: tl.tensor, scalars: tl.tensor,
     sources: tl.tensor, relations: tl.tensor,
