@@ -17,7 +17,7 @@ import hgnn_dist
 
 # A flat table is moved by plain Adam, whose step has its length in every coordinate.
 FLAT_TRIPLES = {"model.name": "euclidean", "train.table_lr": 0.03}
-FLAT_RATINGS = {"model.name": "lightgcn", "train.table_lr": 0.028}
+FLAT_RATINGS = {"model.name": "lightgcn", "train.table_lr": 0.03, "model.fermi_dirac_t": 0.03}
 # By table: the config, the data, the scores, and the settings of each model.
 TABLES = {
     "wordnet": (

@@ -6,12 +6,12 @@ model:
   name: hgcf
   dim: 50
   layers: 3
-  dropout: 0.1
-  fermi_dirac_t: 0.03
+  curvature: 3
+  fermi_dirac_t: 0.017
 train:
   link_loss: softmax
   negatives: 1024
-  table_lr: 0.3
+  table_lr: 0.12
   schedule: cosine
   metric: recall@20
   rerank: true

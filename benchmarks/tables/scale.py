@@ -2,7 +2,7 @@
 
 from report import at_least, table
 
-from tables.cells import MODELS, SHALLOW
+from tables.cells import MODELS, RESIDUAL, SHALLOW
 from tables.hgcn import BASELINE_SEEDS, SEEDS
 from tables.sweeps import Row, Settings, Sweeps, cell, mean, settings_of
 
@@ -23,6 +23,8 @@ CONVOLUTIONS = {
     name: {"model.name": name.lower(), "model.skip": True}
     for name in ("GCN", "GAT", "SAGE", "HGCN")
 }
+# The residual layers get one more setting each. SAGE has no curvature to start from.
+THIRD_SETTING = {"hgcn": {"model.curvature": 30}, "sage": {"model.fermi_dirac_r": 10}}
 
 
 def _by_dimension(
@@ -54,7 +56,15 @@ def wordnet_links(sweeps: Sweeps) -> None:
     links = {"task": "link_prediction", "train.epochs": 4, "train.batch_size": 1024}
     grid = [{"train.lr": 0.01}, {"train.lr": 0.03, "model.fermi_dirac_r": 6}]
     models = CONVOLUTIONS | {"HGCN from K = 300": CONVOLUTIONS["HGCN"] | {"model.curvature": 300}}
-    _show("Link AUC", _by_dimension(sweeps, "wordnet_lp", WORDNET | links, models, grid), "auc")
+    found = _by_dimension(sweeps, "wordnet_lp", WORDNET | links, models, grid)
+    for dim, rows in zip(DIMENSIONS, found, strict=True):
+        base = WORDNET | links | {"model.dim": dim}
+        for name, own in RESIDUAL.items():
+            third = grid[1] | THIRD_SETTING[own["model.name"]]
+            rows |= sweeps("wordnet_lp", base, {name: own}, BASELINE_SEEDS, [*grid, third])
+        lead = mean(rows["HGCN, residual"], "auc") - mean(rows["SAGE, residual"], "auc")
+        at_least(f"HGCN's lead over SAGE at dimension {dim}", 100 * lead, 0)
+    _show("Link AUC", found, "auc")
 
 
 def _tuned_on_ncbi(sweeps: Sweeps) -> dict[str, Row]:

@@ -44,9 +44,6 @@ class CurvedAverage(Average, CurvedLayer):
         super().__init__(config)
         self.init_curvature(config.curvature, config.train_curvature)
 
-    def aggregate(self, h: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
-        return super().aggregate(h, block, degrees) * self.curvature.sqrt()
-
 
 class LightGCN(Encoder):
     Config = AveragingConfig
