@@ -65,25 +65,28 @@ class HierarchyPredictor(NodePredictor):
     def embeddings(self) -> Embeddings:
         return self.model.embeddings(self.context)
 
+    @cached_property
+    def placer(self) -> Placer:
+        return Placer(self.context, self.model.ranker, self.ids)
+
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
         if request.pairs:
             yield self._is_a(np.stack([self.find(ids) for ids in request.pairs], axis=1))
             return
         nodes = None if request.nodes is None else self.find(request.nodes)
-        placer = Placer(self.context, self.model.ranker, self.ids)
         if request.misplaced:
-            yield placer.misplaced(nodes, request.top)
+            yield self.placer.misplaced(nodes, request.top)
         elif request.new:
-            yield from placer.place(request.new, request.top or DEFAULT_TOP)
+            yield from self.placer.place(request.new, request.top or DEFAULT_TOP)
         else:
             assert nodes is not None
-            yield from placer.place_again(nodes, request.top or DEFAULT_TOP)
+            yield from self.placer.place_again(nodes, request.top or DEFAULT_TOP)
 
     def embed_new(self, items: NewItems) -> Tensor:
         if len(taken := np.flatnonzero(self.ids.find(items.ids) != UNKNOWN)):
             name = quote(items.ids[taken[0]].as_py())
             raise InputError(f"{name} is a node already, and has a point. Give new items new ids.")
-        parents = Placer(self.context, self.model.ranker, self.ids).best_parents(items)
+        parents = self.placer.best_parents(items)
         hierarchy = self.context.shared(stored_hierarchy).hierarchy
         return torch.from_numpy(points_under(self.model.points(), hierarchy, parents).tangents())
 
