@@ -31,9 +31,12 @@ def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str
         from hgnn_dist.store.stored_graph import graph_from_store
 
         encoder = Store(found.path).manifest.settings.get("data.text_encoder", "")
-        report = survey(graph_from_store(found.path), data.split_seed, None, encoder)
+        graph, can_direct = graph_from_store(found.path), False
+        report = survey(graph, data.split_seed, None, encoder)
     else:
-        report = survey(found.read(), data.split_seed, found, data.text_encoder)
+        graph = found.read()
+        can_direct = graph.source_arcs.oriented
+        report = survey(graph, data.split_seed, found, data.text_encoder)
     task = next(iter(report["tasks"]), None)
     if not (task and is_path(source)):
         return report | {"command": None}
@@ -43,4 +46,7 @@ def inspect(source: Any, overrides: Mapping[str, Any] | None = None) -> dict[str
         words[0] = link_config(
             bool(report["sides"]), bool(report["edge_types"]), report["features"] != 0
         )
+        is_settled = report["directed"] or can_direct or "data.directed" in keys
+        if words[0] == "knowledge_graph" and not is_settled:  # that config asks for a direction
+            words.append("data.directed=auto")
     return report | {"command": f"hgnn-dist train {shlex.join(words)}"}

@@ -70,7 +70,18 @@ def sweep(
         if not isinstance(count, int) or count < 1:
             raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
     rows = rows_of(base_of(config, overrides or {}), grid or {}, compare or {}, seeds, tuning_seeds)
+    for row in rows:
+        _check_comparable(row)
     return _sweep(rows, SweepFolder(out), seeds, tuning_seeds, parallel, progress)
+
+
+def _check_comparable(row: Row) -> None:
+    configs = [it.config for it in row.candidates if it.config.task == "link_prediction"]
+    if len(metrics := sorted({it.train.link_metric for it in configs})) > 1:
+        raise InputError(
+            f"the grid's points are validated by {' and '.join(metrics)}, which cannot be "
+            "compared. Set one train.metric for all."
+        )
 
 
 def _sweep(

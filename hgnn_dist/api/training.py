@@ -94,7 +94,7 @@ def _train(
         update={"data": _with_encoded_columns(source.with_absolute_path, store)}
     )
     with run.claim(recorded, info, task.evaluator.metric(config, info)):
-        _describe(store, config.data.path, not task.exact_graph)
+        _describe(store, config.data.path, task.notes(config, store))
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
         try:
             restarts = config.cluster.max_restarts if workers.restartable else 0
@@ -137,7 +137,7 @@ def partition(
 
     found = source_of(source, data)
     store = store_at(found, parts, absolute(out))
-    _describe(store, found.data.path)
+    _describe(store, found.data.path, store.manifest.notes + store.manifest.embedding_notes)
     counts = ("num_nodes", "num_edges", "parts", "partitioner", "cut_edges", "training_nodes")
     return {
         "store_dir": str(store.path),
@@ -173,11 +173,11 @@ def _with_encoded_columns(data: DataConfig, store: "Store") -> DataConfig:
     return data.with_columns(**{key: it for key, it in names.items() if it})
 
 
-def _describe(store: "Store", name: str, simplified: bool = True) -> None:
+def _describe(store: "Store", name: str, notes: list[str]) -> None:
     manifest = store.manifest
     log.info(
         f"{name}: {manifest.num_nodes:,} nodes, {manifest.num_edges:,} edges, {manifest.parts} "
         f"partition(s), {manifest.edge_cut:.1%} of edges cut"
     )
-    for note in manifest.notes + simplified * manifest.embedding_notes:
+    for note in notes:
         log.warning(note)

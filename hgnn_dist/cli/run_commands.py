@@ -29,7 +29,7 @@ def add_to(commands: Any) -> None:
     add("--place", metavar="FILE", help="also these new items of a hierarchy, under their parents")
 
     add = command("predict", _predict, "predict classes, links or parents")
-    add("--id", action="append", metavar="ID", help="only this ID or TYPE:ID; may be repeated")
+    add("--id", action="append", metavar="ID", help="only these IDs or TYPE:IDs; may be repeated")
     add(
         "--top",
         type=int,
@@ -63,8 +63,12 @@ def _embed(arguments: argparse.Namespace) -> None:
 
 
 def _predict(arguments: argparse.Namespace) -> None:
-    given = overrides(arguments.words)
-    options = {"nodes": arguments.id, "pairs": arguments.pairs, "top": arguments.top}
+    nodes, words = arguments.id, arguments.words
+    if nodes:  # as in `--id 1 2 3`
+        nodes += [word for word in words if "=" not in word]
+        words = [word for word in words if "=" in word]
+    given = overrides(words)
+    options = {"nodes": nodes, "pairs": arguments.pairs, "top": arguments.top}
     options |= {
         "place": arguments.place,
         "misplaced": arguments.misplaced,

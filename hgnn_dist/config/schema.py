@@ -216,6 +216,13 @@ class TrainConfig(Section):
     resume: bool = False
     checkpoint_seconds: float = Field(default=300.0, ge=0)
 
+    @property
+    def link_metric(self) -> str:
+        """The score of held-out links that picks the best epoch."""
+        if self.metric != "auto":
+            return self.metric
+        return "mrr" if self.link_loss == "softmax" else "auc"
+
 
 class ClusterConfig(Section):
     workers: Workers = 1

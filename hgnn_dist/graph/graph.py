@@ -12,6 +12,7 @@ from hgnn_dist.graph.spool import Spool
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 MISSING = -1  # the code of a node with no label, or in no split
+MERGED = "Repeated or reversed edges merged"  # the start of a note
 NODE_TEXT = "the nodes' text"  # the name of `Graph.text` among feature columns
 
 
@@ -182,6 +183,6 @@ def simple_edges(
     codes = codes[np.diff(codes, prepend=-1) > 0]  # np.unique hashes, which is many times slower
     loops = len(not_loop) - int(not_loop.sum())
     repeats = len(not_loop) - loops - len(codes)
-    left_out = {"Self-loops dropped": loops, "Repeated or reversed edges merged": repeats}
+    left_out = {"Self-loops dropped": loops, MERGED: repeats}
     notes = tuple(f"{what}: {count:,}." for what, count in left_out.items() if count)
     return np.stack(np.divmod(codes, max(num_nodes, 1)), axis=1), notes

@@ -66,7 +66,8 @@ def draw_questions(
     """Draw up to `most` queries of a split. Every worker must call this.
 
     Their order is random, and like the draw does not depend on the partitioning. A triple is asked
-    from both ends. Another edge is asked from one: the source side, or else a random end.
+    from both ends. Another edge is asked from one: the source side, or else a random end. A
+    held-out triple that repeats a training triple is not asked, just as such a pair is not.
     """
     held = _local_held_out(graph, relations, split)
     keys = np.asarray(graph.take(fields.KEYS, held[:, :2].ravel())).reshape(-1, 2)
@@ -74,6 +75,8 @@ def draw_questions(
     total = sum(graph.group.all_gather_object(len(held)))
     kept = draws / 2**63 < OVERSAMPLING * most / max(total, 1)
     rows = np.unique(graph.channel.all_gather(np.c_[draws, keys[:, 1], held][kept]), axis=0)
+    if relations is not None:
+        rows = rows[~_is_trained_on(graph, relations, rows[:, 2:])]
     starts = np.flatnonzero(np.diff(rows[:, 0], prepend=-1))
     indptr = np.r_[starts, len(rows)][: most + 1]
     queries = Queries(rows[indptr[:-1], 2], rows[indptr[:-1], 4])
@@ -95,6 +98,15 @@ def _local_held_out(graph: GraphView, relations: Relations | None, split: str) -
         return relations.both_ways(local_triples(graph, relations, SPLITS.index(split)))
     pairs = source_first(graph, graph.local(fields.EDGES[split]))
     return np.c_[pairs, np.zeros(len(pairs), np.int64)]
+
+
+def _is_trained_on(graph: GraphView, relations: Relations, triples: np.ndarray) -> np.ndarray:
+    """Mask those of [T, 3] rows of head, tail and relation that are training triples."""
+    heads, rows = np.unique(triples[:, 0], return_inverse=True)
+    tails, numbers = typed_lists(graph, relations, heads, "train")
+    known = (tails.row_ids() * relations.size + numbers) * graph.num_nodes + tails.values
+    asked = (rows * relations.size + triples[:, 2]) * graph.num_nodes + triples[:, 1]
+    return np.isin(asked, known)
 
 
 def _take(lists: Ragged, rows: np.ndarray) -> Ragged:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hgnn_dist.geometry import ball, hyperboloid
+from hgnn_dist.geometry.isometries import turn
 from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.nn.encoder import Encoder
 from hgnn_dist.nn.manifolds import HyperbolicManifold, Manifold
@@ -134,7 +135,9 @@ class RelationDecoder(SoftmaxDecoder):
 
     def move(self, heads: Tensor, relations: Tensor) -> Tensor:
         cos, sin = (it.index_select(0, relations) for it in (self.angles.cos(), self.angles.sin()))
-        turned = _rotate(heads, cos, sin)
+        half = cos.shape[1]  # a plane is coordinates i and i + half, so that its slices are dense
+        x, y, rest = heads.split([half, half, heads.shape[1] - 2 * half], dim=1)
+        turned = torch.cat([*turn(x, y, cos, sin), rest], dim=1)
         if (curvatures := self.curvatures(relations)) is None:
             return turned + self.shifts.index_select(0, relations)
         sqrt_k = curvatures.sqrt()[:, None]
@@ -154,10 +157,3 @@ class RelationDecoder(SoftmaxDecoder):
         assert self.log_scales is not None
         bounded = LOG_SCALE_BOUND * (self.log_scales / LOG_SCALE_BOUND).tanh()
         return bounded.exp().index_select(0, relations)
-
-
-def _rotate(rows: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Turn each coordinate i of [N, dim] rows towards i + dim // 2, by [N, dim // 2] angles."""
-    half = cos.shape[1]
-    x, y, rest = rows.split([half, half, rows.shape[1] - 2 * half], dim=1)
-    return torch.cat([cos * x - sin * y, sin * x + cos * y, rest], dim=1)

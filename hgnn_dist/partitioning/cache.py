@@ -10,6 +10,7 @@ from typing import Any
 
 import filelock
 
+from hgnn_dist.config.arguments import as_words
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.config.settings import flatten
 from hgnn_dist.datasets.reading import AFRESH, Reading
@@ -169,11 +170,15 @@ def _check_named(store: Store, data: DataConfig, workers: int, given: Collection
             f"cluster.workers={workers}, but the store {data.path} has only {parts} "
             f"partition(s). Partition its source with --parts {workers}."
         )
+    # The source itself may have said what a config now asks for.
+    found = {"data.directed": store.manifest.directed, "data.bipartite": bool(store.manifest.sides)}
     for key, value in _settings(data).items():
-        if (key in given or value != defaults[key]) and value != stored[key]:
+        agrees = value in (stored[key], found.get(key, stored[key]))
+        if (key in given or value != defaults[key]) and not agrees:
+            asked, made = (as_words({key: it}) for it in (value, stored[key]))
             raise InputError(
-                f"{key}={value}, but the store {data.path} was split with {stored[key]}. "
-                "Leave the key out, or give it to `hgnn-dist partition`."
+                f"{asked}, but the store {data.path} was split with {made.partition('=')[2]}. "
+                f"Set {made}, or give {asked} to `hgnn-dist partition`."
             )
     if parts % workers:
         log.warning("%d partitions do not divide evenly among %d workers.", parts, workers)

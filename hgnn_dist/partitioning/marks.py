@@ -9,6 +9,8 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.adjacency import edge_rows
 from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, Graph
 
+NOT_SCORED = "Pairs with both a training and a held-out edge, not scored"  # the start of a note
+
 
 class Marks(NamedTuple):
     """TRAIN, VAL or TEST as int8, for each of the [A] `arcs` and [E] `edges` of a graph.
@@ -46,7 +48,7 @@ def mark_edges(graph: Graph, data: DataConfig) -> tuple[Marks | None, list[str]]
     of_edges = _least(codes, rows, len(graph.edges), TEST)
     latest = -_least(-codes, rows, len(graph.edges), TRAIN)
     if shared := np.count_nonzero((of_edges == TRAIN) & (latest > TRAIN)):
-        notes.append(f"Pairs with both a training and a held-out edge, not scored: {shared:,}.")
+        notes.append(f"{NOT_SCORED}: {shared:,}.")
     return Marks(codes, of_edges), notes
 
 

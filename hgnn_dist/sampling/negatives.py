@@ -64,6 +64,12 @@ def draw_pool(graph: GraphView, count: int, one_side: bool, rng: np.random.Gener
     return np.asarray(graph.take(BY_TYPE, bounds[groups[which] + 1] + positions - ends[which]))
 
 
+def draw_partners(graph: GraphView, nodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw for each of [N] nodes one that it could be linked to, whether or not it is."""
+    order, low, high = _partners(graph, nodes, np.asarray(graph.take(KEYS, nodes)))
+    return np.asarray(graph.take(order, rng.integers(low, np.maximum(high, low + 1))))
+
+
 def _two_sided(graph: GraphView) -> bool:
     return bool(graph.store.manifest.sides) and not graph.store.manifest.reconstruct
 

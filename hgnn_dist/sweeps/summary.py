@@ -12,10 +12,17 @@ TuningTrials = Sequence[Sequence[Trial]]  # for each candidate, its trials with 
 
 
 def validation_score(trials: Sequence[Trial]) -> float | None:
-    """Return the best epoch's validation score, averaged over the seeds. None if a seed failed."""
-    results = [trial.metrics() for trial in trials]
-    scores = [max(metrics["val_history"]) if metrics else math.nan for metrics in results]
+    """Return the kept model's validation score, averaged over the seeds. None if a seed failed."""
+    scores = list(map(_validation_score, trials))
     return None if any(map(math.isnan, scores)) else statistics.fmean(scores)
+
+
+def _validation_score(trial: Trial) -> float:
+    if not (metrics := trial.metrics()):
+        return math.nan
+    if "before_reranking" in metrics.get("baselines", {}).get("val", {}):  # epochs lack it
+        return float(metrics["val"][trial.config.train.link_metric])
+    return float(max(metrics["val_history"]))
 
 
 def choose(tuning: TuningTrials) -> int | None:

@@ -168,6 +168,7 @@ class NodeClassification(NodeTask):
         yield from super().unused_keys(config)
         if not config.train.pretrain_epochs:
             yield (*LINK_KEYS, "train.pretrain_batch_size"), "without train.pretrain_epochs"
+        yield ("train.rerank",), f"with task={config.task}"
 
     def resolve_config(self, config: Config, store: Store) -> Config:
         _check_labels(config, store)

@@ -125,7 +125,8 @@ class NodeTask(Task):
 
     def unused_keys(self, config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
         yield from super().unused_keys(config)
-        if config.data.directed is True and not needs_attributes(config):
+        reads_direction = needs_attributes(config) or config.model.decoder == "relations"
+        if config.data.directed is True and not reads_direction:
             cause = f"with model.name={config.model.name}, which ignores direction"
             if isinstance(config.model, RelationalConfig):
                 cause = "without model.edge_attributes=true"

@@ -332,6 +332,10 @@ class Task(ABC):
             type_names=manifest.type_names,
         )
 
+    def notes(self, config: Config, store: Store) -> list[str]:
+        """Return what the user should know of the graph, as this run reads it."""
+        return store.manifest.notes + (not self.exact_graph) * store.manifest.embedding_notes
+
     def advice(self, config: Config, store: Store, metrics: dict[str, Any]) -> str:
         """Return a warning about a finished run, given its metrics.json, or else ""."""
         return ""

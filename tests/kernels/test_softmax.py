@@ -45,3 +45,16 @@ def test_the_loss_and_its_gradients_are_those_of_float64(kernels, hyperbolic, co
     for found, wanted in zip(ours, exact, strict=True):
         grad = torch.zeros_like(found) if found.grad is None else found.grad
         torch.testing.assert_close(grad, wanted.grad.float(), rtol=5e-3, atol=2e-3 * rate)
+
+
+@pytest.mark.parametrize("hyperbolic", [True, False])
+@pytest.mark.parametrize("spoilt", range(4))
+def test_a_nan_reaches_the_gradients_so_that_the_step_is_skipped(hyperbolic, spoilt):
+    torch.manual_seed(0)
+    given = [torch.randn(6, 5), torch.randn(37, 5), 1 + torch.rand(6), torch.ones(2)]
+    given[spoilt].view(-1)[0] = torch.nan
+    points, pool, right, rates = (it.requires_grad_() for it in given)
+    labels = Labels(torch.arange(6) % 2, torch.zeros(6, 2).long(), torch.arange(1, 38))
+    curvatures = torch.ones(2) if hyperbolic else None
+    shared_softmax(points, pool, right, labels, curvatures, rates, "auto").backward()
+    assert any(it.grad.isnan().any() for it in given)

@@ -272,3 +272,26 @@ def test_a_row_that_a_store_cannot_serve_is_refused_before_any_trial(tmp_path):
     given, rows = {"data.path": tmp_path / "store"}, {"data.split_seed": [3, 0]}
     with pytest.raises(InputError, match="was split with 3"):
         hgnn_dist.sweep(None, given, out=tmp_path / "sweep", compare=rows)
+
+
+def test_a_grid_is_not_judged_by_different_scores(tmp_path):
+    given, grid = TINY | {"task": "link_prediction"}, {"train.link_loss": ["binary", "softmax"]}
+    with pytest.raises(InputError, match=r"by auc and mrr.*train\.metric"):
+        hgnn_dist.sweep(None, given, out=tmp_path, grid=grid, progress=False)
+    with pytest.raises(NeedsRay):
+        hgnn_dist.sweep(None, given | {"train.metric": "mrr"}, out=tmp_path, grid=grid)
+
+
+def test_a_reranked_trial_is_judged_by_its_reranked_score(tmp_path):
+    given = TINY | {"task": "link_prediction", "train.metric": "mrr"}
+    (tmp_path / "sweep.json").write_text('{"format": "hgnn-dist sweep", "version": 1}')
+    trials = [trial_of(tmp_path, given | {"train.rerank": it}) for it in (False, True)]
+    for trial in trials:
+        run_trial(trial)
+    plain, reranked = (trial.metrics() for trial in trials)
+    assert plain["val_history"] == reranked["val_history"]
+    grid = {"train.rerank": [False, True]}
+    (row,) = hgnn_dist.sweep(None, given, out=tmp_path, grid=grid, seeds=1, progress=False)["rows"]
+    scores = [it["score"] for it in row["grid"]]
+    assert scores == [max(plain["val_history"]), reranked["val"]["mrr"]]
+    assert scores[0] != scores[1]

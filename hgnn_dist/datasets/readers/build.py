@@ -64,6 +64,11 @@ def graph_from_ids(
         ends = look_up_typed(edges, ids, types, data)
     else:
         fault = f"is not a node of {node_file}, whose ids are written like {quote(ids[0].as_py())}"
+        if sides := side_names(edges, data):
+            fault += (
+                f". Give it a row for each {sides[0]} and each {sides[1]}, told apart by a column "
+                "`type`, or give the edges' file alone"
+            )
         found = [edges.look_up(end, *common_type(edges.columns[end], ids), fault) for end in ENDS]
         ends = np.stack(found, axis=1)
         if has_end_types(edges):

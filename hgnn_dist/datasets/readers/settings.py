@@ -21,7 +21,7 @@ def apply_settings(graph: Graph, data: DataConfig, origin: Path | str) -> Graph:
     for key in ("directed", "bipartite"):
         if getattr(data, key) is True and not (graph.source_arcs.oriented or graph.sides):
             raise InputError(
-                f"{origin}: does not say which way its edges lead. Leave data.{key}=true out."
+                f"{origin}: does not say which way its edges lead. Set data.{key}=auto."
             )
     if data.directed != "auto":
         graph = replace(graph, arcs=graph.source_arcs._replace(directed=data.directed))

@@ -17,7 +17,7 @@ FIRST_GATE = -2.0  # a logit. A node that leans on its own point learns its trai
 
 class AveragingConfig(EncoderConfig):
     table_only = True
-    ignores: ClassVar[tuple[str, ...]] = ("model.bfloat16",)
+    ignores: ClassVar[tuple[str, ...]] = ("model.bfloat16", "model.inputs")
 
 
 class Average(Layer):

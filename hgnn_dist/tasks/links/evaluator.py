@@ -19,7 +19,7 @@ from hgnn_dist.links.scorer import Scorer
 from hgnn_dist.links.signals.evidence import Evidence
 from hgnn_dist.nn.link_decoders import LinkModel, SoftmaxDecoder
 from hgnn_dist.runs.data_info import DataInfo
-from hgnn_dist.sampling.negatives import draw_pool
+from hgnn_dist.sampling.negatives import draw_partners
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.links.typed import relations_of
@@ -43,11 +43,8 @@ class LinkEvaluator(Evaluator):
 
     @classmethod
     def metric(cls, config: Config, info: DataInfo) -> str:
-        if config.train.metric != "auto":
-            return config.train.metric
-        return (
-            "map" if info.reconstruct else "mrr" if config.train.link_loss == "softmax" else "auc"
-        )
+        by_default = config.train.metric == "auto"
+        return "map" if info.reconstruct and by_default else config.train.link_metric
 
     @classmethod
     def check(cls, config: Config, store: Store, info: DataInfo) -> None:
@@ -58,7 +55,8 @@ class LinkEvaluator(Evaluator):
             if (edges := manifest.num_edges) >= 3:
                 raise InputError(f"{name} marks too few of its edges as train, in its own split.")
             raise InputError(f"{name} has {edges} edge(s); link prediction needs at least 3.")
-        if not all(store.count(field) for field in fields.NON_EDGES.values()):
+        has_non_edges = all(store.count(field) for field in fields.NON_EDGES.values())
+        if not (has_non_edges or relations_of(config, info)):  # which draws wrong tails instead
             raise InputError(f"{name} has too few unlinked pairs of nodes for link prediction.")
 
     def validate(self) -> Evaluation:
@@ -161,7 +159,7 @@ class LinkEvaluator(Evaluator):
             return
         queries, targets, _ = self._questions(split)
         heads, relations = queries.take(targets.row_ids())
-        wrong = draw_pool(self.graph, len(heads), False, np.random.default_rng(0))
+        wrong = draw_partners(self.graph, heads, np.random.default_rng(0))
         rows = np.r_[
             np.c_[heads, targets.values, relations, np.ones_like(heads)],
             np.c_[heads, wrong, relations, np.zeros_like(heads)],

@@ -85,8 +85,10 @@ class LinkPredictor(NodePredictor):
             for nodes in self.node_chunks(None, QUERIES_PER_CHUNK):
                 if len(asked := nodes[self.graph.take(fields.NODE_TYPE, nodes) == sides[reverse]]):
                     yield asked
+        elif reverse or relations_of(self.config, self.info):  # the direction has been stated
+            yield from in_chunks(self.find(ids, sides[reverse]), QUERIES_PER_CHUNK)
         else:
-            asked = self.ids.find(ids, sides[reverse])
+            asked = self.ids.find(ids, sides[0])
             nodes = np.where(asked >= 0, asked, self.ids.find(ids))
             yield from in_chunks(self.checked(nodes, ids), QUERIES_PER_CHUNK)
 

@@ -12,11 +12,13 @@ from typing import Any
 from hgnn_dist.analysis.advice import link_config
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import MERGED
 from hgnn_dist.inputs.attributes import check_has_lists
 from hgnn_dist.links.reranker import RerankerState
 from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.nn.encoder import Encoder, EncoderConfig
 from hgnn_dist.nn.link_decoders import FermiDiracDecoder, LinkModel, RelationDecoder, SoftmaxDecoder
+from hgnn_dist.partitioning.marks import NOT_SCORED
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.links.evaluator import LinkEvaluator
@@ -41,6 +43,7 @@ LINK_KEYS = (
     "train.link_loss",
 )
 MAX_OWN_NEGATIVES = 1000
+CLEARLY_LOWER = 0.95
 
 
 def check_link_keys(config: Config) -> None:
@@ -113,17 +116,41 @@ class LinkPrediction(NodeTask):
         self.check_links(config, store, "train.batch_size")
         return config
 
+    def notes(self, config: Config, store: Store) -> list[str]:
+        notes, manifest = super().notes(config, store), store.manifest
+        if relations_of(config, self.data_info(config, store)):  # which tell a pair's edges apart
+            notes = [it for it in notes if not it.startswith((MERGED, NOT_SCORED))]
+        # Without a header, three columns of numbers are read as two ids and a weight.
+        unlabelled = not manifest.edge_classes and store.has(fields.ARC_VALUES["weights"])
+        if config.model.decoder == "relations" and unlabelled:
+            notes.append(
+                f"{config.data.path} has edge weights but no edge labels, so model.decoder="
+                "relations sees one relation. If a column holds relations, name it with "
+                "data.columns.edge_label, or without a header as in "
+                "data.columns.names=[src,label,dst]."
+            )
+        return notes
+
     def advice(self, config: Config, store: Store, metrics: dict[str, Any]) -> str:
-        """Say so if validation shows that training has not paid."""
+        """Say so if validation shows that training or re-ranking has not paid."""
         mrrs = {name: it["mrr"] for name, it in metrics.get("baselines", {}).get("val", {}).items()}
-        mrrs.pop("before_reranking", None)
-        if not mrrs or mrrs[best := max(mrrs, key=mrrs.__getitem__)] <= metrics["val"]["mrr"]:
+        if not mrrs:
+            return ""
+        own, before = metrics["val"]["mrr"], mrrs.pop("before_reranking", 0)
+        if own < CLEARLY_LOWER * before and before >= max(mrrs.values()):
+            return (
+                f"Re-ranking lowers the validation MRR from {before:.4f} to {own:.4f}. "
+                "Train with train.rerank=false."
+            )
+        if mrrs[best := max(mrrs, key=mrrs.__getitem__)] <= own:
             return ""
         manifest = store.manifest
         suited = link_config(
             bool(manifest.sides), bool(manifest.edge_classes), manifest.num_features > 0
         )
         remedy = f"To rank links, train with the config {suited}, or add train.rerank=true."
+        if manifest.by_graph and suited != "wordnet_lp":  # the others have a node table
+            remedy = "To rank links, add train.rerank=true."
         if config.train.rerank:
             remedy = "The re-ranker learns from validation edges, so more of them may help."
         return f"The untrained baseline {best} beats this run's validation MRR. {remedy}"
@@ -138,14 +165,15 @@ class LinkPrediction(NodeTask):
         if manifest.reconstruct:
             return
         training = store.count(fields.EDGES["train"])
-        if config.model.aggregates and config.train.batch_size >= training:
+        if config.model.aggregates and config.train.batch_size >= training > 1:
             log.warning(
                 f"One batch holds all {training:,} training edges. Its edges carry no messages, "
                 f"so the model will see no graph. Try {batch_key}={-(-training // 4)}."
             )
         if manifest.num_features == 0 and manifest.num_edges < manifest.num_nodes:
+            refused = config.train.rerank or config.model.decoder == "relations"
+            remedy = "train with task=hierarchy" if refused else "set data.reconstruct=true"
             log.warning(
                 f"{config.data.path} is as sparse as a tree and has no features, so nothing tells "
-                "where a held-out edge belongs. To embed the whole hierarchy, set "
-                "data.reconstruct=true."
+                f"where a held-out edge belongs. To embed the whole hierarchy, {remedy}."
             )
