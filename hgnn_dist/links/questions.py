@@ -9,10 +9,12 @@ from hgnn_dist.graph.keyed import mix
 from hgnn_dist.graph.rows import Ragged, entry_positions
 from hgnn_dist.jit import compiled
 from hgnn_dist.links.relations import Relations, local_triples, typed_lists
+from hgnn_dist.sampling.negatives import draw_partners
 from hgnn_dist.store import fields
 from hgnn_dist.store.view import GraphView
 
 OVERSAMPLING = 16  # edges gathered for each query wanted, since a query may have many
+REDRAWS = 16
 
 
 class Queries(NamedTuple):
@@ -82,6 +84,22 @@ def draw_questions(
     queries = Queries(rows[indptr[:-1], 2], rows[indptr[:-1], 4])
     targets = Ragged(indptr, rows[: indptr[-1], 3].copy())
     return Questions(queries, targets, known_partners(graph, relations, queries))
+
+
+def draw_wrong_answers(graph: GraphView, questions: Questions) -> np.ndarray:
+    """Draw for each of T targets a node that is neither its query nor known to answer it.
+
+    A query that nearly every node answers may get a right one. Every worker must call this.
+    """
+    (queries, targets, known), rng = questions, np.random.default_rng(0)
+    owners, right = targets.row_ids(), known.row_ids() * graph.num_nodes + known.values
+    heads, wrong, left = queries.nodes[owners], np.empty_like(owners), np.arange(len(owners))
+    for _ in range(REDRAWS):
+        wrong[left] = drawn = draw_partners(graph, heads[left], rng)
+        left = left[(drawn == heads[left]) | np.isin(owners[left] * graph.num_nodes + drawn, right)]
+        if not len(left):
+            break
+    return wrong
 
 
 def source_first(graph: GraphView, pairs: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from hgnn_dist.links.relations import Relations
 from hgnn_dist.store import fields
 from tests.links import graphs
 from tests.links.test_ranking_runs import shipped
+from tests.rich_graphs import ids_of
 from tests.samples import task_of, train
 
 
@@ -49,3 +50,12 @@ def test_a_wrong_tail_is_of_the_side_of_the_right_one(tmp_path):
     sides = graph.local(fields.NODE_TYPE)[rows[:, :2]]
     assert (sides[:, 0] != sides[:, 1]).all()
     assert rows[:, 3].mean() == 0.5
+
+
+def test_a_wrong_tail_makes_no_true_triple(tmp_path):
+    graph, rows = pairs_of(graphs.write(tmp_path / "clans", clans()))
+    heads, tails = ids_of(graph.store)[rows[:, :2]].astype(int).T
+    labels, reverse = np.divmod(rows[:, 2] - 2, 2)
+    is_true = np.where(reverse, tails - heads, heads - tails) % 4 == labels
+    assert (heads != tails).all()
+    assert (is_true == rows[:, 3]).all()

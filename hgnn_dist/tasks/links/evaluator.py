@@ -13,13 +13,18 @@ from hgnn_dist.evaluation import reconstruction
 from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.links.baselines import Baselines
 from hgnn_dist.links.metrics import ranking_scores
-from hgnn_dist.links.questions import Queries, Questions, draw_questions, query_hashes
+from hgnn_dist.links.questions import (
+    Queries,
+    Questions,
+    draw_questions,
+    draw_wrong_answers,
+    query_hashes,
+)
 from hgnn_dist.links.reranker import Reranker
 from hgnn_dist.links.scorer import Scorer
 from hgnn_dist.links.signals.evidence import Evidence
 from hgnn_dist.nn.link_decoders import LinkModel, SoftmaxDecoder
 from hgnn_dist.runs.data_info import DataInfo
-from hgnn_dist.sampling.negatives import draw_partners
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.links.typed import relations_of
@@ -148,7 +153,7 @@ class LinkEvaluator(Evaluator):
     def _pairs(self, split: str) -> Iterator[np.ndarray]:
         """Yield this worker's rows of head, tail, relation, and 1 for an edge or 0 for none.
 
-        With relations, each triple that is ranked is set against the same with a random tail.
+        With relations, each triple that is ranked is set against the same with a wrong tail.
         """
         if self._relations is None:
             for label, field in ((1, fields.EDGES[split]), (0, fields.NON_EDGES[split])):
@@ -157,9 +162,9 @@ class LinkEvaluator(Evaluator):
                 ):
                     yield np.c_[pairs, np.tile([0, label], (len(pairs), 1))]
             return
-        queries, targets, _ = self._questions(split)
+        queries, targets, _ = questions = self._questions(split)
         heads, relations = queries.take(targets.row_ids())
-        wrong = draw_partners(self.graph, heads, np.random.default_rng(0))
+        wrong = draw_wrong_answers(self.graph, questions)
         rows = np.r_[
             np.c_[heads, targets.values, relations, np.ones_like(heads)],
             np.c_[heads, wrong, relations, np.zeros_like(heads)],
