@@ -4,10 +4,11 @@ model:
   name: hgcf
   dim: 50
   layers: 3
-  fermi_dirac_t: 0.03
+  curvature: 3
+  fermi_dirac_t: 0.017
 train:
   link_loss: softmax
   negatives: 1024
-  table_lr: 0.2
+  table_lr: 0.12
   schedule: cosine
   rerank: true
