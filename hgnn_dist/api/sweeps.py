@@ -77,7 +77,10 @@ def sweep(
 
 def _check_comparable(row: Row) -> None:
     configs = [it.config for it in row.candidates if it.config.task == "link_prediction"]
-    if len(metrics := sorted({it.train.link_metric for it in configs})) > 1:
+    if (
+        len(metrics := sorted({it.train.link_metric for it in configs if not it.data.reconstruct}))
+        > 1
+    ):
         raise InputError(
             f"the grid's points are validated by {' and '.join(metrics)}, which cannot be "
             "compared. Set one train.metric for all."

@@ -8,8 +8,8 @@ from hgnn_dist.nn.models.hgcf import HGCF, Average, CurvedAverage
 
 
 @pytest.mark.parametrize("kernels", ["auto", "reference"])
-@pytest.mark.parametrize(("layer_class", "scale"), [(Average, 1), (CurvedAverage, 2)])
-def test_a_layer_and_its_gradients_follow_the_equation(kernels, layer_class, scale):
+@pytest.mark.parametrize("layer_class", [Average, CurvedAverage])
+def test_a_layer_and_its_gradients_follow_the_equation(kernels, layer_class):
     graph = nx.gnm_random_graph(30, 35, seed=0)
     assert nx.number_of_isolates(graph)
     edges = torch.tensor(list(graph.to_directed().edges)).T
@@ -21,7 +21,7 @@ def test_a_layer_and_its_gradients_follow_the_equation(kernels, layer_class, sca
     adjacency = nx.to_numpy_array(graph)
     adjacency += np.diag(adjacency.sum(1) == 0)
     means = torch.tensor(adjacency / adjacency.sum(1, keepdims=True)) @ exact
-    expected = scale * (logit.sigmoid() * exact + (1 - logit.sigmoid()) * means)
+    expected = logit.sigmoid() * exact + (1 - logit.sigmoid()) * means
     for out in (found, expected):
         out.sin().sum().backward()
     pairs = (found, expected), (x.grad, exact.grad), (layer.own_share.grad, logit.grad)
