@@ -9,10 +9,12 @@ from hgnn_dist.graph.keyed import mix
 from hgnn_dist.graph.rows import Ragged, entry_positions
 from hgnn_dist.jit import compiled
 from hgnn_dist.links.relations import Relations, local_triples, typed_lists
+from hgnn_dist.sampling.negatives import draw_partners
 from hgnn_dist.store import fields
 from hgnn_dist.store.view import GraphView
 
 OVERSAMPLING = 16  # edges gathered for each query wanted, since a query may have many
+REDRAWS = 16
 
 
 class Queries(NamedTuple):
@@ -66,7 +68,8 @@ def draw_questions(
     """Draw up to `most` queries of a split. Every worker must call this.
 
     Their order is random, and like the draw does not depend on the partitioning. A triple is asked
-    from both ends. Another edge is asked from one: the source side, or else a random end.
+    from both ends. Another edge is asked from one: the source side, or else a random end. A
+    held-out triple that repeats a training triple is not asked, just as such a pair is not.
     """
     held = _local_held_out(graph, relations, split)
     keys = np.asarray(graph.take(fields.KEYS, held[:, :2].ravel())).reshape(-1, 2)
@@ -74,11 +77,29 @@ def draw_questions(
     total = sum(graph.group.all_gather_object(len(held)))
     kept = draws / 2**63 < OVERSAMPLING * most / max(total, 1)
     rows = np.unique(graph.channel.all_gather(np.c_[draws, keys[:, 1], held][kept]), axis=0)
+    if relations is not None:
+        rows = rows[~_is_trained_on(graph, relations, rows[:, 2:])]
     starts = np.flatnonzero(np.diff(rows[:, 0], prepend=-1))
     indptr = np.r_[starts, len(rows)][: most + 1]
     queries = Queries(rows[indptr[:-1], 2], rows[indptr[:-1], 4])
     targets = Ragged(indptr, rows[: indptr[-1], 3].copy())
     return Questions(queries, targets, known_partners(graph, relations, queries))
+
+
+def draw_wrong_answers(graph: GraphView, questions: Questions) -> np.ndarray:
+    """Draw for each of T targets a node that is neither its query nor known to answer it.
+
+    A query that nearly every node answers may get a right one. Every worker must call this.
+    """
+    (queries, targets, known), rng = questions, np.random.default_rng(0)
+    owners, right = targets.row_ids(), known.row_ids() * graph.num_nodes + known.values
+    heads, wrong, left = queries.nodes[owners], np.empty_like(owners), np.arange(len(owners))
+    for _ in range(REDRAWS):
+        wrong[left] = drawn = draw_partners(graph, heads[left], rng)
+        left = left[(drawn == heads[left]) | np.isin(owners[left] * graph.num_nodes + drawn, right)]
+        if not len(left):
+            break
+    return wrong
 
 
 def source_first(graph: GraphView, pairs: np.ndarray) -> np.ndarray:
@@ -95,6 +116,15 @@ def _local_held_out(graph: GraphView, relations: Relations | None, split: str) -
         return relations.both_ways(local_triples(graph, relations, SPLITS.index(split)))
     pairs = source_first(graph, graph.local(fields.EDGES[split]))
     return np.c_[pairs, np.zeros(len(pairs), np.int64)]
+
+
+def _is_trained_on(graph: GraphView, relations: Relations, triples: np.ndarray) -> np.ndarray:
+    """Mask those of [T, 3] rows of head, tail and relation that are training triples."""
+    heads, rows = np.unique(triples[:, 0], return_inverse=True)
+    tails, numbers = typed_lists(graph, relations, heads, "train")
+    known = (tails.row_ids() * relations.size + numbers) * graph.num_nodes + tails.values
+    asked = (rows * relations.size + triples[:, 2]) * graph.num_nodes + triples[:, 1]
+    return np.isin(asked, known)
 
 
 def _take(lists: Ragged, rows: np.ndarray) -> Ragged:
