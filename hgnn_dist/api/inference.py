@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    run: PathLike, overrides: Mapping[str, Any] | None = None, *, graph: Any = None
+    run: PathLike,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    graph: Any = None,
+    baselines: bool = False,
 ) -> dict[str, Any]:
     """Score a run's best epoch.
 
@@ -27,16 +31,17 @@ def evaluate(
         run: The run folder.
         overrides: `data.*` and `cluster.*` keys to change, as in {"cluster.workers": 2}.
         graph: A path or a Python object to use in place of the graph that the run was trained on.
+        baselines: For a link run, add the key "baselines", as in metrics.json.
 
     Returns:
-        The scores under "val" and "test". A classifier on other data also has "all", and a
-        link run has "baselines", as in metrics.json.
+        The scores under "val" and "test". A classifier on other data also has "all".
     """
     job = InferenceJob(run, overrides, graph)
 
     from hgnn_dist.serving.questions import scores
 
-    return job.answer(scores, scoring=True)
+    found = job.answer(scores, scoring=True)
+    return {key: it for key, it in found.items() if baselines or key != "baselines"}
 
 
 def embed(

@@ -46,7 +46,8 @@ def add_to(commands: Any) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
-    scores = hgnn_dist.evaluate(arguments.run, overrides(arguments.words))
+    given = overrides(arguments.words)
+    scores = hgnn_dist.evaluate(arguments.run, given, baselines=not arguments.json)
     if not arguments.json:
         print_table(score_lines(scores))
     elif is_rank_zero():

@@ -71,6 +71,7 @@ def test_a_bad_config_names_its_cause(tmp_path, text, message):
 def test_shipped_configs_load_and_are_named_for_their_task(path):
     task = settings.build(settings.read_file(path)).task
     endings = {"nc": "node_classification", "lp": "link_prediction"}
+    endings |= dict.fromkeys(["graph", "links", "recommend"], "link_prediction")
     assert task == endings.get(path.stem.rpartition("_")[2], "subgraph_matching")
 
 

@@ -57,7 +57,8 @@ def test_a_barely_trained_model_is_lifted_to_the_baselines_and_loads_again(runs,
     assert result["test"]["mrr"] > 1.5 * others["before_reranking"]
     assert result["test"]["mrr"] > (1.2 if kind == "typed" else 0.9) * max(others.values())
     assert result["test"]["auc"] > 0.9
-    assert hgnn_dist.evaluate(folder) == {key: result[key] for key in ("val", "test", "baselines")}
+    again = hgnn_dist.evaluate(folder, baselines=True)
+    assert again == {key: result[key] for key in ("val", "test", "baselines")}
     assert f"{others['popularity']:.4f}" in score_lines(result)["baselines"]
 
 
