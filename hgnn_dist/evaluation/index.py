@@ -15,7 +15,7 @@ import torch
 
 from hgnn_dist.evaluation import index_scan
 from hgnn_dist.evaluation.index_scan import Cells, Points
-from hgnn_dist.graph.rows import Ragged, chunk_rows, entry_positions
+from hgnn_dist.graph.rows import Ragged, chunk_rows
 from hgnn_dist.kernels.cpu.lanes import LANES
 
 RECALL = 0.98  # of the furthest half of a sample's nearest nodes; the others are easier to find
@@ -41,9 +41,7 @@ class Probes(NamedTuple):
     excluded: Ragged
 
     def take(self, rows: np.ndarray) -> "Probes":
-        indptr, positions = entry_positions(self.excluded.indptr, rows)
-        excluded = Ragged(indptr, self.excluded.values[positions])
-        return Probes(self.rows[rows], self.curvature, self.own[rows], excluded)
+        return Probes(self.rows[rows], self.curvature, self.own[rows], self.excluded.take(rows))
 
 
 class CellIndex:

@@ -47,6 +47,10 @@ class Ragged(NamedTuple):
         """Return the [V] row number of each value."""
         return np.arange(len(self.indptr) - 1).repeat(np.diff(self.indptr))
 
+    def take(self, rows: np.ndarray) -> "Ragged":
+        indptr, positions = entry_positions(self.indptr, rows)
+        return Ragged(indptr, self.values[positions])
+
 
 Rows = np.ndarray | Ragged
 

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from hgnn_dist.graph.keyed import uniform_rows
-from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.kernels import flat
-from hgnn_dist.sampling.sampler import NO_BLOCK, cover_with_blocks
+from hgnn_dist.sampling.sampler import NO_BLOCK, own_blocks
 from hgnn_dist.store import fields
 from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.view import GraphView
@@ -26,16 +26,10 @@ def smooth_tangents(graph: GraphView, dim: int, seed: int) -> Tensor:
     Only the edges that carry messages are used, and the partitioning changes only the rounding.
     """
     first = normalize(torch.from_numpy(uniform_rows(graph.local(fields.KEYS), dim, seed)))
-    rows, bounds = first, graph.store.manifest.bounds
+    rows = first
     for _ in range(ROUNDS):
         table, means = RowTable([rows], dim, graph.bounds, graph.channel), [rows[:0]]
-        blocks = (
-            block
-            for index, part in graph.local_parts.items()
-            for block in cover_with_blocks(
-                Ragged(*part.rows(graph.messages)), bounds[index], chunk_rows(dim)
-            )
-        )
+        blocks = own_blocks(graph, graph.messages, chunk_rows(dim))
         for nodes, block in graph.channel.in_lockstep(blocks, NO_BLOCK):
             shares = 1 / block.indptr.diff().clamp_min(1)
             weights = torch.ones_like(shares), shares, shares.new_ones(len(nodes))

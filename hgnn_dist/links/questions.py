@@ -6,7 +6,7 @@ import numpy as np
 
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.keyed import mix
-from hgnn_dist.graph.rows import Ragged, entry_positions
+from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.jit import compiled
 from hgnn_dist.links.relations import Relations, local_triples, typed_lists
 from hgnn_dist.sampling.negatives import draw_partners
@@ -45,9 +45,7 @@ class Questions(NamedTuple):
     known: Ragged
 
     def take(self, rows: np.ndarray) -> "Questions":
-        return Questions(
-            self.queries.take(rows), _take(self.targets, rows), _take(self.known, rows)
-        )
+        return Questions(self.queries.take(rows), self.targets.take(rows), self.known.take(rows))
 
 
 def known_partners(
@@ -125,11 +123,6 @@ def _is_trained_on(graph: GraphView, relations: Relations, triples: np.ndarray) 
     known = (tails.row_ids() * relations.size + numbers) * graph.num_nodes + tails.values
     asked = (rows * relations.size + triples[:, 2]) * graph.num_nodes + triples[:, 1]
     return np.isin(asked, known)
-
-
-def _take(lists: Ragged, rows: np.ndarray) -> Ragged:
-    indptr, positions = entry_positions(lists.indptr, rows)
-    return Ragged(indptr, lists.values[positions])
 
 
 @compiled

@@ -32,7 +32,7 @@ def best_nodes(
     """
     keys, found = np.array(graph.local(fields.KEYS)), np.empty((len(queries.nodes), top), np.int64)
     for rows in scan_rows(graph, len(found)):
-        asked, _, left_out = Questions(queries, excluded, excluded).take(rows)
+        asked, left_out = queries.take(rows), excluded.take(rows)
         scores = _masked(graph, scan(asked), asked.nodes, left_out)
         found[rows] = _highest(scores.view(np.int32), keys, top)
     found = np.sort(np.concatenate(graph.group.all_gather_object(found), axis=1))[

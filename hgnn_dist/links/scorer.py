@@ -70,12 +70,9 @@ class Scorer:
         Left out are the query itself, its `excluded` list, and a bipartite graph's same side.
         It is exact, unless `expect` has chosen an index.
         """
-        found, questions = (
-            np.full((len(queries.nodes), top), -1),
-            Questions(queries, *[excluded] * 2),
-        )
+        found = np.full((len(queries.nodes), top), -1)
         for relation, rows in self._by_relation(queries):
-            own, _, left_out = questions.take(rows)
+            own, left_out = queries.take(rows), excluded.take(rows)
             if self._search is not Search.SCAN:
                 tuned = self._search is Search.TUNED
                 found[rows] = self._indexes.nearest(own.nodes, relation, left_out, top, tuned)

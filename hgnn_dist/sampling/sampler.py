@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from hgnn_dist.graph.adjacency import edge_codes, find
 from hgnn_dist.graph.block import Block
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.jit import compiled, inlined
+from hgnn_dist.store.fields import Field
 from hgnn_dist.store.view import GraphView
 
 EMPTY = np.empty(0, np.int64)
@@ -94,12 +94,7 @@ def full_neighbour_blocks(graph: GraphView, limit: int) -> Iterator[tuple[np.nda
     If blocks carry attributes, each step of the iterator is a collective call, and
     a worker that finishes early yields empty blocks until all have finished.
     """
-    blocks = chain.from_iterable(
-        cover_with_blocks(
-            Ragged(*part.rows(graph.block_lists)), graph.store.manifest.bounds[i], limit
-        )
-        for i, part in graph.local_parts.items()
-    )
+    blocks = own_blocks(graph, graph.block_lists, limit)
     if not graph.block_fields:
         yield from blocks
         return
@@ -107,6 +102,13 @@ def full_neighbour_blocks(graph: GraphView, limit: int) -> Iterator[tuple[np.nda
         dst, unused_rng = nodes[: block.num_dst], np.random.default_rng(0)
         ids = graph.neighbours(dst, -1, unused_rng, own=True, edge_ids=True).values
         yield nodes, _with_attributes(graph, block, nodes, ids)
+
+
+def own_blocks(graph: GraphView, lists: Field, limit: int) -> Iterator[tuple[np.ndarray, Block]]:
+    """Do `cover_with_blocks` for a field's lists in each of this worker's partitions."""
+    bounds = graph.store.manifest.bounds
+    for index, part in graph.local_parts.items():
+        yield from cover_with_blocks(Ragged(*part.rows(lists)), bounds[index], limit)
 
 
 def cover_with_blocks(lists: Ragged, first: int, limit: int) -> Iterator[tuple[np.ndarray, Block]]:

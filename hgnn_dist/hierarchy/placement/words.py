@@ -13,7 +13,7 @@ from zlib import crc32
 import numpy as np
 from scipy.sparse import csr_array
 
-from hgnn_dist.graph.rows import Ragged, entry_positions
+from hgnn_dist.graph.rows import Ragged
 
 TERMS = 1 << 20
 WORD = re.compile(r"\w+|[;,(]")
@@ -51,9 +51,7 @@ class Words(NamedTuple):
         return cls(Ragged.of(lengths[0], np.array(stems, np.int64)), lengths[1], bag(in_names))
 
     def take(self, rows: np.ndarray) -> "Words":
-        places = entry_positions(self.stems.indptr, rows)
-        stems = Ragged(places.indptr, self.stems.values[places.values])
-        return Words(stems, self.name_lengths[rows], self.grams[rows])
+        return Words(self.stems.take(rows), self.name_lengths[rows], self.grams[rows])
 
 
 def split_text(text: str) -> tuple[list[str], list[str]]:

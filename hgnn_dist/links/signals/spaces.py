@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from hgnn_dist.graph.rows import Ragged, chunk_rows, find_in, take
 from hgnn_dist.links.signals.sparse import Sparse, distinct, overlaps, products
-from hgnn_dist.sampling.sampler import NO_BLOCK, cover_with_blocks
+from hgnn_dist.sampling.sampler import NO_BLOCK, own_blocks
 from hgnn_dist.store.routing import across_workers
 from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.view import GraphView
@@ -70,13 +70,7 @@ class Space(ABC):
     def _sums_around(self) -> Iterator[Any]:
         """Yield the sums over the neighbours of this worker's nodes, some nodes at a time."""
         graph, limit = self._graph, chunk_rows(min(self._width, 256))
-        blocks = (
-            block
-            for i, part in graph.local_parts.items()
-            for block in cover_with_blocks(
-                Ragged(*part.rows(graph.messages)), graph.store.manifest.bounds[i], limit
-            )
-        )
+        blocks = own_blocks(graph, graph.messages, limit)
         for nodes, block in graph.channel.in_lockstep(blocks, NO_BLOCK):
             edges = np.ones(len(block.indices), np.float32), block.indices, block.indptr
             yield csr_array(edges, (block.num_dst, len(nodes))) @ self.take("own", nodes)

@@ -155,11 +155,10 @@ class LinkEvaluator(Evaluator):
 
         With relations, each triple that is ranked is set against the same with a wrong tail.
         """
+        size = chunk_rows(self.model.values_per_example)
         if self._relations is None:
             for label, field in ((1, fields.EDGES[split]), (0, fields.NON_EDGES[split])):
-                for pairs in in_chunks(
-                    self.graph.local(field), chunk_rows(2 * self.model.encoder.dim)
-                ):
+                for pairs in in_chunks(self.graph.local(field), size):
                     yield np.c_[pairs, np.tile([0, label], (len(pairs), 1))]
             return
         queries, targets, _ = questions = self._questions(split)
@@ -170,7 +169,7 @@ class LinkEvaluator(Evaluator):
             np.c_[heads, wrong, relations, np.zeros_like(heads)],
         ]
         own = np.array_split(rows, self.group.size)[self.group.rank]
-        yield from in_chunks(own, chunk_rows(2 * self.model.encoder.dim))
+        yield from in_chunks(own, size)
 
     def _pair_outcomes(self, scorer: Scorer, split: str) -> tuple[Tensor, Tensor, np.ndarray]:
         """Return the pairs' [P] squared distances, relations and labels. Only rank 0 gets any."""
