@@ -14,8 +14,8 @@ from hgnn_dist.datasets.reading import AFRESH, Reading
 from hgnn_dist.datasets.source import Source, is_path, is_store, locate
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
-from hgnn_dist.matching.exact.candidates import MAX_QUERY_NODES
 from hgnn_dist.matching.exact.labelled import LabelledGraph
+from hgnn_dist.matching.exact.pattern import MAX_QUERY_NODES
 from hgnn_dist.matching.query.fit import Fitter
 from hgnn_dist.matching.query.keys import Keys, count_parts, read_like_target
 from hgnn_dist.store.store import Store

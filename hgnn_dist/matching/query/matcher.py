@@ -30,6 +30,9 @@ class Options(NamedTuple):
     top: int = 10
     approximate: bool = False
     alignment: bool = False
+    unique: bool = False
+    estimate: bool = False
+    once_per_graph: bool = False
 
 
 class Matcher:
