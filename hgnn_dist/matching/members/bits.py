@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros as lowest_bit
 from numba.extending import intrinsic
 
-__all__ = ["lowest_bit", "popcount"]
+__all__ = ["lowest_bit", "popcount", "unsigned"]
+
+unsigned = np.uint64  # an index of this type skips the test for a negative one
 
 
 @intrinsic

@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from hgnn_dist.jit import compiled, inlined
+from hgnn_dist.jit import inlined
 from hgnn_dist.matching.exact.pattern import Pattern
 
-NODE, PARENT, EDGE_TYPE, FIRST_CHECK, LAST_CHECK = range(5)  # the columns of a plan's levels
-NO_EDGE, ABOVE, BELOW = 0, -1, -2  # checks other than an edge's type
+NO_EDGE, ABOVE, BELOW = 0, -1, -2  # relations other than an edge's type
+# A level's `node` is sought among the neighbours, by `edge_type`, of the image at the depth
+# `parent`. That is -1 for the first node of a connected part. The search keeps its state in the
+# last four fields.
+FIELDS = "node parent edge_type first_check last_check image mask block end"
+LEVEL = np.dtype([(name, np.int64) for name in FIELDS.split()], align=True)
+CHECK = np.dtype([("depth", np.uint64), ("relation", np.int64)], align=True)
 
 
-@compiled
 def plan(pattern: Pattern, sizes: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray]:
     """Order the query's nodes, starting from `root`.
 
@@ -17,39 +21,47 @@ def plan(pattern: Pattern, sizes: np.ndarray, root: int) -> tuple[np.ndarray, np
         sizes: [n] the number of each node's candidates.
 
     Returns:
-        levels: [n, 5] a row for each depth. Its NODE is sought among the neighbours, by EDGE_TYPE,
-            of the image at depth PARENT. That is -1 for the first node of a connected part.
-        checks: [k, 2] rows of (an earlier depth, how the node must relate to the image there).
+        [n] a LEVEL for each depth, and the CHECKs to which they refer: how a level's image must
+        relate to the image at an earlier depth.
     """
-    count, indptr, indices = len(sizes), pattern.indptr, pattern.indices
-    levels, links = np.zeros((count, 5), np.int64), np.zeros(count, np.int64)
-    checks = np.zeros((count * count // 2 + len(pattern.ascending), 2), np.int64)
-    depths, relation = np.zeros(count, np.int64), np.zeros((count, count), np.int64)
+    count = len(sizes)
+    levels, checks = np.zeros(count, LEVEL), np.empty(count**2 + len(pattern.ascending), CHECK)
+    _fill(pattern, sizes, root, levels, checks, np.zeros((count + 2, count), np.int64))
+    return levels, checks
+
+
+@inlined
+def _fill(
+    pattern: Pattern,
+    sizes: np.ndarray,
+    root: int,
+    levels: np.ndarray,
+    checks: np.ndarray,
+    zeros: np.ndarray,
+) -> None:
+    count, indptr, indices, row = len(sizes), pattern.indptr, pattern.indices, 0
+    relations, depths, links = zeros, zeros[count], zeros[count + 1]
     for u in range(count):
         depths[u] = count  # not placed yet
-        for edge in range(indptr[u], indptr[u + 1]):
-            relation[u, indices[edge]] = pattern.edge_types[edge]
-    row = 0
     for depth in range(count):
-        u = _next_node(pattern, sizes, depths, links) if depth else root
-        depths[u] = depth
-        levels[depth, NODE], levels[depth, PARENT], levels[depth, FIRST_CHECK] = u, -1, row
+        u, level = _next_node(pattern, sizes, depths, links) if depth else root, levels[depth]
+        depths[u], level.node, level.parent, level.first_check = depth, u, -1, row
         for edge in range(indptr[u], indptr[u + 1]):
             links[indices[edge]] += 1
+            relations[depth, indices[edge]] = pattern.edge_types[edge]
         for before in range(depth - 1, -1, -1):
-            edge_type = relation[levels[before, NODE], u]
-            if edge_type != NO_EDGE and levels[depth, PARENT] < 0:
-                levels[depth, PARENT], levels[depth, EDGE_TYPE] = before, edge_type
-            elif edge_type != NO_EDGE or pattern.induced:
-                checks[row, 0], checks[row, 1] = before, edge_type
+            if relations[before, u] != NO_EDGE and level.parent < 0:
+                level.parent, level.edge_type = before, relations[before, u]
+            elif relations[before, u] != NO_EDGE or pattern.induced:
+                checks[row].depth, checks[row].relation = before, relations[before, u]
                 row += 1
         for pair in range(len(pattern.ascending)):
             low, high = depths[pattern.ascending[pair, 0]], depths[pattern.ascending[pair, 1]]
             if max(low, high) == depth:
-                checks[row, 0], checks[row, 1] = min(low, high), ABOVE if low < high else BELOW
+                checks[row].depth = min(low, high)
+                checks[row].relation = ABOVE if low < high else BELOW
                 row += 1
-        levels[depth, LAST_CHECK] = row
-    return levels, checks
+        level.last_check = row
 
 
 @inlined
