@@ -27,6 +27,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
+def lean(function: Function) -> Function:
+    """Compile like `compiled`, but without reference counting, as `inlined` does."""
+    return cast(Function, numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function))
+
+
 def threaded(function: Function) -> Function:
     """Compile like `compiled`, and run the function's `numba.prange` loops on several threads."""
     return cast(Function, numba.njit(parallel=True, nogil=True, **_OPTIONS)(function))

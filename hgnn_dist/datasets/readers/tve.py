@@ -14,7 +14,8 @@ from hgnn_dist.graph.graph import Arcs, Graph
 
 LINE_FORMS = {  # first letter -> (regular expression for the line, description for messages)
     "t": (r"t\s+(\d{1,18}\s+\d{1,18}|#\s*\S+(\s+\*\s+\d+)?)", "'t NODES EDGES' or 't # NAME'"),
-    "v": (r"v(\s+\S+){1,2}|v(\s+\S+){2}\s+\d+", "'v ID LABEL' or 'v ID LABEL DEGREE'"),
+    # A published query for Yeast has a stray letter after a degree, where it can mean nothing.
+    "v": (r"v(\s+\S+){1,2}|v(\s+\S+){2}\s+\d+(\s+[a-z])?", "'v ID LABEL' or 'v ID LABEL DEGREE'"),
     "e": (r"e(\s+\S+){2,3}", "'e ID ID' or 'e ID ID LABEL'"),
 }
 CLOSING = r"(?i)^t\s+#\s*-1$"
@@ -84,7 +85,9 @@ def _read_graph_names(t_lines: Lines, node_graph: np.ndarray, edge_graph: np.nda
     for i, line in enumerate(t_lines.text.to_pylist()):
         counts, mark, name = line[1:].partition("#")
         names.append(name.split()[0] if mark else str(i))
-        if not mark and [int(count) for count in counts.split()] != [nodes[i], edges[i]]:
+        # DAF and its successors write the graph's number, from 0 or 1, and then its nodes.
+        right = [nodes[i], edges[i]], [i, nodes[i]], [i + 1, nodes[i]]
+        if not mark and [int(count) for count in counts.split()] not in right:
             fault = f"is followed by {nodes[i]:,} 'v' and {edges[i]:,} 'e' lines"
             raise t_lines.error(i, f"{fault}. Complete the file or correct the counts")
     column = pa.array(names, pa.string())

@@ -1,0 +1,172 @@
+"""From a pattern to its candidate spaces, in rounds that start small on a large target."""
+
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hgnn_dist.jit import compiled
+from hgnn_dist.matching.exact import candidates
+from hgnn_dist.matching.exact.candidates import MAX_WORK, TOUCHED, Candidates, Sieve, Target
+from hgnn_dist.matching.exact.labelled import LabelledGraph
+from hgnn_dist.matching.exact.pattern import Pattern
+from hgnn_dist.matching.exact.profiles import DEGREE, Profiles
+from hgnn_dist.matching.exact.rules import Rules
+from hgnn_dist.matching.exact.space import Space, build
+
+LOCAL_SHARE = 16  # a round that touches more than one node in so many might as well take all
+
+
+class Hints(NamedTuple):
+    """Where to search, and where first.
+
+    Attributes:
+        anchor: The query node to start from, or -1 to let the search choose.
+        ranked: Target nodes to try first for the anchor, best first. This changes only the order.
+        possible: [N] whether the anchor may map to each target node. The others are skipped, so
+            a model may set this only if it has no false negatives.
+        within: The sorted nodes of some connected components, to search those alone.
+    """
+
+    anchor: int = -1
+    ranked: np.ndarray = np.empty(0, np.int64)
+    possible: np.ndarray | None = None
+    within: np.ndarray | None = None
+
+
+NO_HINTS = Hints()
+
+
+class Plan(NamedTuple):
+    """How one pattern is filtered.
+
+    Attributes:
+        roots: A query node in each connected part, from which the others are reached.
+        seeds: For each root, the target nodes that have its label.
+        levels: For each distance from the roots, [k, 2] rows of (query node, its parent).
+        parts: [n] the root of each query node.
+    """
+
+    rules: Rules
+    sieve: Sieve
+    profiles: Profiles
+    roots: list[int]
+    seeds: list[np.ndarray]
+    levels: list[np.ndarray]
+    parts: np.ndarray
+    swappable: bool
+
+
+class Filter:
+    """Computes candidate spaces in one target, for one query at a time.
+
+    Attributes:
+        target: The target with its nodes' profiles.
+    """
+
+    def __init__(self, graph: LabelledGraph) -> None:
+        arrays, labels = graph.arrays, graph.arrays.labels
+        self.target = Target(arrays, graph.types_in(graph), Profiles.of(*arrays[:2], labels))
+        # Label k's nodes are _by_label[_starts[k] : _starts[k + 1]]. Unlabelled nodes sort first.
+        self._by_label = np.argsort(labels, kind="stable")
+        self._starts = np.searchsorted(labels[self._by_label], np.arange(len(graph.classes) + 1))
+        self._frequency = np.r_[np.diff(self._starts), graph.num_nodes]  # MISSING matches all
+        self._sets: dict[np.dtype, Candidates] = {}
+
+    def plan(self, pattern: Pattern, hints: Hints = NO_HINTS) -> Plan:
+        rules, profiles = Rules.of(pattern), Profiles.of(*pattern[:2], pattern.labels)
+        sieve = Sieve.of(pattern, profiles, len(self._starts) - 1, rules.pairs.dtype)
+        # A root should have a rare label and a high degree.
+        cost = self._frequency[pattern.labels] / (1.0 + profiles.sizes[:, DEGREE]) ** 2
+        if hints.anchor >= 0:
+            cost[hints.anchor] = -1
+        tree, depths, parts = _forest(pattern.indptr, pattern.indices, cost.argsort(kind="stable"))
+        roots = tree[depths == 0, 0].tolist()
+        levels = [tree[depths == depth] for depth in range(1, depths.max() + 1)]
+        seeds = [self._with_label(pattern.labels[root], hints.within) for root in roots]
+        if hints.possible is not None:
+            seeds[0] = seeds[0][hints.possible[seeds[0]]]
+        if len(ranked := hints.ranked):
+            seeds[0] = np.r_[ranked[np.isin(ranked, seeds[0])], seeds[0][~np.isin(seeds[0], ranked)]]
+        return Plan(rules, sieve, profiles, roots, seeds, levels, parts, not len(pattern.ascending))
+
+    def space(self, plan: Plan, start: int = 0) -> Generator[None, None, Space | None]:
+        """Build the space for the first root's seeds from `start` on, yielding every few ms.
+
+        Returns:
+            The space, or None if the filters rule out every mapping.
+        """
+        sets = self._cleared(plan)
+        yield from self._collect(plan, sets, plan.seeds[0][start:])
+        return (yield from self._refine(plan, sets))
+
+    def local_space(
+        self, plan: Plan, start: int, stop: int
+    ) -> Generator[None, None, tuple[bool, Space | None]]:
+        """Like `space` for the seeds `start:stop`, unless they reach too much of the target.
+
+        Returns:
+            Whether the seeds stayed local, and then their space.
+        """
+        sets = self._cleared(plan)
+        for _ in self._collect(plan, sets, plan.seeds[0][start:stop]):
+            if sets.counts[TOUCHED] * LOCAL_SHARE > len(sets.touched):
+                return False, None
+            yield
+        return True, (yield from self._refine(plan, sets))
+
+    def _with_label(self, label: int, within: np.ndarray | None) -> np.ndarray:
+        if within is not None:
+            return np.ascontiguousarray(within, np.int64)
+        return self._by_label[slice(*self._starts[label : label + 2]) if label >= 0 else ...]
+
+    def _cleared(self, plan: Plan) -> Candidates:
+        if (dtype := plan.rules.pairs.dtype) not in self._sets:
+            self._sets[dtype] = Candidates.for_target(len(self._by_label), dtype)
+        candidates.clear(self._sets[dtype])
+        return self._sets[dtype]
+
+    def _collect(self, plan: Plan, sets: Candidates, seeds: np.ndarray) -> Iterator[None]:
+        step = MAX_WORK // len(plan.parts)
+        for root, nodes in zip(plan.roots, [seeds, *plan.seeds[1:]], strict=True):
+            for start in range(0, len(nodes), step):
+                candidates.seed(self.target, plan.sieve, sets, root, nodes[start : start + step])
+                yield
+        for level in plan.levels:
+            at = 0
+            while at >= 0:
+                at = candidates.expand(self.target, plan.sieve, plan.rules, sets, level, at)
+                yield
+
+    def _refine(self, plan: Plan, sets: Candidates) -> Generator[None, None, Space | None]:
+        while not candidates.refine(self.target.arrays, plan.rules, sets):
+            yield
+        return (yield from build(self.target.arrays, plan.rules, sets, plan.swappable))
+
+
+@compiled
+def _forest(
+    indptr: np.ndarray, indices: np.ndarray, preferred: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Search a query breadth first, each connected part from its first node in `preferred`.
+
+    Returns:
+        [n, 2] rows of (node, parent) in the order of the search, the [n] depth of each row, and
+        the [n] root of each node.
+    """
+    count = len(preferred)
+    tree, depths = np.zeros((count, 2), np.int64), np.zeros(count, np.int64)
+    parts, head, tail = np.full(count, -1), 0, 0
+    for root in preferred:
+        if parts[root] < 0:
+            tree[tail, 0] = parts[root] = root
+            tail += 1
+        while head < tail:
+            u = tree[head, 0]
+            for arc in range(indptr[u], indptr[u + 1]):
+                if parts[indices[arc]] < 0:
+                    tree[tail, 0], tree[tail, 1], depths[tail] = indices[arc], u, depths[head] + 1
+                    parts[indices[arc]] = root
+                    tail += 1
+            head += 1
+    return tree, depths, parts
