@@ -50,6 +50,7 @@ GRAPHS = {
     "tilde-from-to.csv": (4, 3, {"direction": {"from": "~from", "to": "~to"}}),
     "dgl-csv-folder": (4, 3, {"features": 2, "classes": 2}),
     "three-field-taxdump": (4, 3, {"classes": 0}),
+    "molecules.smi": (9, 6, {"graphs": 3, "classes": 3}),
     "gml.gml": (3, 2, {}),
     "pajek.net": (4, 2, {}),
     "newick.nwk": (7, 6, {}),
@@ -108,12 +109,9 @@ def test_what_is_matched(caplog, folder, target, query, directed, count, note):
     assert note in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("molecules.smi", "SMILES"), ("ogb-raw/raw/edge.csv", "num-node-list.csv")]
-)
-def test_what_is_refused(name, cause):
-    with pytest.raises(hgnn_dist.InputError, match=cause):
-        hgnn_dist.inspect(CASES / name)
+def test_one_file_of_an_ogb_folder_is_refused():
+    with pytest.raises(hgnn_dist.InputError, match=r"num-node-list\.csv"):
+        hgnn_dist.inspect(CASES / "ogb-raw/raw/edge.csv")
 
 
 def test_captions_are_not_trained_on(tmp_path):

@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 
 from hgnn_dist.config.arguments import overrides
+from hgnn_dist.datasets.smiles import SMILES
 
 
 def paths_and_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """Split the words. One that names an existing file or folder is a path, even with a `=`."""
+    """Split the words. An existing path is no setting, even with a `=`, and nor is a SMILES."""
+    maybe = [word for word in words if re.match(r"[\w.]+=", word) and not SMILES.fullmatch(word)]
     # os.path's test is false for a name that is too long, where Path's raises.
-    keys = [w for w in words if re.match(r"[\w.]+=", w) and not os.path.exists(w)]  # noqa: PTH110
+    keys = [word for word in maybe if not os.path.exists(word)]  # noqa: PTH110
     return [word for word in words if word not in keys], overrides(keys)

@@ -131,7 +131,6 @@ def test_ctrl_c_stops_an_endless_search_and_keeps_what_it_found():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["t", "co.graph", "apart.txt"], "apart.txt: the query is disconnected, in 2 parts"),
         (["t", "empty.graph"], "empty"),
         (["t", "long.txt"], "long.txt: has 257 nodes, but a query may have 256"),
         (["t", "absent.txt"], "absent.txt: no such file"),

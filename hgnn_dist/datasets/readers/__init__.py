@@ -17,9 +17,11 @@ from typing import Any
 import pyarrow as pa
 
 from hgnn_dist.config.schema import ColumnsConfig, DataConfig
+from hgnn_dist.datasets.readers.attributes import LABEL_LISTS
 from hgnn_dist.datasets.readers.columns import DEFAULTS, named_columns
 from hgnn_dist.datasets.readers.edge_list import read_edge_table
 from hgnn_dist.datasets.readers.files import reading
+from hgnn_dist.datasets.readers.molecules.graphs import from_rdkit
 from hgnn_dist.datasets.readers.names import prefix_ids, read_names
 from hgnn_dist.datasets.readers.native import from_tables
 from hgnn_dist.datasets.readers.networkx_graph import from_networkx
@@ -43,6 +45,7 @@ CONVERTERS: dict[str, tuple[str, Callable[[Any, DataConfig], Graph]]] = {
     "scipy": ("the SciPy matrix", from_scipy),
     "pyarrow": ("the Arrow table", from_tables),
     "pandas": ("the pandas frame", from_tables),
+    "rdkit": ("the RDKit molecules", from_rdkit),
 }
 
 
@@ -52,7 +55,7 @@ def read_graph(path: Path, data: DataConfig = DEFAULTS, *, allow_no_edges: bool 
     Args:
         path: The file or folder. The file names decide the format.
         data: The `data.*` settings, such as the user's column names.
-        allow_no_edges: Whether to accept a graph without edges, such as a one-node query.
+        allow_no_edges: Whether it is a query, which may have no edges, or lists as their labels.
 
     Raises:
         InputError: If the input is faulty or ambiguous. The message names the file and line.
@@ -68,19 +71,19 @@ def read_graph(path: Path, data: DataConfig = DEFAULTS, *, allow_no_edges: bool 
         graph = fmt.read(files, data) if fmt.has_columns else fmt.read(files)
         unread = unread_file_notes(path, fmt, files)
     pa.default_memory_pool().release_unused()  # or the parsed text would add to later peaks
-    _check_size(graph, path, allow_no_edges)
+    _check(graph, path, allow_no_edges)
     return apply_settings(replace(graph, notes=(*graph.notes, *unread)), data, path)
 
 
 def from_object(obj: Any, data: DataConfig = DEFAULTS, *, allow_no_edges: bool = False) -> Graph:
-    """Convert a networkx, DGL or PyG graph, a SciPy sparse matrix, or Arrow or pandas tables.
+    """Convert a networkx, DGL or PyG graph, a SciPy sparse matrix, tables, or RDKit molecules.
 
-    Tables are a table of edges, or a pair (edges, nodes). The options are those of `read_graph`.
+    Tables, of Arrow or pandas, are one or a pair (edges, nodes). The options are `read_graph`'s.
     """
     name, converter = _converter(obj)
     with reading(name, "a graph"):
         graph = converter(obj, data)
-    _check_size(graph, name, allow_no_edges)
+    _check(graph, name, allow_no_edges)
     return apply_settings(graph, data, name)
 
 
@@ -129,18 +132,27 @@ def in_own_format(path: Path) -> bool:
 
 def _converter(obj: Any) -> tuple[str, Callable[[Any, DataConfig], Graph]]:
     """Return the object's name for messages, and the function that converts it."""
-    pair = isinstance(obj, tuple | list) and len(obj) == 2
-    for base in type(obj[0] if pair else obj).__mro__:
-        found = CONVERTERS.get(base.__module__.partition(".")[0])
-        if found and (not pair or found[1] is from_tables):
-            return found
+    several = isinstance(obj, tuple | list)
+    first = next((it for it in obj if it is not None), None) if several else obj
+    for base in type(first).__mro__:
+        if found := CONVERTERS.get(base.__module__.partition(".")[0]):
+            pair = several and len(obj) == 2 and found[1] is from_tables
+            if not several or pair or found[1] is from_rdkit:
+                return found
     raise InputError(
         "expected a path, a networkx, DGL or PyG graph, a SciPy sparse matrix, an Arrow or pandas "
-        f"table of edges, or a pair of tables (edges, nodes), not {type(obj).__name__}."
+        "table of edges, a pair of tables (edges, nodes), or RDKit molecules, not "
+        f"{type(obj).__name__}."
     )
 
 
-def _check_size(graph: Graph, source: Path | str, allow_no_edges: bool) -> None:
+def _check(graph: Graph, source: Path | str, allow_no_edges: bool) -> None:
+    """Refuse a graph that is empty or, unless it is a query, has what only a query may have."""
+    if not allow_no_edges and any(column.use == LABEL_LISTS for column in graph.columns):
+        raise InputError(
+            f"{source}: its edges' labels are lists, not integers or strings. Give each label "
+            "a row of its own."
+        )
     if not graph.num_nodes:
         raise InputError(f"{source}: the graph is empty: it has no edges and no nodes.")
     if not (len(graph.edges) or allow_no_edges):

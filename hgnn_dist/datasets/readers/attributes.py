@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.header import key_of
-from hgnn_dist.datasets.readers.names import read_labels, read_names
+from hgnn_dist.datasets.readers.names import encode_labels, read_labels, read_names
 from hgnn_dist.datasets.readers.numbers import as_numbers, as_times, is_missing
-from hgnn_dist.datasets.readers.table import Table, first_true, is_text, matches, quote
+from hgnn_dist.datasets.readers.table import LISTS, Table, first_true, is_text, matches, quote
 from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, VAL, Arcs
 
 SPLIT_NAMES = {"train": TRAIN, "val": VAL, "test": TEST}
@@ -22,6 +22,7 @@ UNKNOWN_SPLIT = "is unknown. Use train, val, test or a blank"
 MASKS = {"train_mask": TRAIN, "val_mask": VAL, "test_mask": TEST}
 NO_LABEL = r"^-?\d*\.\d*[1-9]\d*$|\n"  # fractions, and paragraphs
 DIRECTIONS = r"(?i)^(|(un)?directed|mutual)$"  # Gephi's column Type
+LABEL_LISTS = "alternatives"  # the role of edge labels that are lists, which only a query may have
 
 
 def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
@@ -49,7 +50,15 @@ def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
         edges = edges.noting(f"Blank weights in {edges.path.name} read as 1: {blank.sum():,}.")
         weights = np.where(blank, np.float32(1), weights)
     split = None if split is None else np.nan_to_num(split, nan=MISSING).astype(np.int8)
-    arcs = Arcs(ends, *read_labels(edges), edges.directed, True, weights, times, split)
+    if "label" in edges.columns and isinstance(edges.columns["label"].type, LISTS):
+        texts = [str(it) if it else None for it in edges.columns["label"].to_pylist()]
+        labels, edges = (
+            encode_labels(pa.array(texts, pa.string())),
+            edges.recast("label", LABEL_LISTS),
+        )
+    else:
+        labels = read_labels(edges)
+    arcs = Arcs(ends, *labels, edges.directed, True, weights, times, split)
     if "direction" not in edges.columns:
         return arcs, edges
     one_way = matches(edges.columns["direction"], "(?i)^directed$")

@@ -18,6 +18,7 @@ from hgnn_dist.datasets.readers.format import Files, Format
 from hgnn_dist.datasets.readers.header import format_names, position
 from hgnn_dist.datasets.readers.hierarchies import levels
 from hgnn_dist.datasets.readers.matrices import read_matrix
+from hgnn_dist.datasets.readers.molecules import tables as molecules
 from hgnn_dist.datasets.readers.nodes import graph_with_nodes, refuse_node_keys
 from hgnn_dist.datasets.readers.opened import OpenTable, open_file, open_object
 from hgnn_dist.datasets.readers.parent_table import read_parent_table
@@ -55,10 +56,13 @@ def read_native(files: Files, data: DataConfig = DEFAULTS) -> Graph:
 
 
 def from_tables(given: Any, data: DataConfig) -> Graph:
-    """Convert an Arrow or pandas table of edges, parents or levels, or a pair (edges, nodes)."""
+    """Convert an Arrow or pandas table of any kind that a file may hold, or (edges, nodes)."""
     edges, nodes = given if isinstance(given, tuple | list) else (given, None)
     opened = None if nodes is None else open_object("the table of nodes", nodes)
-    return _read_tables(open_object("the table of edges", edges), opened, data)
+    table = open_object("the table of edges", edges)
+    if nodes is None and molecules.names_molecules(table.header, data):
+        return molecules.read_table(open_object("the table of molecules", edges), data)
+    return _read_tables(table, opened, data)
 
 
 def open_nodes(files: Files, data: DataConfig) -> OpenTable | None:

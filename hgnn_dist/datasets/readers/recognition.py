@@ -22,6 +22,7 @@ from hgnn_dist.datasets.readers import (
 from hgnn_dist.datasets.readers.files import first_lines, reading
 from hgnn_dist.datasets.readers.format import Files, Format, files_matching
 from hgnn_dist.datasets.readers.header import format_names
+from hgnn_dist.datasets.readers.molecules import tables as molecules
 from hgnn_dist.datasets.readers.parquet import is_parquet, parts_of
 from hgnn_dist.errors import InputError
 
@@ -111,7 +112,7 @@ def _match_generic_names(entries: list[Path]) -> list[tuple[Format, Files]]:
     if found := _matching([fmt for fmt in ONE_FILE if fmt.expected], entries):
         return found
     if len(tables) != 1:
-        return _matching(ONE_FILE, entries) if not tables else []
+        return _matching((*ONE_FILE, molecules.FORMAT), entries) if not tables else []
     if "nodes" in (files := native.NODES_ALONE.match(entries)):
         return [(native.NODES_ALONE, files)]
     return [(native.FORMAT, {"edges": tables[0]})]
@@ -125,7 +126,7 @@ def _recognise_file(path: Path) -> tuple[Format, Files]:
     exchange.refuse_part(path)
     if "nodes" in (files := native.NODES_ALONE.match([path])):
         return native.NODES_ALONE, files
-    for fmt in (*FORMATS, *ONE_FILE):
+    for fmt in (*FORMATS, *ONE_FILE, molecules.FORMAT):
         files = fmt.match([path])
         if files and "edges" not in files:
             if fmt.missing(files):
@@ -136,6 +137,8 @@ def _recognise_file(path: Path) -> tuple[Format, Files]:
 
 def recognise_content(path: Path, data: DataConfig) -> tuple[Format, Files] | None:
     """Tell from its first lines whether a file with a generic name is other than a table."""
+    if molecules.holds_molecules(path, data):
+        return molecules.FORMAT, {"molecules": path}
     if is_parquet(path) or data.columns.src or data.columns.dst or data.columns.names:
         return None
     head = first_lines(path)

@@ -1,7 +1,8 @@
 """The graph type of subgraph matching, which keeps labels, edge direction and self-loops."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 # All the arcs between two nodes, as seen from one of them: a set of (is incoming, edge label).
 EdgeType = frozenset[tuple[bool, str | None]]
+# A query's label -> the labels that it allows. One that is not listed allows only itself.
+Alternatives = Mapping[str, frozenset[str]]
 
 
 def label_text(label: int | str) -> str:
@@ -60,6 +63,7 @@ class LabelledGraph:
         hierarchy: Whether the source says that each arc leads from a child to its parent.
         types: The nodes' types, if they have any.
         id_types: [N] the user's name for each node's type, if an id alone does not name a node.
+        alternatives, edge_alternatives: Of a query's node labels, and of its edge labels.
     """
 
     arrays: GraphArrays
@@ -71,6 +75,8 @@ class LabelledGraph:
     hierarchy: bool = False
     types: NodeTypes | None = None
     id_types: pa.Array | None = None
+    alternatives: Alternatives = field(default_factory=dict)
+    edge_alternatives: Alternatives = field(default_factory=dict)
 
     @property
     def num_nodes(self) -> int:

@@ -9,9 +9,12 @@ import networkx
 import numpy as np
 
 from hgnn_dist.datasets.readers.header import format_names
+from hgnn_dist.datasets.readers.molecules.graphs import is_molecular
+from hgnn_dist.datasets.smiles import atom_admits, bond_admits
 from hgnn_dist.graph.graph import MISSING, Graph
-from hgnn_dist.matching.exact.labelled import LabelledGraph, label_text
+from hgnn_dist.matching.exact.labelled import Alternatives, LabelledGraph, label_text
 from hgnn_dist.matching.exact.node_types import NodeTypes
+from hgnn_dist.matching.query.alternatives import Admits, admitted, listed, with_lists_as_text
 
 DUMMY = re.compile(r"(?i)0|-?1|-|_|none|null")  # written where a format demands a label
 TYPE_COLUMNS = ("type", "src_type", "dst_type")
@@ -27,16 +30,26 @@ class Fitter:
 
     def __init__(self, target: LabelledGraph, direction_given: bool) -> None:
         self._target, self._direction_given = target, direction_given
+        self._node_labels = set(target.classes)
         self._edge_labels = {name for arcs in target.edge_types for _, name in arcs if name}
 
     def __call__(self, graph: Graph) -> tuple[LabelledGraph, list[str]]:
         """Return the query as it is searched for, and the notes on it."""
         target, arcs, notes = self._target, graph.source_arcs, list[str]()
-        if _is_dummy("node label", graph.classes, target.classes, notes):
+        graph = with_lists_as_text(graph)
+        if _is_dummy("node label", graph.classes, self._node_labels, notes):
             graph = replace(graph, labels=None, classes=())
         if _is_dummy("edge label", arcs.classes, self._edge_labels, notes):
             graph = replace(graph, arcs=arcs._replace(labels=None, classes=()))
-        query = LabelledGraph.of(graph, target.directed)
+        atoms, bonds = (atom_admits, bond_admits) if is_molecular(graph) else (None, None)
+        edge_classes = graph.source_arcs.classes
+        query = replace(
+            LabelledGraph.of(graph, target.directed),
+            alternatives=_allowed("node label", graph.classes, self._node_labels, atoms, notes),
+            edge_alternatives=_allowed("edge label", edge_classes, self._edge_labels, bonds, notes),
+        )
+        if atoms and any("*" in name and name not in query.alternatives for name in query.classes):
+            notes.append("as in RDKit, the * of a SMILES matches only another *, not any atom.")
         if types := query.types:
             if types.sides and not any(it.use in TYPE_COLUMNS for it in graph.columns):
                 query = replace(query, types=self._side_to_side(types, notes))
@@ -78,13 +91,34 @@ class Fitter:
 
 
 def _is_dummy(kind: str, classes: tuple, known: Collection[str], notes: list[str]) -> bool:
-    """Tell whether a query's only label stands for none, and note labels that the target lacks."""
+    """Tell whether a query's only label stands for none."""
     labels = sorted(set(map(label_text, classes)))
     if not known and len(labels) == 1 and DUMMY.fullmatch(labels[0]):
         notes.append(f"the target has no {kind}s, so the {kind} {labels[0]!r} is ignored.")
         return True
-    notes += _absent(kind, labels, known)
     return False
+
+
+def _allowed(
+    kind: str, classes: tuple, known: Collection[str], admits: Admits | None, notes: list[str]
+) -> Alternatives:
+    """Return the alternatives of a query's labels, and note those that the target lacks.
+
+    Args:
+        admits: How a molecule's labels are compared. None for any other query.
+    """
+    labels = set(map(label_text, classes))
+    found = admitted(labels, known, admits) if admits else listed(labels, known)
+    options = [found.get(label, frozenset([label])) for label in labels]
+    lacking = [{name for name in it if name not in known} for it in options]
+    fatal = {name for it, own in zip(lacking, options, strict=True) if it == own for name in it}
+    notes += _absent(kind, fatal, known)
+    if spare := sorted(set().union(*lacking) - fatal):
+        notes.append(
+            f"the target has no {kind} {format_names(spare, 3)}, so only the other alternatives "
+            "can match."
+        )
+    return found
 
 
 def _absent(kind: str, names: Collection[str], known: Collection[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +14,9 @@ from torch import Tensor
 from hgnn_dist.config import registry
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.io.paths import PathLike
-from hgnn_dist.matching.exact.labelled import LabelledGraph
+from hgnn_dist.matching.exact.labelled import Alternatives, LabelledGraph
 from hgnn_dist.matching.models.monotone import MonotoneEncoder
 from hgnn_dist.matching.models.order import OrderEncoder
 from hgnn_dist.matching.models.pair_model import PairModelConfig
@@ -35,6 +37,15 @@ def check_embeds(run: RunFolder, config: Config) -> None:
         raise InputError(
             f"{run} is a run of model.name={config.model.name}, which scores pairs and has no "
             "order embeddings. Use `hgnn-dist evaluate`, or train neuromatch or monotone."
+        )
+
+
+def check_connected(query: LabelledGraph, name: str) -> None:
+    """Refuse a query of several parts, which no one neighbourhood of the target need hold."""
+    if parts := int(query.components().max()):
+        raise InputError(
+            f"{name} is disconnected, in {parts + 1} parts, and a model ranks the places around "
+            "one anchor. Leave --model out, or give each part as its own query."
         )
 
 
@@ -84,7 +95,33 @@ class OrderEmbedder:
         return self.model.every_node(graphs)[nodes].float().numpy()
 
     def embed_query(self, query: LabelledGraph) -> np.ndarray:
-        return self.embed(query, np.arange(query.num_nodes), query=True)
+        check_connected(query, "a query")
+        return self.embed(self._with_single_labels(query), np.arange(query.num_nodes), query=True)
+
+    def _with_single_labels(self, query: LabelledGraph) -> LabelledGraph:
+        """Take the label from a node or edge that allows several, so that no match is ruled out.
+
+        NeuroMatch rules nothing out, and so keeps the `C` of a molecule, which also allows `C+`.
+        """
+
+        def single(label: str | None, alternatives: Alternatives) -> str | None:
+            if label is None or label not in alternatives:
+                return label
+            if len(allowed := alternatives[label]) == 1:
+                return min(allowed)
+            return label if label in allowed and not self.monotone else None
+
+        names = [single(name, query.alternatives) for name in query.classes]
+        classes = tuple(dict.fromkeys(name for name in names if name is not None))
+        codes = np.array([MISSING if it is None else classes.index(it) for it in (*names, None)])
+        edge_types = tuple(
+            frozenset((incoming, single(label, query.edge_alternatives)) for incoming, label in it)
+            for it in query.edge_types
+        )
+        arrays = query.arrays._replace(labels=codes[query.arrays.labels])
+        return replace(
+            query, arrays=arrays, edge_types=edge_types, classes=classes, alternatives={}
+        )
 
 
 class MatchingModel(OrderEmbedder):

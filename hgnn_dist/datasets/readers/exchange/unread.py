@@ -7,19 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hgnn_dist.config.schema import DataConfig
-from hgnn_dist.datasets.readers.delimited import split_line
-from hgnn_dist.datasets.readers.ends import find_ends, is_parent
 from hgnn_dist.datasets.readers.exchange.fallback import Fallback, after_comments
 from hgnn_dist.datasets.readers.exchange.xml_graph import has_root
 from hgnn_dist.datasets.readers.files import first_lines
 from hgnn_dist.datasets.readers.format import Files, files_matching
+from hgnn_dist.datasets.readers.molecules.tables import read_molecules
 from hgnn_dist.datasets.readers.native import read_native
+from hgnn_dist.datasets.smiles import SMILES
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
-ATOM = r"Cl|Br|[BCNOPSFIbcnops]|\[[^\]\s]+\]"
-SMILES = re.compile(rf"({ATOM})({ATOM}|[\d()=#%/\\.*-])*")
-MOLECULES = "Turn the molecules into tables of atoms and bonds, as with RDKit"
+MOLECULES = "Save the molecules as SMILES, or load them with RDKit and pass the list"
 
 
 class Unread(NamedTuple):
@@ -34,18 +32,6 @@ class Unread(NamedTuple):
 def _starts(pattern: str, comments: str = "") -> Callable[[list[str]], bool]:
     """Test the first lines. In those of a binary file, the byte 0x80 is U+DC80."""
     return after_comments(re.compile(pattern).match, comments)
-
-
-def _has_smiles_column(head: list[str]) -> bool:
-    lines = [line.encode(errors="replace").decode() for line in head[:6]]  # Arrow needs UTF-8
-    for separator in ",\t; " if lines and "smiles" in lines[0].lower() else "":
-        header, *rows = [split_line(line, separator) for line in lines]
-        found = [i for i, name in enumerate(header) if re.search(r"(?i)smiles$", name)]
-        if found and rows and not (find_ends(header) or any(map(is_parent, header))):
-            cells = ["".join(row[found[0] : found[0] + 1]) for row in rows]
-            if all(map(SMILES.fullmatch, cells)):
-                return True
-    return False
 
 
 def _opens_with_smiles(head: list[str]) -> bool:
@@ -69,7 +55,6 @@ def _is_metis(head: list[str]) -> bool:
 
 
 UNREAD = (
-    Unread("SMILES", "smi|smiles", _has_smiles_column, MOLECULES),
     Unread(
         "an SDF or MOL file",
         "sdf|mol|mol2",
@@ -150,7 +135,7 @@ class UnreadFormat(Fallback):
 
 
 def refuse(files: Files, data: DataConfig) -> Graph:
-    """Name the file's format. Molecules that are nodes of an edge list are read after all."""
+    """Name the file's format. Lines that start with a SMILES are read, as edges or molecules."""
     path = files["graph"]
     found = [it for it in UNREAD if files_matching([path], rf".+\.({it.endings})(\.gz)?")]
     found = found or [it for it in UNREAD if it.opens(first_lines(path))]
@@ -159,7 +144,8 @@ def refuse(files: Files, data: DataConfig) -> Graph:
             graph = read_native({"edges": path}, data)
             if graph.num_nodes < 1.9 * len(graph.edges):  # each molecule with its name gives 2
                 return graph
-    name, *_, advice = found[0] if found else UNREAD[0]
+        return read_molecules({"molecules": path}, data)
+    name, *_, advice = found[0]
     raise InputError(f"{path}: is {name}, which is not read. {advice}.")
 
 

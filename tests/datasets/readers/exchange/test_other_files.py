@@ -27,9 +27,6 @@ def zipped(name):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("g.smi", "CCO m1\n", "SMILES"),
-        ("g.csv", "name,SMILES\na,CCO\nb,c1ccccc1\n", "SMILES"),
-        ("g.txt", "CC(=O)O acid\nCCO spirit\n", "SMILES"),
         ("g.txt", "m\n RDKit\n\n  2  1  0  0  0  0  0  0  0  0999 V2000\n", "an SDF"),
         ("g.txt", "// g\ndigraph G {\n a -> b\n}\n", "Graphviz DOT"),
         ("g.txt", nx.to_graph6_bytes(nx.petersen_graph()), "graph6"),
@@ -42,7 +39,6 @@ def zipped(name):
         ("g.p", pickle.dumps([(1, 2)]), "a pickle"),
         ("g", saved(lambda stream: np.save(stream, np.eye(2))), "a NumPy"),
         ("g.mat", saved(lambda stream: savemat(stream, {"A": np.eye(2)})), "a MATLAB file"),
-        ("g.txt", b'smiles\t"\xa7"\nCCO\t1\n', "SMILES"),
         ("g.owl", '<Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', "OWL/XML"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 16 else "",
