@@ -40,15 +40,6 @@ def check_embeds(run: RunFolder, config: Config) -> None:
         )
 
 
-def check_connected(query: LabelledGraph, name: str) -> None:
-    """Refuse a query of several parts, which no one neighbourhood of the target need hold."""
-    if parts := int(query.components().max()):
-        raise InputError(
-            f"{name} is disconnected, in {parts + 1} parts, and a model ranks the places around "
-            "one anchor. Leave --model out, or give each part as its own query."
-        )
-
-
 def build_model(config: Config, info: DataInfo) -> Any:
     """Build the untrained `PairModel` that `config` names, for the labels of `info`."""
     vocabulary, cls = Vocabulary.of(info), registry.model_class(config.model.name)
@@ -95,7 +86,6 @@ class OrderEmbedder:
         return self.model.every_node(graphs)[nodes].float().numpy()
 
     def embed_query(self, query: LabelledGraph) -> np.ndarray:
-        check_connected(query, "a query")
         return self.embed(self._with_single_labels(query), np.arange(query.num_nodes), query=True)
 
     def _with_single_labels(self, query: LabelledGraph) -> LabelledGraph:

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.jit import compiled
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.labelled import GraphArrays
 
 HOPS = 4  # query nodes within this distance of the anchor vote
+NO_CHOICES = np.empty((0, 2), np.int64)
 
 
 class Votes(NamedTuple):
@@ -47,12 +49,19 @@ def _min_over_neighbours(indptr: np.ndarray, indices: np.ndarray, values: np.nda
     return least
 
 
+def _takes(choices: np.ndarray, node: int, labels: np.ndarray) -> np.ndarray:
+    """Return whether a query node may map to target nodes with these [N] labels."""
+    own = choices[choices[:, 0] == node, 1]
+    return np.isin(labels, own) if len(own) else np.ones(len(labels), bool)
+
+
 def vote(
     query: GraphArrays,
     embedded: np.ndarray,
     target: GraphArrays,
     index: np.ndarray,
     types: tuple[np.ndarray, np.ndarray] | None = None,
+    choices: np.ndarray = NO_CHOICES,
 ) -> Votes:
     """Score every target node v as the image of the query's anchor.
 
@@ -64,9 +73,15 @@ def vote(
         embedded: [n, D] float32 embeddings of the query's nodes.
         index: [N, D] float32 embeddings of the target's nodes.
         types: The [n] and [N] node types of both, numbered alike. A query's -1 matches any.
+        choices: `Pattern.choices`, for the nodes that take several labels.
     """
     count = len(query.labels)
     trees = [bfs(query.indptr, query.indices, u, count, count) for u in range(count)]
+    if len(trees[0]) < count:
+        raise InputError(
+            "a query is disconnected, but a model ranks the places around one anchor. Leave "
+            "--model out, or give each part as its own query."
+        )
     tree = min(trees, key=lambda rows: (rows[-1, 1], rows[:, 1].sum()))  # most, then total, hops
     voters = tree[tree[:, 1] <= HOPS, :2].tolist()
     total = np.zeros(len(target.labels), np.float32)
@@ -74,6 +89,8 @@ def vote(
         violations = _violations(embedded[u], query.labels[u], index, target.labels)
         if types and types[0][u] != MISSING:
             violations[types[1] != types[0][u]] = np.inf
+        if query.labels[u] == MISSING:
+            violations[~_takes(choices, u, target.labels)] = np.inf
         for _ in range(hops):
             violations = _min_over_neighbours(target.indptr, target.indices, violations)
         total += violations
@@ -86,13 +103,15 @@ def alignment_matrix(
     target: np.ndarray,
     target_labels: np.ndarray,
     types: tuple[np.ndarray, np.ndarray],
+    choices: np.ndarray = NO_CHOICES,
 ) -> np.ndarray:
     """Return the violations between [n, D] query and [m, D] target embeddings, ready for JSON.
 
     The result is an [n, m] array of Python floats, with None where the labels differ, or the
-    [n] and [m] `types`.
+    [n] and [m] `types`, or where a label is not among a node's `choices`.
     """
     nodes = zip(query, query_labels, strict=True)
     rows = [_violations(row, label, target, target_labels) for row, label in nodes]
     same_type = (types[0][:, None] == MISSING) | (types[0][:, None] == types[1])
-    return np.where(np.isfinite(rows) & same_type, rows, np.array(None))
+    taken = np.array([_takes(choices, node, target_labels) for node in range(len(query))])
+    return np.where(np.isfinite(rows) & same_type & taken, rows, np.array(None))

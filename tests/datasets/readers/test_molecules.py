@@ -104,6 +104,7 @@ def test_bad_molecules_are_skipped_and_keep_their_row(read, capfd):
 def test_names_must_differ(read):
     text = "name,smiles,code\na,CC,x\nb,CO,y\na,CN,z\n"
     assert members(read(text)) == [0, 1, 2]
+    assert members(read("id,smiles\n7,CC\n,units\n8,CO\nTotal,2\n")) == [7, 8]
     assert "line 4 repeats the name 'a'" in read(text).notes[0]
     assert members(read(text, {"data.columns.graph": "code"})) == ["x", "y", "z"]
     assert members(read(text, {"data.columns.id": "smiles"})) == ["CC", "CO", "CN"]
@@ -115,7 +116,7 @@ def test_names_must_differ(read):
     ("text", "columns", "message"),
     [
         ("smiles\nC(C)(C)(C)(C)C\nxyz\n", {}, "line 2: 'C(C)(C)(C)(C)C' is not a SMILES"),
-        ("smiles,name\n", {}, "has no molecules"),
+        ("smiles,mass\n", {}, "has no molecules"),
         ("smiles,n\nCC,a\nCO,a\n", {"graph": "n"}, "line 3: repeats the name 'a'"),
         ("smiles,n\nCC,a\n", {"graph": "m"}, "no column 'm' for data.columns.graph"),
         ("smiles,n\nCC,a\n", {"label": "n"}, "no use for data.columns.label"),

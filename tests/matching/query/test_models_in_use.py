@@ -96,6 +96,21 @@ def test_a_model_ranks_true_places_and_changes_no_exact_answer(run, target):
     assert np.array(matrix["violations"]).shape == (12, len(matrix["target_nodes"]))
 
 
+def test_a_model_rules_out_no_label_of_a_set(run, target):
+    queries = queries_of(target, 6)
+    for query in queries:
+        for node in list(query)[::2]:
+            query.nodes[node]["label"] = [(query.nodes[node]["label"] + k) % 4 for k in (0, 1)]
+    guided, exact = (hgnn_dist.match(target, queries, model=it) for it in (run[0], None))
+    assert all(answer["found"] for answer in exact)
+    assert [answer["count"] for answer in guided] == [answer["count"] for answer in exact]
+
+
+def test_a_model_refuses_a_disconnected_query(run, target):
+    with pytest.raises(InputError, match="disconnected, but a model"):
+        hgnn_dist.match(target, [nx.empty_graph(2)], model=run[0])
+
+
 def test_only_an_unsettled_query_is_predicted(run):
     target = nx.complete_bipartite_graph(20, 20)
     queries = [nx.cycle_graph(21), nx.path_graph(3)]  # an odd cycle defeats every filter

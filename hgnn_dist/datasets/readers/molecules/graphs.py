@@ -40,13 +40,13 @@ def from_smiles(table: Table) -> Graph:
         raise InputError(f"{table.path}: column {table.name(SMILES_ROLE)!r} should hold text.")
     from rdkit.rdBase import BlockLogs
 
-    names, table = _names(table)
     strings = pc.utf8_trim_whitespace(cells).to_pylist()
     with BlockLogs():
         structure = structure_of(chem, (parse(chem, it) for it in strings), from_smiles=True)
         if not structure.sizes.any():
             others = " Nor is any other." if len(strings) > 1 else ""
             raise InputError(f"{table.where(0)}: {_fault(chem, strings[0])}.{others}")
+    names, table = _names(table, structure.sizes > 0)
     if skipped := np.flatnonzero(structure.sizes == 0).tolist():
         places = [table.place(row).rpartition(" ")[2] for row in skipped]
         table = table.noting(
@@ -117,14 +117,15 @@ def _collection(
     return Graph.from_arcs(prefix_ids(graphs, pa.array(atoms)), bonds, notes=(*notes,), **fields)
 
 
-def _names(table: Table) -> tuple[pa.Array, Table]:
-    """Return each row's name. Row numbers stand in unless the table gives every row its own."""
+def _names(table: Table, kept: np.ndarray) -> tuple[pa.Array, Table]:
+    """Return each row's name, or its number unless all rows in the mask `kept` have their own."""
     numbers = pa.array(np.arange(len(table)))
     if "graph" not in table.columns:
         return numbers, table
-    names = infer_integers(table, read_names(table, "graph", blanks=True))
-    first_seen = names.dictionary_encode().indices.fill_null(-1).to_numpy() == numbers.to_numpy()
-    if (row := first_true(~first_seen)) is None:
+    names = pc.if_else(kept, read_names(table, "graph", blanks=True), None)
+    names = infer_integers(table, names)
+    codes = names.dictionary_encode().indices.fill_null(-1).to_numpy()
+    if (row := first_true(kept & (codes != kept.cumsum() - 1))) is None:
         return names, table
     name = names[row].as_py()
     fault = "has no name" if name is None else f"repeats the name {quote(name)}"

@@ -127,7 +127,7 @@ def _header_in(top: Lines, data: DataConfig) -> tuple[int, str] | None:
         if likely and (row == 0 or 2 * likely >= len(rows)):
             best = row, separator
             break
-        if row == 0 and (len(header) == 1 or _find(header, NAME_NAMES) is not None):
+        if row == 0 and (len(header) == 1 or not rows or _find(header, NAME_NAMES) is not None):
             best = row, separator  # of no rows or of faulty ones, unless a header follows
     return best if best and names_molecules(delimited.header_at(top, *best), data) else None
 
