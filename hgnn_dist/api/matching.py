@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 APPROXIMATE_TIMEOUT = 10.0
+ESTIMATE_TIMEOUT = 1.0
 IN_PROCESS = ClusterConfig(device="cpu")
 
 
@@ -44,6 +45,9 @@ def match(
     model: PathLike | None = None,
     induced: bool = False,
     directed: bool | None = None,
+    unique: bool = False,
+    once_per_graph: bool = False,
+    estimate: bool = False,
     limit: int | None = None,
     timeout: float | None = None,
     out: PathLike | None = None,
@@ -65,6 +69,9 @@ def match(
         model: The folder of a matching run, whose model ranks the likely places.
         induced: Also require that the query's non-edges map to non-edges.
         directed: Whether edges have direction. By default, as the target's format says.
+        unique: Take mappings that differ by a symmetry of the query as one.
+        once_per_graph: Find at most one mapping in each member graph.
+        estimate: Estimate the count, with a 95% interval, within `timeout` (by default 1 s).
         limit: Stop a query's search after so many mappings.
         timeout: Stop it after so many seconds.
         out: A Parquet file to create, with a row for each mapping.
@@ -86,6 +93,11 @@ def match(
     for name, value in {"limit": limit, "timeout": timeout, "top": top}.items():
         if value is not None and not value > 0:
             raise InputError(f"--{name} must be above 0, not {value}.")
+    if estimate and (limit or out or once_per_graph):
+        raise InputError(
+            "--estimate counts all mappings and lists none, so it cannot be combined with "
+            "--limit, --out or --once-per-graph."
+        )
     given = {"cluster.workers": workers, "cluster.device": device}
     cluster = settings.section(ClusterConfig, "cluster", settings.read_overrides(given))
     data, keys = settings.data_only(overrides or {}, "matching"), settings.flatten(overrides or {})
@@ -99,8 +111,9 @@ def match(
     from hgnn_dist.matching.query.matcher import Options
     from hgnn_dist.store.store import Store
 
-    timeout = timeout or (APPROXIMATE_TIMEOUT if approximate else math.inf)
-    options = Options(induced, limit or math.inf, timeout, top, approximate, alignment)
+    usual = ESTIMATE_TIMEOUT if estimate else APPROXIMATE_TIMEOUT if approximate else math.inf
+    options = Options(induced, limit or math.inf, timeout or usual, top, approximate, alignment)
+    options = options._replace(unique=unique, estimate=estimate, once_per_graph=once_per_graph)
     source = located(target, for_reading(data), keys)
     for key in keys:
         generator = key.startswith(("data.sir.", "data.synthetic."))
@@ -110,6 +123,11 @@ def match(
         for note in Store(source.path).manifest.notes:
             log.warning(note)
     graph, loaded = inputs.load(source, queries, directed)
+    if once_per_graph and graph.graphs is None:
+        raise InputError(
+            "--once-per-graph needs a collection, but the target names no graphs. "
+            "To decide whether a query occurs, use --limit 1."
+        )
     return search(source, graph, loaded, options, model, index, cluster, file, on_answer)
 
 

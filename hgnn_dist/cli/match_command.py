@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from decimal import Decimal
 from typing import Any
 
 import hgnn_dist
@@ -26,6 +27,13 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         "--directed",
         action=argparse.BooleanOptionalAction,
         help="read edges as src -> dst (default: as the target's format has it)",
+    )
+    add("--unique", action="store_true", help="count each subgraph once, not each of its mappings")
+    add("--once-per-graph", action="store_true", help="find one mapping in each member graph")
+    add(
+        "--estimate",
+        action="store_true",
+        help="estimate the count, with a 95%% interval, within --timeout (default: 1)",
     )
     add("--limit", type=int, metavar="N", help="stop a query after N matches; 1 only decides")
     add("--timeout", type=float, metavar="SECONDS", help="stop a query after this long")
@@ -52,23 +60,37 @@ def _run(arguments: argparse.Namespace) -> None:
         raise InputError("give a target and at least one query, besides the settings.")
     as_json = options.pop("json")
     del options["command"]  # what is left are the keyword arguments of `match`
+    counted = "subgraph(s)" if arguments.unique else "mapping(s)"
 
     def show(answer: dict[str, Any]) -> None:
-        print(json.dumps(answer) if as_json else _describe(answer), flush=True)
+        print(json.dumps(answer) if as_json else _describe(answer, counted), flush=True)
 
     hgnn_dist.match(paths[0], paths[1:], overrides, on_answer=show, **options)
 
 
-def _describe(answer: dict[str, Any]) -> str:
-    from hgnn_dist.matching.exact.node_types import NodeName, names_in
+def _rounded(number: float) -> str:
+    """Format an estimate. It may be an integer that is too large for a float."""
+    return f"{round(number):,}" if number < 1e9 else f"{Decimal(number):.3g}"
 
+
+def _summary(answer: dict[str, Any], counted: str) -> str:
     verdict = {True: "found", False: "not found", None: "unsettled"}[answer["found"]]
+    if "estimate" in answer and not answer["complete"]:
+        estimate, low, high = (_rounded(answer[key]) for key in ("estimate", "low", "high"))
+        basis = " (predicted)" if answer["basis"] == "predicted" else ""
+        return f"{verdict}{basis}, about {estimate} {counted} (95% interval {low} to {high})"
     parts = [verdict if answer["found"] is None else f"{verdict} ({answer['basis']})"]
     if answer["count"]:
-        parts.append(f"{'' if answer['complete'] else 'at least '}{answer['count']:,} mapping(s)")
+        parts.append(f"{'' if answer['complete'] else 'at least '}{answer['count']:,} {counted}")
     if not answer["complete"]:
         parts.append("search cut short")
-    lines = [f"{answer['query']}: {', '.join(parts)}, {answer['seconds']:.3g} s"]
+    return ", ".join(parts)
+
+
+def _describe(answer: dict[str, Any], counted: str) -> str:
+    from hgnn_dist.matching.exact.node_types import NodeName, names_in
+
+    lines = [f"{answer['query']}: {_summary(answer, counted)}, {answer['seconds']:.3g} s"]
     if graphs := answer.get("graphs"):
         more = ", ..." if len(graphs) > GRAPHS_SHOWN else ""
         lines.append(
