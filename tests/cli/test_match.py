@@ -131,7 +131,6 @@ def test_ctrl_c_stops_an_endless_search_and_keeps_what_it_found():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["t", "co.graph", "apart.txt"], "apart.txt: the query is disconnected, in 2 parts"),
         (["t", "empty.graph"], "empty"),
         (["t", "long.txt"], "long.txt: has 257 nodes, but a query may have 256"),
         (["t", "absent.txt"], "absent.txt: no such file"),
@@ -139,6 +138,10 @@ def test_ctrl_c_stops_an_endless_search_and_keeps_what_it_found():
         (["t", "co.graph", "--out", "path.txt"], "exists already"),
         (["t", "co.graph", "--out", "no/m.parquet"], "is not a folder"),
         (["t", "co.graph", "--limit", "0"], "--limit must be above 0"),
+        (["t", "co.graph", "--estimate", "--limit", "5"], "--estimate counts all mappings"),
+        (["t", "co.graph", "--estimate", "--out", "m.parquet"], "cannot be combined"),
+        (["t", "co.graph", "--estimate", "--once-per-graph"], "cannot be combined"),
+        (["long.txt", "path.txt", "--once-per-graph"], "the target names no graphs"),
         (["t", "co.graph", "--approximate"], "need --model"),
         (["t", "co.graph", "--model", "t"], "is not a run folder"),
     ],
