@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.jit import inlined
+from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.members.bits import lowest_bit, popcount, unsigned
 from hgnn_dist.matching.members.layout import Layout
 from hgnn_dist.matching.members.plan import ABOVE, NO_EDGE
@@ -51,7 +51,7 @@ class Limits(NamedTuple):
     steps: int
 
 
-@inlined
+@lean
 def search_members(
     layout: Layout,
     task: Task,
@@ -61,31 +61,31 @@ def search_members(
     given_up: np.ndarray,
     out: np.ndarray,
     listing: bool,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     """Search the first few of `members`.
 
     Args:
         counts: Gets the number of mappings found in each.
         given_up: Gets whether each ran out of steps, so that it may have more.
-        out: [rows, n] gets the mappings, as many as fit.
-        listing: Whether all have to fit. A member with more than `rows` is then given up too, and
-            the mappings of a member that is given up are taken back.
+        out: [rows, n] gets the first mapping in each.
+        listing: Whether it gets all. A member with more than `rows` is then given up too, and the
+            mappings of a member that is given up are taken back.
 
     Returns:
-        The numbers of members searched, of mappings found and of rows written.
+        The numbers of members searched, of mappings found, of rows written and of steps.
     """
     done = total = rows = steps = 0
-    while done < len(members) and steps < limits.steps and total < limits.total:
-        most, room = min(limits.each, limits.total - total), len(out) - rows
-        most = min(most, room + 1) if listing else most
-        found, spent, finished = _search(layout, task, limits, members[done], most, out[rows:])
+    while done < len(members) and steps < limits.steps and total < limits.total and rows < len(out):
+        most, room = min(limits.each, limits.total - total), len(out) - rows if listing else 1
+        most, free = min(most, room + 1) if listing else most, out[rows : rows + room]
+        found, spent, finished = _search(layout, task, limits, members[done], most, free)
         if listing and found > room and rows:
             break  # the next call has more room
         if listing and (found > room or not finished):
             found, finished = 0, False
         counts[done], given_up[done] = found, not finished
         done, total, rows, steps = done + 1, total + found, rows + min(found, room), steps + spent
-    return done, total, rows
+    return done, total, rows, steps
 
 
 @inlined

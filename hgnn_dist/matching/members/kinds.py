@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hgnn_dist.jit import inlined
+from hgnn_dist.jit import lean
 from hgnn_dist.matching.exact.labelled import GraphArrays
 from hgnn_dist.matching.members.bits import lowest_bit
 from hgnn_dist.matching.members.layout import Layout
@@ -102,7 +102,7 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.argsort(order)[encoded.indices.to_numpy()], distinct[order]
 
 
-@inlined
+@lean
 def _count_arms(indptr: np.ndarray, arm: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
     for node in range(len(out)):
         for edge in range(indptr[node], indptr[node + 1]):
@@ -112,7 +112,7 @@ def _count_arms(indptr: np.ndarray, arm: np.ndarray, slots: np.ndarray, out: np.
             out[node, ONCE] |= slot
 
 
-@inlined
+@lean
 def _transpose(signatures: np.ndarray, planes: np.ndarray) -> None:
     for kind in range(len(signatures)):
         for word in range(BASE):

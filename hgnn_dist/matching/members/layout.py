@@ -1,10 +1,11 @@
 """A collection laid out member by member, with its neighbour lists as bit sets."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.jit import inlined
+from hgnn_dist.jit import lean
 from hgnn_dist.matching.exact.labelled import GraphArrays
 
 
@@ -22,7 +23,6 @@ class Layout(NamedTuple):
         masks: [B] a block's neighbours, as the bits of one word.
         words: [B] which of the member's words that is.
         edge_types: [B] the type of the edges to those neighbours.
-        joined: Whether the target has edges between members. They are in no block.
     """
 
     nodes: np.ndarray
@@ -32,24 +32,24 @@ class Layout(NamedTuple):
     masks: np.ndarray
     words: np.ndarray
     edge_types: np.ndarray
-    joined: bool
 
     @classmethod
     def of(cls, graph: GraphArrays, member: np.ndarray) -> "Layout":
-        """Lay out a graph, given the [N] number of each node's member."""
+        """Lay out a graph with no edge between members, given the [N] member of each node."""
         nodes, sizes = np.argsort(member, kind="stable"), np.bincount(member)
         starts, first_words = (np.r_[0, it.cumsum()] for it in (sizes, (sizes + 63) // 64))
         local = np.empty_like(nodes)
         local[nodes] = np.arange(len(nodes)) - starts[:-1].repeat(sizes)
         indptr = np.zeros(len(nodes) + 1, np.int64)
         blocks = [np.zeros(len(graph.indices), it) for it in (np.int64, np.uint32, np.uint32)]
-        joined = _fill_blocks(*graph[:3], member, nodes, local, indptr, *blocks)
+        _fill_blocks(*graph[:3], nodes, local, indptr, *blocks)
         masks, words, edge_types = (it[: indptr[-1]].copy() for it in blocks)
-        return cls(nodes, starts, first_words, indptr, masks, words, edge_types, joined)
+        return cls(nodes, starts, first_words, indptr, masks, words, edge_types)
 
-    def nodes_of(self, member: int) -> np.ndarray:
-        """Return a member's nodes, sorted."""
-        return self.nodes[self.starts[member] : self.starts[member + 1]]
+    def nodes_of(self, members: Sequence[int]) -> np.ndarray:
+        """Return the sorted nodes of some members."""
+        parts = [self.nodes[self.starts[it] : self.starts[it + 1]] for it in members]
+        return np.sort(np.concatenate(parts), kind="stable")
 
     def bits(self) -> np.ndarray:
         """Return the [N] bit of each position, in a bit set of the whole collection."""
@@ -57,28 +57,24 @@ class Layout(NamedTuple):
         return np.arange(len(self.nodes)) + padding.repeat(np.diff(self.starts))
 
 
-@inlined
+@lean
 def _fill_blocks(
     indptr: np.ndarray,
     indices: np.ndarray,
     edge_types: np.ndarray,
-    member: np.ndarray,
     nodes: np.ndarray,
     local: np.ndarray,
     first_blocks: np.ndarray,
     masks: np.ndarray,
     words: np.ndarray,
     block_types: np.ndarray,
-) -> bool:
-    """Write the last four arrays, and return whether an edge joins two members."""
-    count, joined = 0, False
+) -> None:
+    """Write the last four arrays."""
+    count = 0
     for position in range(len(nodes)):
         node, word, first = nodes[position], -1, count
         for edge in range(indptr[node], indptr[node + 1]):
             other = indices[edge]
-            if member[other] != member[node]:
-                joined = True
-                continue
             if local[other] >> 6 != word:
                 word, first = local[other] >> 6, count
             block = first
@@ -88,4 +84,3 @@ def _fill_blocks(
             masks[block] |= 1 << (local[other] & 63)
             words[block], block_types[block] = word, edge_types[edge]
         first_blocks[position + 1] = count
-    return joined

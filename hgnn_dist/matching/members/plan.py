@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hgnn_dist.jit import inlined
+from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.pattern import Pattern
 
 NO_EDGE, ABOVE, BELOW = 0, -1, -2  # relations other than an edge's type
@@ -30,7 +30,7 @@ def plan(pattern: Pattern, sizes: np.ndarray, root: int) -> tuple[np.ndarray, np
     return levels, checks
 
 
-@inlined
+@lean
 def _fill(
     pattern: Pattern,
     sizes: np.ndarray,

@@ -1,0 +1,166 @@
+"""One query on a collection: the screen, a quick search of each member, and a general one of few."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hgnn_dist.matching.exact.bfs import bfs
+from hgnn_dist.matching.exact.filtering import Hints
+from hgnn_dist.matching.exact.pattern import Pattern
+from hgnn_dist.matching.exact.search import Progress
+from hgnn_dist.matching.exact.symmetry import Symmetry, ascending, symmetry
+from hgnn_dist.matching.members.backtrack import Limits, Task, search_members
+from hgnn_dist.matching.members.candidates import Candidates
+from hgnn_dist.matching.members.collection import Collection
+from hgnn_dist.matching.members.plan import plan
+from hgnn_dist.matching.members.screen import screen
+
+CHUNK_VALUES = 1 << 18
+MAX_READS, READS_PER_MAPPING = 1 << 22, 1 << 16  # of the screen. A low limit is soon reached without
+NO_LIMIT = 1 << 62
+# In steps, of which a million take about 5 ms:
+FIRST_SLICE, SLICE = 20_000, 500_000
+SYMMETRY_COST = 100_000
+GENERAL_COST = 50_000  # of starting the general search, and so the budget of one member
+
+
+class Goal(NamedTuple):
+    """What is wanted of the mappings, as in the options of `match`. Without `listing`, a count."""
+
+    listing: bool = False
+    unique: bool = False
+    once_per_graph: bool = False
+    limit: float = math.inf
+
+
+class MemberSearch:
+    """Finds the mappings of one pattern that lie within one member graph each.
+
+    Iterating over it gives slices as `Searcher` does. When counting, their mappings include one in
+    each member that has any. The search goes on past the limit for as long as the caller does.
+    """
+
+    def __init__(self, collection: Collection, pattern: Pattern, goal: Goal) -> None:
+        once = goal.once_per_graph
+        goal = goal._replace(listing=goal.listing and not once, unique=goal.unique and not once)
+        self._collection, self._pattern, self._goal = collection, pattern, goal
+        self._out = np.empty((CHUNK_VALUES // len(pattern.types), len(pattern.types)), np.int32)
+        self._found = 0
+        self._hard: dict[int, int] = {}  # the members given up, and the mappings found in each
+
+    def __iter__(self) -> Iterator[Progress]:
+        yield from self._quickly()
+        if not self._hard:
+            return
+        if self._goal.listing:
+            yield from self._list_hard()
+        else:
+            yield from self._decide_hard()
+            if not self._goal.once_per_graph:
+                yield from self._count_hard()
+        yield Progress(self._out[:0], self._found, complete=True)
+
+    @cached_property
+    def _symmetry(self) -> Symmetry:
+        return symmetry(self._pattern)
+
+    @cached_property
+    def _ordered(self) -> Pattern:
+        """The pattern with one mapping for each subgraph."""
+        return self._pattern._replace(ascending=ascending(self._symmetry.orbits))
+
+    def _quickly(self) -> Iterator[Progress]:
+        """Search the members that pass the screen, and note those that exceed their budget."""
+        (listing, unique, once, limit), out = self._goal, self._out
+        layout, kinds = self._collection.layout, self._collection.kinds
+        candidates = Candidates.of(kinds, self._pattern)
+        by_size, members = candidates.sizes.argsort(kind="stable"), layout.nodes[:0]
+        if candidates.sizes[by_size[0]]:
+            reads = int(min(MAX_READS, READS_PER_MAPPING * limit))
+            members, roots = screen(layout, kinds, candidates, by_size, reads)
+        if not len(members):
+            yield Progress(out[:0], 0, complete=True)
+            return
+
+        def task_for(pattern: Pattern) -> Task:
+            order = plan(pattern, candidates.sizes, by_size[0])
+            sets = kinds.of_position, candidates.fits, candidates.free, roots
+            return Task(*sets, *order, pattern.compatible, np.empty_like(roots))
+
+        task, may_order = task_for(self._ordered if unique else self._pattern), not (unique or listing)
+        counts, given_up = np.empty_like(members), np.empty(len(members), bool)
+        copies, to_finish, steps = 1, GENERAL_COST, FIRST_SLICE
+        while len(members):
+            total = NO_LIMIT if limit > NO_LIMIT else max(-((self._found - int(limit)) // copies), 1)
+            limits = Limits(1 if once else NO_LIMIT, total, GENERAL_COST, to_finish, steps)
+            done, found, rows, spent = search_members(
+                layout, task, limits, members, counts, given_up, out, listing
+            )
+            self._found += copies * found
+            for at in given_up[:done].nonzero()[0].tolist():
+                self._hard[int(members[at])] = copies * int(counts[at])
+                if counts[at] and self._is_connected:
+                    to_finish //= 2  # one general search will count all such members
+            members, steps = members[done:], SLICE
+            yield Progress(out[:rows], self._found, not (len(members) or self._hard))
+            pays = bool(self._hard) if once else spent * len(members) > SYMMETRY_COST * done
+            if may_order and pays and len(members) and self._found < limit:
+                task, may_order = task_for(self._ordered), False
+                copies = 1 if once else self._symmetry.order
+
+    @cached_property
+    def _is_connected(self) -> bool:
+        return is_connected(self._pattern)
+
+    def _within(self, members: list[int]) -> Iterator[tuple[list[int], Hints]]:
+        """Split members into the groups that the general search can take at once."""
+        together = self._is_connected and len(members)  # otherwise a mapping could span several
+        for group in [members] if together else ([it] for it in members):
+            yield group, Hints(within=self._collection.layout.nodes_of(group))
+
+    def _list_hard(self) -> Iterator[Progress]:
+        pattern = self._ordered if self._goal.unique else self._pattern
+        for _, hints in self._within([*self._hard]):
+            before = self._found
+            for mappings, found, _ in self._collection.searcher.list(pattern, hints):
+                self._found = before + found
+                yield Progress(mappings, self._found)
+
+    def _decide_hard(self) -> Iterator[Progress]:
+        """Look for a first mapping in each member that has none yet."""
+        searcher, layout = self._collection.searcher, self._collection.layout
+        for member in [it for it, found in self._hard.items() if not found]:
+            hints = Hints(within=layout.nodes_of([member]))
+            for mappings, _, _ in searcher.count(self._pattern, hints, steadily=True):
+                if len(mappings):
+                    self._hard[member], self._found = 1, self._found + 1
+                    yield Progress(mappings[:1], self._found)
+                    break
+                yield Progress(mappings, self._found)
+
+    def _count_hard(self) -> Iterator[Progress]:
+        searcher, steadily = self._collection.searcher, self._goal.limit < math.inf
+        copies = self._symmetry.order if self._goal.unique else 1
+        for group, hints in self._within([it for it, found in self._hard.items() if found]):
+            before = self._found - sum(self._hard[it] for it in group)
+            for _, found, _ in searcher.count(self._pattern, hints, steadily):
+                self._found = max(self._found, before - (-found // copies))
+                yield Progress(self._out[:0], self._found)
+
+
+def is_connected(pattern: Pattern) -> bool:
+    count = len(pattern.types)
+    return len(bfs(pattern.indptr, pattern.indices, 0, count, count)) == count
+
+
+def compile_search(collection: Collection) -> None:
+    """Compile the search, or load it from the cache, by looking for any one node."""
+    numbers, pairs = np.zeros(1, np.int64), np.empty((0, 2), np.int64)
+    graph = np.zeros(2, np.int64), numbers[:0], numbers[:0], numbers, numbers - 1
+    anything = np.ones((1, collection.kinds.bases[:, 1].max() + 1), bool)
+    pattern = Pattern(*graph, pairs, numbers - 1, anything, False, pairs)
+    is_connected(pattern)
+    next(iter(MemberSearch(collection, pattern, Goal(limit=1))))
