@@ -66,7 +66,10 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, mode: int, n: int, width: int, dtype: np.dtype) -> "Stack":
-        status, sets = np.array([(mode, CHECK, 0, 0)], STATUS), NodeSets.empty_sets((n + 1, 4), dtype)
+        status, sets = (
+            np.array([(mode, CHECK, 0, 0)], STATUS),
+            NodeSets.empty_sets((n + 1, 4), dtype),
+        )
         totals, products = np.zeros((2, n + 1, width), np.int64)
         products[0, :2] = 1
         np.asarray(sets)[0, REST] = ((1 << n) - 1).to_bytes(dtype.itemsize, "little")
@@ -174,11 +177,21 @@ def _check(state: Domains, stack: Stack, memory: Memory) -> int:
 
 @inlined
 def _expand(
-    space: Space, rules: Rules, state: Domains, stack: Stack, memory: Memory, loops: Loops, T: np.ndarray
+    space: Space,
+    rules: Rules,
+    state: Domains,
+    stack: Stack,
+    memory: Memory,
+    loops: Loops,
+    T: np.ndarray,
 ) -> int:
     """Deal with one part of what the top frame has left to map. Return the next step."""
     status = stack.status[0]
-    depth, part, product = status.depth, stack.sets[status.depth, REST], stack.products[status.depth]
+    depth, part, product = (
+        status.depth,
+        stack.sets[status.depth, REST],
+        stack.products[status.depth],
+    )
     competing, rest = parts.only_compete(rules, state, part), nothing(stack.sets)
     choices, key, check = part, 0, 0
     state.counts[WORK] += 20

@@ -79,7 +79,9 @@ class Candidates(NamedTuple):
 
     @classmethod
     def for_target(cls, nodes: int, dtype: np.dtype) -> "Candidates":
-        fits, passed, held = (NodeSets.empty_sets(n, dtype) for n in (nodes, nodes, MAX_QUERY_NODES))
+        fits, passed, held = (
+            NodeSets.empty_sets(n, dtype) for n in (nodes, nodes, MAX_QUERY_NODES)
+        )
         touched, queue = np.empty((2, nodes), np.int32)
         status, counts = np.zeros(nodes, np.int8), np.zeros(3, np.int64)
         came_from = np.empty(MAX_QUERY_NODES, np.int64)

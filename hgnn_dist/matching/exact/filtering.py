@@ -87,7 +87,9 @@ class Filter:
         if hints.possible is not None:
             seeds[0] = seeds[0][hints.possible[seeds[0]]]
         if len(ranked := hints.ranked):
-            seeds[0] = np.r_[ranked[np.isin(ranked, seeds[0])], seeds[0][~np.isin(seeds[0], ranked)]]
+            seeds[0] = np.r_[
+                ranked[np.isin(ranked, seeds[0])], seeds[0][~np.isin(seeds[0], ranked)]
+            ]
         return Plan(rules, sieve, profiles, roots, seeds, levels, parts, not len(pattern.ascending))
 
     def space(self, plan: Plan, start: int = 0) -> Generator[None, None, Space | None]:

@@ -41,7 +41,10 @@ class Memory(NamedTuple):
         sizes = WAYS * (dtype.itemsize + 8), 8 * (2 + width)
         failed, counted = (min(rows, 1 << (MAX_BYTES // it).bit_length() - 1) for it in sizes)
         nogoods = NodeSets.empty_sets((failed, WAYS), dtype)
-        images, counts = np.zeros((failed, WAYS), np.int64), np.zeros((counted, 2 + width), np.int64)
+        images, counts = (
+            np.zeros((failed, WAYS), np.int64),
+            np.zeros((counted, 2 + width), np.int64),
+        )
         return cls(nogoods, images, counts, weights)
 
 

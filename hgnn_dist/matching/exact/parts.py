@@ -21,7 +21,9 @@ def only_compete(rules: Rules, state: Domains, nodes: NodeSet) -> bool:
 
 
 @inlined
-def _pull(rules: Rules, weights: np.ndarray, w: int, part: NodeSet, opened: NodeSet, T: np.ndarray) -> float:
+def _pull(
+    rules: Rules, weights: np.ndarray, w: int, part: NodeSet, opened: NodeSet, T: np.ndarray
+) -> float:
     """Weigh the edges from w into a part, by how likely they are to end a hopeless search early."""
     pull = 1e-9
     for other in rules.pairs[w, ADJACENT] & part:
@@ -33,7 +35,9 @@ def _pull(rules: Rules, weights: np.ndarray, w: int, part: NodeSet, opened: Node
 
 
 @inlined
-def next_node(rules: Rules, state: Domains, weights: np.ndarray, part: NodeSet, T: np.ndarray) -> int:
+def next_node(
+    rules: Rules, state: Domains, weights: np.ndarray, part: NodeSet, T: np.ndarray
+) -> int:
     """Choose the open node with the fewest values for each edge to the rest of the part.
 
     Edges count for more where the search has often failed (Boussemart et al. 2004). A node with no
@@ -49,7 +53,12 @@ def next_node(rules: Rules, state: Domains, weights: np.ndarray, part: NodeSet, 
 
 @lean
 def choose_roots(
-    rules: Rules, sizes: np.ndarray, weights: np.ndarray, parts: np.ndarray, roots: np.ndarray, T: np.ndarray
+    rules: Rules,
+    sizes: np.ndarray,
+    weights: np.ndarray,
+    parts: np.ndarray,
+    roots: np.ndarray,
+    T: np.ndarray,
 ) -> None:
     """Replace each of the `roots` by the best node to start its connected part from.
 

@@ -1,15 +1,18 @@
 """Exact subgraph search: filter the candidate sets, then backtrack within them."""
 
 from collections.abc import Generator, Iterator
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from hgnn_dist.matching.exact import team
 from hgnn_dist.matching.exact.backtrack import COUNT, LIST, TALLY
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Filter, Hints, Plan
-from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.exact.pattern import Pattern
+from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
+from hgnn_dist.matching.exact.node_sets import dtype_for
+from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.space import Space
 from hgnn_dist.matching.exact.walker import T, Walker
 
@@ -112,14 +115,36 @@ class Searcher:
             elif self._threads > 1 and (walker.work > SOLO_WORK if found else run > SOLO_WORK):
                 break
             mappings = walker.advance(min(max(walker.work, FIRST_SLICE), SLICE))
-            found = found + len(mappings) if mode == LIST else max(found, walker.count(), len(mappings))
+            found = (
+                found + len(mappings) if mode == LIST else max(found, walker.count(), len(mappings))
+            )
             yield Progress(mappings, before + found, walker.done and not local)
         if not walker.done:
             for mappings, count in team.share(walker, self._threads):
-                found = found + len(mappings) if mode == LIST else max(found, count, len(mappings[:1]))
+                found = (
+                    found + len(mappings) if mode == LIST else max(found, count, len(mappings[:1]))
+                )
                 yield Progress(mappings, before + found)
             yield Progress(mappings[:0], before + found, not local)
         return before + found
+
+
+def compile_for(nodes: int) -> None:
+    """Compile the search for queries of so many nodes, or load it from the cache."""
+    _rehearse(dtype_for(nodes))
+
+
+@cache
+def _rehearse(dtype: np.dtype) -> None:
+    """Look for a graph with one edge in itself."""
+    count = 8 * dtype.itemsize
+    indptr, zeros = np.minimum(np.arange(count + 1), 2), np.zeros(count, np.int64)
+    arrays = GraphArrays(indptr, np.array([1, 0]), np.array([1, 1]), zeros, zeros)
+    edge_types = frozenset(), frozenset({(False, None)})
+    graph = LabelledGraph(arrays, edge_types, ("",), pa.nulls(count), None, directed=False)
+    pattern = Patterns(graph, induced=False).of(graph)
+    assert pattern
+    next(progress for progress in Searcher(graph).count(pattern) if progress.found)
 
 
 def _waiting(

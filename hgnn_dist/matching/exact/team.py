@@ -37,7 +37,9 @@ def share(walker: Walker, threads: int) -> Iterator[tuple[np.ndarray, int]]:
                 if walker.done:
                     idle.append(walker)
                     continue
-                if len(running) + 1 < threads and (other := walker.fork(idle[-1] if idle else None)):
+                if len(running) + 1 < threads and (
+                    other := walker.fork(idle[-1] if idle else None)
+                ):
                     del idle[-1:]
                     running[pool.submit(other.advance, SLICE)] = other
                 running[pool.submit(walker.advance, SLICE)] = walker

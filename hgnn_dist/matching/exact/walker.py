@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from hgnn_dist.matching.exact import backtrack, parts, wide
-from hgnn_dist.matching.exact.backtrack import DONE, EXPAND, Stack
+from hgnn_dist.matching.exact.backtrack import CHOOSE, DONE, EXPAND, Stack
 from hgnn_dist.matching.exact.domains import FREE, WORK, Domains
 from hgnn_dist.matching.exact.filtering import Plan
 from hgnn_dist.matching.exact.listing import HELD, Loops
@@ -89,7 +89,9 @@ class Walker:
         other._domains.owner[other._domains.owner == HELD] = FREE
         # The copy has counted nothing and has no values left, so it unwinds to the shared frame.
         stack = other._stack
-        stack.status["step"], stack.totals[:, 0], stack.products[len(frames) - 1, 0] = EXPAND, 0, 0
+        stack.totals[:, 0] = stack.products[len(frames) - 1, 0] = 0
+        if stack.status["step"][0] != CHOOSE:
+            stack.status["step"] = EXPAND
         stack.frames["fruitful"] = stack.frames["shared"] = True
         stack.frames["cursor"] = stack.frames["stop"]
         middle = (frames["cursor"][depth] + frames["stop"][depth]) // 2
@@ -106,7 +108,10 @@ class Walker:
     def _grow(self) -> None:
         self._rows *= GROWTH
         larger = Memory.of(self._rows, self._width, self._space.fits.dtype, self._memory.weights)
-        if larger.counts.size + larger.images.size > self._memory.counts.size + self._memory.images.size:
+        if (
+            larger.counts.size + larger.images.size
+            > self._memory.counts.size + self._memory.images.size
+        ):
             self._memory = larger
 
 

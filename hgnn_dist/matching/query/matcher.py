@@ -2,15 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hgnn_dist.graph.adjacency import find
 from hgnn_dist.matching.exact.bfs import bfs
-from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
-from hgnn_dist.matching.exact.search import NO_HINTS, Hints, Searcher
+from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
+from hgnn_dist.matching.exact.labelled import LabelledGraph
+from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.exact.search import Progress, Searcher, compile_for
+from hgnn_dist.matching.exact.symmetry import ascending, symmetry
+from hgnn_dist.matching.exact.team import default_threads
 from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, vote
 
 if TYPE_CHECKING:  # exact search alone does not load torch
@@ -46,51 +49,57 @@ class Matcher:
     def __init__(
         self, target: LabelledGraph, options: Options, index: "Index | None" = None
     ) -> None:
-        self.target, self.index, self.stopping = target, index, False
-        self.searcher = Searcher(target, options.induced)
+        self.target, self.options, self.index, self.stopping = target, options, index, False
+        self._patterns = Patterns(target, options.induced)
+        self._searcher = Searcher(target, default_threads())
         self._members = None if target.graphs is None else target.graphs.dictionary_encode("encode")
-        # A first query compiles the search, so that no real query's time includes that.
-        self.options = options._replace(limit=1, timeout=math.inf)
-        self.answer("", _first_edge(target))
-        self.options = options
 
     def answer(
-        self, name: str, query: LabelledGraph, write: Callable[[np.ndarray], None] | None = None
+        self,
+        name: str,
+        query: LabelledGraph,
+        write: Callable[[np.ndarray], None] | None = None,
+        rooted: tuple[int, np.ndarray] | None = None,
     ) -> Answer:
         """Search for a query until the search is complete, or reaches the limit or the timeout.
 
         Args:
             name: The query's name in the answer.
             write: Called with each [mappings, query nodes] chunk of target nodes. The array is
-                reused after the call.
+                reused after the call. Without it, mappings are counted and not listed.
+            rooted: A query node, and [N] whether it may map to each target node.
         """
+        compile_for(query.num_nodes)  # so that no query's time includes that
         start, options = time.perf_counter(), self.options
         hints, model_fields, predicted = NO_HINTS, Answer(), None
         if self.index:
             hints, model_fields, predicted = self._predict(self.index, query)
+        if rooted:
+            hints = Hints(rooted[0], possible=rooted[1])
 
-        count, complete, example, members = 0, False, None, set[int]()
-        for mappings in self.searcher.search(query, hints):
-            # Tested before counting, so one more chunk is fetched: the search may have none left.
+        count, complete, example, members = 0, True, None, set[int]()
+        for mappings, found, complete in self._search(query, hints, write is not None):
+            # Tested before counting, so one more slice is fetched: the search may have none left.
             at_limit = count >= options.limit
             kept = mappings[: int(min(options.limit - count, len(mappings)))]
             if len(kept):
-                count += len(kept)
                 example = example or self.target.named("target", kept[0])
                 if self._members is not None:
                     members.update(self._members.indices.take(kept[:, 0]).unique().to_pylist())
                 if write:
                     write(kept)
-            stop = at_limit or self.stopping or time.perf_counter() - start > options.timeout
-            if len(kept) < len(mappings) or (stop and not self.searcher.exhausted):
+            count, late = (
+                int(min(found, options.limit)),
+                time.perf_counter() - start > options.timeout,
+            )
+            complete &= count == found
+            if count < found or at_limit or late or self.stopping:
                 break
-        else:
-            complete = True
 
-        found, basis = (count > 0, "proven") if count or complete else (None, "undecided")
-        if found is None and options.approximate:
-            found, basis = predicted, "predicted"
-        answer: Answer = {"query": name, "found": found, "basis": basis}
+        verdict, basis = (count > 0, "proven") if count or complete else (None, "undecided")
+        if verdict is None and options.approximate:
+            verdict, basis = predicted, "predicted"
+        answer: Answer = {"query": name, "found": verdict, "basis": basis}
         answer.update(count=count, complete=complete)
         if self._members is not None:
             names = self._members.dictionary.take(np.array(sorted(members), np.int64))
@@ -99,11 +108,25 @@ class Matcher:
             answer["example"] = query.named("query") | example
         return {**answer, **model_fields, "seconds": time.perf_counter() - start}
 
+    def _search(self, query: LabelledGraph, hints: Hints, listing: bool) -> Iterator[Progress]:
+        """Search for mappings or, with `unique`, for one mapping of each subgraph."""
+        if (pattern := self._patterns.of(query)) is None:
+            return
+        copies, orbits = symmetry(pattern) if self.options.unique else (1, [])
+        if listing or self._members is not None:
+            yield from self._searcher.list(pattern._replace(ascending=ascending(orbits)), hints)
+            return
+        for progress in self._searcher.count(pattern, hints, self.options.limit < math.inf):
+            yield progress._replace(found=-(-progress.found // copies))
+
     def _predict(self, index: "Index", query: LabelledGraph) -> tuple[Hints, Answer, bool]:
         """Return hints for the search, fields for the answer, and whether a match is predicted."""
         target, embedded = self.target, index.model.embed_query(query)
-        labels, types = self.searcher.labels_of(query), query.types_in(target)
-        arrays, both_types = query.arrays._replace(labels=labels), (types, self.searcher.types)
+        labels, types = self._patterns.labels_of(query), query.types_in(target)
+        arrays, both_types = (
+            query.arrays._replace(labels=labels),
+            (types, self._searcher.filter.target.types),
+        )
         votes = vote(arrays, embedded, target.arrays, index.embeddings, both_types)
         ranked = votes.best(max(MAX_RANKED, self.options.top))
         # By the mean: if every voter had to pass, their errors would reject most true matches.
@@ -132,13 +155,3 @@ def _anchor(field: str, graph: LabelledGraph, node: int) -> Answer:
     """Return the fields that name one node: its id, and its type where types share ids."""
     typed = {} if graph.id_types is None else {f"{field}_type": graph.id_types[node].as_py()}
     return {field: graph.ids[node].as_py(), **typed}
-
-
-def _first_edge(target: LabelledGraph) -> LabelledGraph:
-    """Return the target's first edge as a query, which is sure to match."""
-    indptr, indices, types, loops, labels = target.arrays
-    u, v = np.flatnonzero(np.diff(indptr))[0], indices[0]
-    reverse = types[find(indices, indptr[v], indptr[v + 1], u)]
-    edge_types = tuple(target.edge_types[t] for t in (types[0], reverse, loops[u], loops[v]))
-    arrays = GraphArrays(*map(np.array, ([0, 1, 2], [1, 0], [0, 1], [2, 3], labels[[u, v]])))
-    return LabelledGraph(arrays, edge_types, target.classes, target.ids[:2], None, target.directed)

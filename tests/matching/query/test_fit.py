@@ -14,8 +14,8 @@ from hgnn_dist.cli.match_command import _describe
 from hgnn_dist.datasets.readers import from_object
 from hgnn_dist.datasets.readers.bipartite import as_bipartite
 from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.exact.search import Searcher
 from hgnn_dist.matching.query.fit import Fitter
+from hgnn_dist.matching.query.matcher import Matcher, Options
 from tests.matching.graphs import all_mappings, planted, random_graph
 
 
@@ -72,7 +72,7 @@ def sided(text, *names):
 def test_a_two_sided_query_maps_side_to_side(target, names, count, note):
     target = LabelledGraph.of(target)
     query, notes = Fitter(target, False)(sided("pq pr", *names))
-    assert sum(map(len, Searcher(target, False).search(query))) == count
+    assert Matcher(target, Options()).answer("", query)["count"] == count
     assert [note in it for it in notes] == [True] * bool(note)
 
 
