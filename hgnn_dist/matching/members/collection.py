@@ -32,7 +32,9 @@ class Collection:
         self.joined = apart is not target
         self.searcher = Searcher(apart) if self.joined else searcher
         self.layout = Layout.of(apart.arrays, self.of_node)
-        self.kinds = Kinds.of(apart.arrays, target.types_in(target), len(target.classes), self.layout)
+        self.kinds = Kinds.of(
+            apart.arrays, target.types_in(target), len(target.classes), self.layout
+        )
 
 
 def _apart(target: LabelledGraph, member: np.ndarray) -> LabelledGraph:

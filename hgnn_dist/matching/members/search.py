@@ -19,7 +19,10 @@ from hgnn_dist.matching.members.plan import plan
 from hgnn_dist.matching.members.screen import screen
 
 CHUNK_VALUES = 1 << 18
-MAX_READS, READS_PER_MAPPING = 1 << 22, 1 << 16  # of the screen. A low limit is soon reached without
+MAX_READS, READS_PER_MAPPING = (
+    1 << 22,
+    1 << 16,
+)  # of the screen. A low limit is soon reached without
 NO_LIMIT = 1 << 62
 # In steps, of which a million take about 5 ms:
 FIRST_SLICE, SLICE = 20_000, 500_000
@@ -40,7 +43,7 @@ class MemberSearch:
     """Finds the mappings of one pattern that lie within one member graph each.
 
     Iterating over it gives slices as `Searcher` does. When counting, their mappings include one in
-    each member that has any. The search goes on past the limit for as long as the caller does.
+    each member that has any. A search that finds more than the limit may end, incomplete.
     """
 
     def __init__(self, collection: Collection, pattern: Pattern, goal: Goal) -> None:
@@ -53,7 +56,7 @@ class MemberSearch:
 
     def __iter__(self) -> Iterator[Progress]:
         yield from self._quickly()
-        if not self._hard:
+        if not self._hard or self._found > self._goal.limit:
             return
         if self._goal.listing:
             yield from self._list_hard()
@@ -90,16 +93,23 @@ class MemberSearch:
             sets = kinds.of_position, candidates.fits, candidates.free, roots
             return Task(*sets, *order, pattern.compatible, np.empty_like(roots))
 
-        task, may_order = task_for(self._ordered if unique else self._pattern), not (unique or listing)
+        task, may_order = (
+            task_for(self._ordered if unique else self._pattern),
+            not (unique or listing),
+        )
         counts, given_up = np.empty_like(members), np.empty(len(members), bool)
         copies, to_finish, steps = 1, GENERAL_COST, FIRST_SLICE
         while len(members):
-            total = NO_LIMIT if limit > NO_LIMIT else max(-((self._found - int(limit)) // copies), 1)
+            total = NO_LIMIT if limit >= NO_LIMIT else (int(limit) - self._found) // copies + 1
             limits = Limits(1 if once else NO_LIMIT, total, GENERAL_COST, to_finish, steps)
             done, found, rows, spent = search_members(
                 layout, task, limits, members, counts, given_up, out, listing
             )
             self._found += copies * found
+            if self._found > limit:
+                beyond = not listing and self._found - copies * int(counts[done - 1]) >= limit
+                yield Progress(out[: rows - beyond], self._found)
+                return
             for at in given_up[:done].nonzero()[0].tolist():
                 self._hard[int(members[at])] = copies * int(counts[at])
                 if counts[at] and self._is_connected:
@@ -107,7 +117,7 @@ class MemberSearch:
             members, steps = members[done:], SLICE
             yield Progress(out[:rows], self._found, not (len(members) or self._hard))
             pays = bool(self._hard) if once else spent * len(members) > SYMMETRY_COST * done
-            if may_order and pays and len(members) and self._found < limit:
+            if may_order and pays and len(members):
                 task, may_order = task_for(self._ordered), False
                 copies = 1 if once else self._symmetry.order
 

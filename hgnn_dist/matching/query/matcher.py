@@ -14,6 +14,8 @@ from hgnn_dist.matching.exact.pattern import Patterns
 from hgnn_dist.matching.exact.search import Progress, Searcher, compile_for
 from hgnn_dist.matching.exact.symmetry import ascending, symmetry
 from hgnn_dist.matching.exact.team import default_threads
+from hgnn_dist.matching.members.collection import Collection
+from hgnn_dist.matching.members.search import Goal, MemberSearch, compile_search, is_connected
 from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, vote
 
 if TYPE_CHECKING:  # exact search alone does not load torch
@@ -52,7 +54,9 @@ class Matcher:
         self.target, self.options, self.index, self.stopping = target, options, index, False
         self._patterns = Patterns(target, options.induced)
         self._searcher = Searcher(target, default_threads())
-        self._members = None if target.graphs is None else target.graphs.dictionary_encode("encode")
+        self._members = None if target.graphs is None else Collection(target, self._searcher)
+        if self._members:
+            compile_search(self._members)
 
     def answer(
         self,
@@ -77,15 +81,16 @@ class Matcher:
         if rooted:
             hints = Hints(rooted[0], possible=rooted[1])
 
-        count, complete, example, members = 0, True, None, set[int]()
+        count, complete, example, members = 0, True, None, self._members
+        holds = np.zeros(len(members.names) if members else 0, bool)
         for mappings, found, complete in self._search(query, hints, write is not None):
             # Tested before counting, so one more slice is fetched: the search may have none left.
             at_limit = count >= options.limit
             kept = mappings[: int(min(options.limit - count, len(mappings)))]
             if len(kept):
                 example = example or self.target.named("target", kept[0])
-                if self._members is not None:
-                    members.update(self._members.indices.take(kept[:, 0]).unique().to_pylist())
+                if members:
+                    holds[members.of_node[kept[:, 0]]] = True
                 if write:
                     write(kept)
             count, late = (
@@ -101,9 +106,8 @@ class Matcher:
             verdict, basis = predicted, "predicted"
         answer: Answer = {"query": name, "found": verdict, "basis": basis}
         answer.update(count=count, complete=complete)
-        if self._members is not None:
-            names = self._members.dictionary.take(np.array(sorted(members), np.int64))
-            answer["graphs"] = names.to_pylist()
+        if members:
+            answer["graphs"] = members.names[holds].tolist()
         if example:
             answer["example"] = query.named("query") | example
         return {**answer, **model_fields, "seconds": time.perf_counter() - start}
@@ -112,6 +116,15 @@ class Matcher:
         """Search for mappings or, with `unique`, for one mapping of each subgraph."""
         if (pattern := self._patterns.of(query)) is None:
             return
+        if members := self._members:
+            goal = Goal(
+                listing, self.options.unique, self.options.once_per_graph, self.options.limit
+            )
+            # Only the search of the whole target follows hints, and edges between members.
+            whole = members.joined or hints is not NO_HINTS
+            if goal.once_per_graph or not (whole and is_connected(pattern)):
+                yield from MemberSearch(members, pattern, goal)
+                return
         copies, orbits = symmetry(pattern) if self.options.unique else (1, [])
         if listing or self._members is not None:
             yield from self._searcher.list(pattern._replace(ascending=ascending(orbits)), hints)
