@@ -55,16 +55,22 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 def capped(work: Callable[[], Any]) -> tuple[float, Any]:
     """Like `timed`, or CAP and None. igraph looks for signals as it searches."""
-    signal.signal(signal.SIGPROF, signal.default_int_handler)
+    end = time.process_time() + CAP
+
+    def check(*_: Any) -> None:
+        if time.process_time() > end:
+            raise TimeoutError
+
+    signal.signal(signal.SIGALRM, check)
+    signal.setitimer(signal.ITIMER_REAL, CAP, 0.1)  # a timer of CPU time would coarsen that clock
     try:
-        signal.setitimer(signal.ITIMER_PROF, CAP)
         return timed(work)
-    except KeyboardInterrupt:
-        if signal.getitimer(signal.ITIMER_PROF)[0]:
+    except (TimeoutError, KeyboardInterrupt):
+        if time.process_time() < end:
             raise
         return CAP, None
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def matchers(target: LabelledGraph) -> list[Matcher]:
@@ -131,26 +137,24 @@ def beside_igraph(name: str, target: LabelledGraph, sizes: tuple[int, ...]) -> l
     queries = [LabelledGraph.of(from_object(it)) for it in planted]
     methods = {"counting all": "count_subisomorphisms_vf2", "once per graph": "subisomorphic_vf2"}
     for matcher, (mode, method) in zip(matchers(target), methods.items(), strict=True):
-        ours, peer = [], []
-        for query in queries:
-            seconds, counts = capped(partial(with_igraph, method, as_igraph(query, codes)))
-            own, answer = timed(partial(matcher.answer, "", query))
+        ours, answers = zip(*(timed(partial(matcher.answer, "", it)) for it in queries), strict=True)
+        calls = (partial(with_igraph, method, as_igraph(it, codes)) for it in queries)
+        peer, results = zip(*map(capped, calls), strict=True)
+        for answer, counts in zip(answers, results, strict=True):
             hits = [it for it, count in zip(names, counts or (), strict=False) if count]
             if counts and (sum(counts), hits) != (answer["count"], answer["graphs"]):
                 raise SystemExit(f"igraph has another answer on {name}, {mode}")
-            ours.append(own)
-            peer.append(seconds)
         mean = f"{1000 * statistics.mean(peer):.1f} ({peer.count(CAP)} stopped)"
         rows.append([f"{name}, {mode}", len(queries), mean, *cells(ours, peer)])
     return rows
 
 
 def run(setting: Setting) -> None:
-    if has_package("rdkit", "molecules") and (setting.quick or has_data("molecules/HIV.csv.gz")):
+    if has_package("rdkit", "molecules") and (setting.quick or has_data("HIV.csv.gz")):
         if setting.quick:
             beside_rdkit(" ".join(SMILES.values()).split())
         else:
-            with gzip.open(locate("molecules/HIV.csv.gz"), "rt") as file:
+            with gzip.open(locate("HIV.csv.gz"), "rt") as file:
                 beside_rdkit([row["smiles"] for row in csv.DictReader(file)])
     if not has_package("igraph", "collections"):
         return

@@ -9,8 +9,8 @@ from hgnn_dist.matching.members.bits import lowest_bit, popcount, unsigned
 from hgnn_dist.matching.members.layout import Layout
 from hgnn_dist.matching.members.plan import ABOVE, NO_EDGE
 
-STEPS_PER_NODE = 16  # added to a member's budget
-MAX_STEPS = 1 << 20  # for any member, so that the caller is never kept waiting
+STEPS_PER_ROOT = 2000  # added to a member's budget by each image of the first node
+MAX_STEPS = 1 << 21  # for any member, so that the caller is never kept waiting
 
 
 class Task(NamedTuple):
@@ -99,14 +99,13 @@ def _search(
     for word in range(words):
         used[word] = 0
     used[words - 1] = -2 << ((size - 1) & 63)  # the bits beyond the last node
-    to_find = min(limits.to_find + STEPS_PER_NODE * size, MAX_STEPS)
-    to_finish = min(limits.to_finish + STEPS_PER_NODE * size, MAX_STEPS)
-    countable = task.free[levels[last].node]
+    countable, earned = task.free[levels[last].node], 0
 
     # At each depth, `mask` has the nodes of `word` still to try, and blocks up to `end` follow.
     depth, mask, word, block, end, found, steps = 0, 0, 0, 0, words, 0, words
     while True:
-        level, budget = levels[unsigned(depth)], to_finish if found else to_find
+        level = levels[unsigned(depth)]
+        budget = min(earned + (limits.to_finish if found else limits.to_find), MAX_STEPS)
         while not mask and block < end and steps <= budget:
             if level.parent >= 0:
                 word = np.int64(layout.words[unsigned(block)])
@@ -150,6 +149,7 @@ def _search(
                     break
                 continue
             level.mask, level.block, level.end = mask, block, end
+            earned += 0 if depth else STEPS_PER_ROOT
             used[unsigned(word)] |= 1 << (node & 63)
             depth, mask, block, end = depth + 1, 0, 0, words
             parent = levels[unsigned(depth)].parent

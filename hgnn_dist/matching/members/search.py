@@ -112,8 +112,8 @@ class MemberSearch:
                 return
             for at in given_up[:done].nonzero()[0].tolist():
                 self._hard[int(members[at])] = copies * int(counts[at])
-                if counts[at] and self._is_connected:
-                    to_finish //= 2  # one general search will count all such members
+                if counts[at] > to_finish and self._is_connected:
+                    to_finish //= 2  # mappings this dense are better multiplied out
             members, steps = members[done:], SLICE
             yield Progress(out[:rows], self._found, not (len(members) or self._hard))
             pays = bool(self._hard) if once else spent * len(members) > SYMMETRY_COST * done
