@@ -19,7 +19,7 @@ class Task(NamedTuple):
     Attributes:
         kinds: `Kinds.of_position`.
         fits, free: As in `Candidates`.
-        roots: The first node's candidates, from `screen`.
+        sets, rows: As in `Screened`.
         levels, checks: From `plan`.
         compatible: As in `Pattern`.
         used: Room for a set of any member's nodes.
@@ -28,7 +28,8 @@ class Task(NamedTuple):
     kinds: np.ndarray
     fits: np.ndarray
     free: np.ndarray
-    roots: np.ndarray
+    sets: np.ndarray
+    rows: np.ndarray
     levels: np.ndarray
     checks: np.ndarray
     compatible: np.ndarray
@@ -99,20 +100,21 @@ def _search(
     for word in range(words):
         used[word] = 0
     used[words - 1] = -2 << ((size - 1) & 63)  # the bits beyond the last node
-    countable, earned = task.free[levels[last].node], 0
+    countable, earned = task.rows[levels[last].node] > 0 or task.free[levels[last].node] > 0, 0
 
     # At each depth, `mask` has the nodes of `word` still to try, and blocks up to `end` follow.
     depth, mask, word, block, end, found, steps = 0, 0, 0, 0, words, 0, words
     while True:
         level = levels[unsigned(depth)]
+        own = task.rows[unsigned(level.node)]
         budget = min(earned + (limits.to_finish if found else limits.to_find), MAX_STEPS)
         while not mask and block < end and steps <= budget:
             if level.parent >= 0:
                 word = np.int64(layout.words[unsigned(block)])
                 mask = _along(layout, task, block, level.edge_type)
             else:
-                word, mask = block, -1 if depth else task.roots[unsigned(first_word + block)]
-            mask &= ~used[unsigned(word)]
+                word, mask = block, -1
+            mask &= task.sets[unsigned(own), unsigned(first_word + word)] & ~used[unsigned(word)]
             block, steps, row = block + 1, steps + 1, level.first_check
             while row < level.last_check and mask:
                 check = task.checks[unsigned(row)]
@@ -139,7 +141,7 @@ def _search(
         else:
             level.image = node = 64 * word + lowest_bit(mask)
             mask, steps = mask & (mask - 1), steps + 1
-            if not _fits(task, level.node, start + node):
+            if not (own or _fits(task, level.node, start + node)):
                 continue
             if depth == last:
                 for i in range(last + 1):

@@ -1,21 +1,36 @@
 """The screen, which rules out member graphs that lack enough candidates for some query node."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from hgnn_dist.jit import compiled, inlined
-from hgnn_dist.matching.members.bits import lowest_bit, popcount
+from hgnn_dist.jit import inlined, lean
+from hgnn_dist.matching.members.bits import lowest_bit, popcount, unsigned
 from hgnn_dist.matching.members.candidates import Candidates
 from hgnn_dist.matching.members.kinds import Kinds
 from hgnn_dist.matching.members.layout import Layout
 
 READS_PER_MEMBER = 64  # reading this many candidates costs about as much as searching a member
-PATIENCE = 2  # query nodes in a row that may rule out next to nothing
+MAX_SETS = 8
 
 
-@compiled
+class Screened(NamedTuple):
+    """What passes the screen.
+
+    Attributes:
+        members: Those that may hold the query, sorted.
+        sets: [k + 1, words] bit sets of the collection. Row 0 has every node.
+        rows: [n] the set that is each query node's candidates, or 0 if they were not read.
+    """
+
+    members: np.ndarray
+    sets: np.ndarray
+    rows: np.ndarray
+
+
 def screen(
     layout: Layout, kinds: Kinds, candidates: Candidates, by_size: np.ndarray, reads: int
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Screened:
     """Find the members that may hold the query.
 
     If k query nodes can only map to candidates of `u`, a member needs k of those. The query nodes
@@ -24,43 +39,51 @@ def screen(
     Args:
         by_size: The query nodes, by rising number of candidates.
         reads: The most candidates to read in all.
-
-    Returns:
-        The sorted members, and a bit set of the collection with the candidates of `by_size[0]`,
-        which may have other nodes too.
     """
-    starts, first_words = layout.starts, layout.first_words
-    members, count = np.empty(len(starts) - 1, np.int64), 0
+    members, rows = np.empty(len(layout.starts) - 1, np.int64), np.zeros(len(by_size), np.int64)
+    sets = np.empty((1 + min(len(by_size), MAX_SETS), layout.first_words[-1]), np.int64)
+    count = _fill(layout, kinds, candidates, by_size, reads, members, sets, rows)
+    return Screened(members[:count], sets, rows)
+
+
+@lean
+def _fill(
+    layout: Layout,
+    kinds: Kinds,
+    candidates: Candidates,
+    by_size: np.ndarray,
+    reads: int,
+    members: np.ndarray,
+    sets: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    """Write the last three arrays, and return the number of members."""
+    starts, first_words, count, row = layout.starts, layout.first_words, 0, 1
     for member in range(len(members)):
         members[count] = member
         count += starts[member + 1] - starts[member] >= len(by_size)
-    roots = np.empty(first_words[len(members)], np.int64)
-    others, idle = np.empty(len(roots), np.int64), 0
-    for word in range(len(roots)):
-        roots[word] = -1
-    for i in range(len(by_size)):
-        u = by_size[i]
-        reads -= candidates.sizes[u]
-        if reads < 0 or idle == PATIENCE or (i and candidates.sizes[u] > READS_PER_MEMBER * count):
-            break
-        needed, repeated = 0, False
-        for j in range(len(by_size)):
-            if _is_subset(candidates, by_size[j], u):
-                needed += 1
-                repeated |= j < i and _is_subset(candidates, u, by_size[j])
-        if repeated:
-            reads += candidates.sizes[u]
+    for word in range(sets.shape[1]):
+        sets[0, word] = -1
+    for u in by_size:
+        if rows[u]:
             continue
-        marks, kept = others if i else roots, 0
-        _mark(kinds, candidates, u, marks)
-        for member in members[:count]:
-            found = 0
+        size = candidates.sizes[u]
+        if size > reads or row == len(sets) or (row > 1 and size > READS_PER_MEMBER * count):
+            break
+        needed = kept = 0
+        for w in range(len(rows)):
+            if _is_subset(candidates, w, u):
+                needed += 1
+                rows[w] = row if _is_subset(candidates, u, w) else rows[w]
+        _mark(kinds, candidates, u, sets[row])
+        for i in range(count):
+            member, found = members[i], 0
             for word in range(first_words[member], first_words[member + 1]):
-                found += popcount(marks[word])
+                found += popcount(sets[row, unsigned(word)])
             members[kept] = member
             kept += found >= needed
-        idle, count = idle + 1 if 16 * (count - kept) < count else 0, kept
-    return members[:count], roots
+        count, row, reads = kept, row + 1, reads - size
+    return count
 
 
 @inlined
@@ -82,5 +105,6 @@ def _mark(kinds: Kinds, candidates: Candidates, u: int, marks: np.ndarray) -> No
         while left:
             kind = 64 * word + lowest_bit(left)
             for i in range(kinds.starts[kind], kinds.starts[kind + 1]):
-                marks[kinds.bits[i] >> 6] |= 1 << (kinds.bits[i] & 63)
+                bit = kinds.bits[unsigned(i)]
+                marks[unsigned(bit >> 6)] |= 1 << (bit & 63)
             left &= left - 1

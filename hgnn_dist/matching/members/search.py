@@ -83,15 +83,15 @@ class MemberSearch:
         by_size, members = candidates.sizes.argsort(kind="stable"), layout.nodes[:0]
         if candidates.sizes[by_size[0]]:
             reads = int(min(MAX_READS, READS_PER_MAPPING * limit))
-            members, roots = screen(layout, kinds, candidates, by_size, reads)
+            members, sets, set_rows = screen(layout, kinds, candidates, by_size, reads)
         if not len(members):
             yield Progress(out[:0], 0, complete=True)
             return
 
         def task_for(pattern: Pattern) -> Task:
             order = plan(pattern, candidates.sizes, by_size[0])
-            sets = kinds.of_position, candidates.fits, candidates.free, roots
-            return Task(*sets, *order, pattern.compatible, np.empty_like(roots))
+            allowed = kinds.of_position, candidates.fits, candidates.free, sets, set_rows
+            return Task(*allowed, *order, pattern.compatible, np.empty(sets.shape[1], np.int64))
 
         task, may_order = (
             task_for(self._ordered if unique else self._pattern),
