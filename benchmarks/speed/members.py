@@ -1,27 +1,26 @@
 """Time queries on collections beside RDKit's SubstructLibrary and igraph's VF2, on one core.
 
-Loading and indexing are not timed for anyone. Each query is run once by each, in turn, and timed
-by the process's CPU time. igraph is looped over the members that have enough nodes. It is stopped
+Loading and indexing are not timed for anyone. Each query is run once by each, and timed by the
+process's CPU time. A speed-up is given in total / at the median / at the least. igraph is looped over the members that have enough nodes. It is stopped
 after CAP seconds and counted as that, which favours it.
 """
 
-import csv
-import gzip
 import signal
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from planted import plant
 from report import at_least, table
 
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import from_object, read_graph
 from hgnn_dist.datasets.readers.molecules.graphs import as_one_molecule, from_rdkit
 from hgnn_dist.datasets.source import locate
-from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.synthetic import generate_synthetic
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.search import compile_for
@@ -31,8 +30,10 @@ from speed.exact import as_igraph
 from speed.setting import Setting, has_data, has_package
 
 CAP, EACH_SIZE, WHOLE_MOLECULES = 3.0, 4, 20
-SIZES = dict.fromkeys(["AIDS", "COX2", "DD", "ENZYMES", "MSRC_21"], (4, 8, 12, 16))
-SIZES["IMDB-BINARY"] = (3, 4, 5, 6)  # unlabelled and dense: 6 nodes have 10^10 mappings
+COLLECTIONS = "AIDS", "COX2", "DD", "ENZYMES", "MSRC_21", "IMDB-BINARY"
+SIZES = 4, 8, 12, 16
+UNLABELLED_SIZES = 3, 4  # for counting: in IMDB-BINARY, 5 nodes have a billion mappings
+METHODS = {"counting all": "count_subisomorphisms_vf2", "once per graph": "subisomorphic_vf2"}
 SMILES = {
     "Functional groups": """C N Cl CC CO C=O C=C C#N C(=O)O C(=O)N C(=O)OC NC(=O)N COC N=N SS CS
         S(=O)(=O)N [N+](=O)[O-] C(F)(F)F P(=O)(O)O C=NN C(C)(C)C CCCC CCCCCCCC CCCCCCCCCCCCCCCC""",
@@ -79,7 +80,7 @@ def matchers(target: LabelledGraph) -> list[Matcher]:
     return [Matcher(target, Options(once_per_graph=once)) for once in (False, True)]
 
 
-def cells(ours: list[float], peer: list[float]) -> list[str]:
+def cells(ours: Sequence[float], peer: Sequence[float]) -> list[str]:
     ratios = np.divide(peer, ours)
     speed = f"{sum(peer) / sum(ours):.1f} / {statistics.median(ratios):.1f} / {ratios.min():.1f}"
     return [f"{1000 * statistics.mean(ours):.2f}", speed]
@@ -110,7 +111,7 @@ def beside_rdkit(smiles: list[str]) -> None:
                 raise SystemExit(f"RDKit has other hits for {Chem.MolToSmiles(molecule)}")
             seconds.append((peer, *ours))
             lowest = min(lowest, peer / ours[1])
-        peer, counting, once = map(list, zip(*seconds, strict=True))
+        peer, counting, once = zip(*seconds, strict=True)
         mean = f"{1000 * statistics.mean(peer):.2f}"
         rows.append([name, len(queries), mean, *cells(once, peer), *cells(counting, peer)])
     times = "RDKit (ms)", "Once per graph (ms)", "Speed-up", "Counting all (ms)", "Speed-up"
@@ -118,52 +119,53 @@ def beside_rdkit(smiles: list[str]) -> None:
     at_least("the lowest speed-up over RDKit, once per graph", lowest, 1)
 
 
-def beside_igraph(name: str, target: LabelledGraph, sizes: tuple[int, ...]) -> list[list[Any]]:
-    codes = {label: code for code, label in enumerate(target.classes)}
+def members_for_igraph(target: LabelledGraph, codes: dict[str, int]) -> list[tuple[Any, list[int]]]:
+    """Return each member with its nodes' colours."""
     whole, member = as_igraph(target, codes), target.graphs.dictionary_encode().indices.to_numpy()
     graphs = [whole.induced_subgraph(np.flatnonzero(member == it)) for it in np.unique(member)]
-    names, colours = target.graphs.unique().to_pylist(), [it.vs["colour"] for it in graphs]
+    return [(it, it.vs["colour"]) for it in graphs]
+
+
+def beside_igraph(name: str, target: LabelledGraph) -> Iterator[list[Any]]:
+    codes = {label: code for code, label in enumerate(target.classes)}
+    members, names = members_for_igraph(target, codes), target.graphs.unique().to_pylist()
 
     def with_igraph(method: str, small: Any) -> list[int]:
-        wanted = small.vs["colour"]
-        return [
-            len(own) >= len(wanted)
-            and getattr(graph, method)(small, color1=own if codes else None, color2=codes and wanted or None)
-            for graph, own in zip(graphs, colours, strict=True)
-        ]
+        wanted, search = small.vs["colour"], getattr(small.__class__, method)
+        if not codes:
+            return [len(own) >= len(wanted) and search(it, small) for it, own in members]
+        return [len(own) >= len(wanted) and search(it, small, own, wanted) for it, own in members]
 
-    everyone, rng, rows = np.arange(target.num_nodes), np.random.default_rng(0), []
-    planted = [plant(target, everyone, size, rng).graph for size in sizes * EACH_SIZE]
-    queries = [LabelledGraph.of(from_object(it)) for it in planted]
-    methods = {"counting all": "count_subisomorphisms_vf2", "once per graph": "subisomorphic_vf2"}
-    for matcher, (mode, method) in zip(matchers(target), methods.items(), strict=True):
-        ours, answers = zip(*(timed(partial(matcher.answer, "", it)) for it in queries), strict=True)
+    for matcher, (mode, method) in zip(matchers(target), METHODS.items(), strict=True):
+        everyone, rng = np.arange(target.num_nodes), np.random.default_rng(0)
+        sizes = SIZES if codes or matcher.options.once_per_graph else UNLABELLED_SIZES
+        planted = [plant(target, everyone, size, rng).graph for size in sizes * EACH_SIZE]
+        queries = [LabelledGraph.of(from_object(it)) for it in planted]
+        ours, answers = zip(
+            *(timed(partial(matcher.answer, "", it)) for it in queries), strict=True
+        )
         calls = (partial(with_igraph, method, as_igraph(it, codes)) for it in queries)
         peer, results = zip(*map(capped, calls), strict=True)
         for answer, counts in zip(answers, results, strict=True):
             hits = [it for it, count in zip(names, counts or (), strict=False) if count]
             if counts and (sum(counts), hits) != (answer["count"], answer["graphs"]):
                 raise SystemExit(f"igraph has another answer on {name}, {mode}")
-        mean = f"{1000 * statistics.mean(peer):.1f} ({peer.count(CAP)} stopped)"
-        rows.append([f"{name}, {mode}", len(queries), mean, *cells(ours, peer)])
-    return rows
+        mean = f"{1000 * statistics.mean(peer):.1f} ({results.count(None)} stopped)"
+        yield [f"{name}, {mode}", len(queries), mean, *cells(ours, peer)]
 
 
 def run(setting: Setting) -> None:
-    if has_package("rdkit", "molecules") and (setting.quick or has_data("HIV.csv.gz")):
-        if setting.quick:
-            beside_rdkit(" ".join(SMILES.values()).split())
-        else:
-            with gzip.open(locate("HIV.csv.gz"), "rt") as file:
-                beside_rdkit([row["smiles"] for row in csv.DictReader(file)])
-    if not has_package("igraph", "collections"):
+    if not all(has_package(package, "collections") for package in ("rdkit", "igraph")):
         return
     if setting.quick:
-        graph = generate_synthetic(graphs=20, nodes=20, family="mixed", labels=5, seed=0)
-        rows = beside_igraph("synthetic", LabelledGraph.of(graph), (4,))
+        beside_rdkit(" ".join(SMILES.values()).split())
+        graphs = {"synthetic": generate_synthetic(20, 20, "mixed", labels=5, seed=0)}
     else:
-        targets = ((it, read_graph(locate(it))) for it in SIZES if has_data(it))
-        rows = [r for name, it in targets for r in beside_igraph(name, LabelledGraph.of(it), SIZES[name])]
+        if has_data("HIV.csv.gz"):
+            beside_rdkit(pd.read_csv(locate("HIV.csv.gz"))["smiles"].tolist())
+        graphs = {name: read_graph(locate(name)) for name in filter(has_data, COLLECTIONS)}
+    rows = [row for name, it in graphs.items() for row in beside_igraph(name, LabelledGraph.of(it))]
     if rows:
         table(["Target", "Queries", "igraph (ms)", "Ours (ms)", "Speed-up"], rows)
-        at_least("the lowest total speed-up over igraph", min(float(it[-1].split()[0]) for it in rows), 30)
+        lowest = min(float(row[-1].split()[0]) for row in rows)
+        at_least("the lowest total speed-up over igraph", lowest, 30)

@@ -1,6 +1,6 @@
 """Backtracking in one member graph after another, on bit sets, within a budget of steps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,64 +100,85 @@ def _search(
     for word in range(words):
         used[word] = 0
     used[words - 1] = -2 << ((size - 1) & 63)  # the bits beyond the last node
-    countable, earned = task.rows[levels[last].node] > 0 or task.free[levels[last].node] > 0, 0
+    budget, leaf = limits.to_find, levels[last].node
+    exact = task.rows[leaf] > 0 or task.free[leaf] > 0  # whether the last level needs no `_fits`
 
     # At each depth, `mask` has the nodes of `word` still to try, and blocks up to `end` follow.
     depth, mask, word, block, end, found, steps = 0, 0, 0, 0, words, 0, words
+    level = levels[0]
     while True:
-        level = levels[unsigned(depth)]
-        own = task.rows[unsigned(level.node)]
-        budget = min(earned + (limits.to_finish if found else limits.to_find), MAX_STEPS)
-        while not mask and block < end and steps <= budget:
-            if level.parent >= 0:
-                word = np.int64(layout.words[unsigned(block)])
-                mask = _along(layout, task, block, level.edge_type)
-            else:
-                word, mask = block, -1
-            mask &= task.sets[unsigned(own), unsigned(first_word + word)] & ~used[unsigned(word)]
-            block, steps, row = block + 1, steps + 1, level.first_check
-            while row < level.last_check and mask:
-                check = task.checks[unsigned(row)]
-                other = levels[check.depth].image
-                allowed, spent = _related(layout, task, start, other, check.relation, word)
-                mask, steps, row = mask & allowed, steps + spent, row + 1
         if steps > budget:
             return found, steps, False
-        if not mask:
+        if not mask and block < end:
+            word, mask, block, spent = _next_word(
+                layout, task, level, start, first_word, block, end
+            )
+            steps += spent
+            if depth == last and found >= len(out):
+                found += popcount(mask) if exact else 0
+                while mask and not exact:
+                    found += _fits(task, leaf, start + 64 * word + lowest_bit(mask))
+                    mask, steps = mask & (mask - 1), steps + 1
+                mask = 0
+                if found >= most:
+                    break
+        if mask:
+            level.image = node = 64 * word + lowest_bit(mask)
+            mask, steps = mask & (mask - 1), steps + 1
+            if not (task.rows[unsigned(level.node)] or _fits(task, level.node, start + node)):
+                continue
+            if depth == last:
+                if found < len(out):
+                    for i in range(last + 1):
+                        out[found, levels[i].node] = layout.nodes[unsigned(start + levels[i].image)]
+                budget += 0 if found else limits.to_finish - limits.to_find
+                found += 1
+                if found == most:
+                    break
+                continue
+            if not depth:
+                budget = min(budget + STEPS_PER_ROOT, MAX_STEPS)
+            level.mask, level.block, level.end = mask, block, end
+            used[unsigned(word)] |= 1 << (node & 63)
+            depth, mask, block, end = depth + 1, 0, 0, words
+            level = levels[unsigned(depth)]
+            if level.parent >= 0:
+                block, end = _blocks(layout, start + levels[level.parent].image)
+        elif block == end:
             if not depth:
                 break
             depth -= 1
             level = levels[unsigned(depth)]
             mask, block, end, word = level.mask, level.block, level.end, level.image >> 6
             used[unsigned(word)] ^= 1 << (level.image & 63)
-        elif depth == last and found >= len(out):
-            found += popcount(mask) if countable else 0
-            while mask and not countable:
-                found += _fits(task, level.node, start + 64 * word + lowest_bit(mask))
-                mask, steps = mask & (mask - 1), steps + 1
-            mask = 0
-            if found >= most:
-                break
-        else:
-            level.image = node = 64 * word + lowest_bit(mask)
-            mask, steps = mask & (mask - 1), steps + 1
-            if not (own or _fits(task, level.node, start + node)):
-                continue
-            if depth == last:
-                for i in range(last + 1):
-                    out[found, levels[i].node] = layout.nodes[unsigned(start + levels[i].image)]
-                found += 1
-                if found == most:
-                    break
-                continue
-            level.mask, level.block, level.end = mask, block, end
-            earned += 0 if depth else STEPS_PER_ROOT
-            used[unsigned(word)] |= 1 << (node & 63)
-            depth, mask, block, end = depth + 1, 0, 0, words
-            parent = levels[unsigned(depth)].parent
-            if parent >= 0:
-                block, end = _blocks(layout, start + levels[parent].image)
     return min(found, most), steps, True
+
+
+@inlined
+def _next_word(
+    layout: Layout, task: Task, level: Any, start: int, first_word: int, block: int, end: int
+) -> tuple[int, int, int, int]:
+    """Return a level's next word, its candidates there, the block after it, and the steps.
+
+    A level without a parent goes through all of the member's words, and `block` counts those.
+    """
+    word, mask, after = block, -1, block + 1
+    if level.parent >= 0:
+        word, mask = (
+            np.int64(layout.words[unsigned(block)]),
+            _along(layout, task, block, level.edge_type),
+        )
+        while after < end and layout.words[unsigned(after)] == word:
+            mask, after = mask | _along(layout, task, after, level.edge_type), after + 1
+    own = task.rows[unsigned(level.node)]
+    mask &= task.sets[unsigned(own), unsigned(first_word + word)] & ~task.used[unsigned(word)]
+    row, steps = level.first_check, after - block
+    while row < level.last_check and mask:
+        check = task.checks[unsigned(row)]
+        other = task.levels[check.depth].image
+        allowed, spent = _related(layout, task, start, other, check.relation, word)
+        mask, steps, row = mask & allowed, steps + spent, row + 1
+    return word, mask, after, steps
 
 
 @inlined

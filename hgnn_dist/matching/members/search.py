@@ -47,8 +47,8 @@ class MemberSearch:
     """
 
     def __init__(self, collection: Collection, pattern: Pattern, goal: Goal) -> None:
-        once = goal.once_per_graph
-        goal = goal._replace(listing=goal.listing and not once, unique=goal.unique and not once)
+        if goal.once_per_graph:  # counting gives a mapping in each member, which is all there is
+            goal = Goal(once_per_graph=True, limit=goal.limit)
         self._collection, self._pattern, self._goal = collection, pattern, goal
         self._out = np.empty((CHUNK_VALUES // len(pattern.types), len(pattern.types)), np.int32)
         self._found = 0

@@ -11,7 +11,7 @@ from hgnn_dist.jit import compiled, inlined
 MAX_DEGREE = 16  # the low bits count neighbours
 LONGEST_RING = 18  # the others count up to three rings of each length from 3
 EVERY_RING = -1 << MAX_DEGREE
-STEPS_PER_NODE = 256
+STEPS_PER_NODE, MAX_STEPS = 256, 1 << 18  # for one member's rings
 
 
 @compiled
@@ -31,7 +31,7 @@ def shapes_of(
         own, ends = nodes[starts[member] : starts[member + 1]], 0
         for node in own:
             ends += indptr[node + 1] - indptr[node]
-        steps = STEPS_PER_NODE * len(own) if ends <= 3 * len(own) else -1
+        steps = min(STEPS_PER_NODE * len(own), MAX_STEPS) if ends <= 3 * len(own) else -1
         for node in own:
             if steps >= 0:
                 steps = _count_rings(indptr, indices, node, steps, path, cursors, on_path, shapes)
