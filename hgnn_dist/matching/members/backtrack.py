@@ -80,6 +80,7 @@ def search_members(
         most, room = min(limits.each, limits.total - total), len(out) - rows if listing else 1
         most, free = min(most, room + 1) if listing else most, out[rows : rows + room]
         found, spent, finished = _search(layout, task, limits, members[done], most, free)
+        spent += min(found, room) * len(task.levels) // 4  # for writing them
         if listing and found > room and rows:
             break  # the next call has more room
         if listing and (found > room or not finished):
@@ -104,8 +105,8 @@ def _search(
     exact = task.rows[leaf] > 0 or task.free[leaf] > 0  # whether the last level needs no `_fits`
 
     # At each depth, `mask` has the nodes of `word` still to try, and blocks up to `end` follow.
-    depth, mask, word, block, end, found, steps = 0, 0, 0, 0, words, 0, words
-    level = levels[0]
+    depth = mask = word = block = found = np.int64(0)  # a literal would compile helpers twice
+    level, end, steps = levels[0], words, words
     while True:
         if steps > budget:
             return found, steps, False

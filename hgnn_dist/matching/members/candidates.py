@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.jit import compiled, inlined
+from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.pattern import Pattern
 from hgnn_dist.matching.members.bits import lowest_bit, popcount
 from hgnn_dist.matching.members.kinds import ONCE, SHAPE, THRICE, TWICE, Kinds
@@ -33,20 +33,25 @@ class Candidates(NamedTuple):
     def of(cls, kinds: Kinds, pattern: Pattern) -> "Candidates":
         count = len(pattern.types)
         shapes = shapes_of(*pattern[:2], np.arange(count), np.array((0, count)), 0)
-        return cls(*_compare(kinds, pattern, shapes))
+        sizes = (count, kinds.planes.shape[2]), (count, 2), count, count
+        candidates = cls(*[np.zeros(it, np.int64) for it in sizes])
+        zeros = np.zeros((len(pattern.compatible) + 2, count + 1), np.int64)
+        _compare(kinds, pattern, shapes, candidates, zeros)
+        return candidates
 
 
-@compiled
-def _compare(kinds: Kinds, pattern: Pattern, shapes: np.ndarray) -> tuple:
-    count, words = len(shapes), kinds.planes.shape[2]
-    fits, spans = np.zeros((count, words), np.int64), np.zeros((count, 2), np.int64)
-    sizes, free = np.zeros(count, np.int64), np.zeros(count, np.int64)
-    choices = np.zeros(count + 1, np.int64)  # the first row of each node in `pattern.choices`
+@lean
+def _compare(
+    kinds: Kinds, pattern: Pattern, shapes: np.ndarray, candidates: Candidates, zeros: np.ndarray
+) -> None:
+    """Fill `candidates`, up to the first node that has none."""
+    (fits, spans, sizes, free), count = candidates, len(shapes)
+    # Each node's first row in `pattern.choices`, one node's slots by edge, and a cache of `_slots`.
+    choices, arms, known = zeros[0], zeros[1], zeros[2:]
     for row in range(len(pattern.choices)):
         choices[pattern.choices[row, 0] + 1] += 1
     for u in range(count):
         choices[u + 1] += choices[u]
-    known, arms = np.zeros((count, len(pattern.compatible)), np.int64), np.zeros(count, np.int64)
     every_slot = (1 << len(kinds.arms)) - 1 if len(kinds.arms) < 64 else -1
     for u in range(count):
         low, high, free[u] = _fill_bases(kinds, pattern, choices, u, fits[u])
@@ -55,11 +60,11 @@ def _compare(kinds: Kinds, pattern: Pattern, shapes: np.ndarray) -> tuple:
         for i in range(degree):
             edge = pattern.indptr[u] + i
             w, edge_type = pattern.indices[edge], pattern.edge_types[edge]
-            if not known[w, edge_type]:
-                known[w, edge_type] = _slots(kinds, pattern, choices, w, edge_type)
-            arms[i] = known[w, edge_type]
+            if not known[edge_type, w]:
+                known[edge_type, w] = _slots(kinds, pattern, choices, w, edge_type)
+            arms[i] = known[edge_type, w]
         for i in range(degree):
-            needed, repeated = 0, arms[i] == every_slot  # which the degree covers
+            needed, repeated = np.int64(0), arms[i] == every_slot  # which the degree covers
             for j in range(degree):
                 needed += arms[j] & ~arms[i] == 0
                 repeated |= j < i and arms[j] == arms[i]
@@ -74,7 +79,6 @@ def _compare(kinds: Kinds, pattern: Pattern, shapes: np.ndarray) -> tuple:
         sizes[u] = _size(kinds.starts, low, own)
         if not sizes[u]:
             break
-    return fits, spans, sizes, free
 
 
 @inlined

@@ -1,7 +1,7 @@
-"""One query on a collection: the screen, a quick search of each member, and a general one of few."""
+"""One query on a collection: a screen, a quick search of each member, a general one of few."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,10 +19,8 @@ from hgnn_dist.matching.members.plan import plan
 from hgnn_dist.matching.members.screen import screen
 
 CHUNK_VALUES = 1 << 18
-MAX_READS, READS_PER_MAPPING = (
-    1 << 22,
-    1 << 16,
-)  # of the screen. A low limit is soon reached without
+MAX_READS = 1 << 22  # by the screen, which cannot pause
+READS_PER_MAPPING = 1 << 16  # a low limit on a common query is reached sooner without a screen
 NO_LIMIT = 1 << 62
 # In steps, of which a million take about 5 ms:
 FIRST_SLICE, SLICE = 20_000, 500_000
@@ -55,15 +53,23 @@ class MemberSearch:
         self._hard: dict[int, int] = {}  # the members given up, and the mappings found in each
 
     def __iter__(self) -> Iterator[Progress]:
-        yield from self._quickly()
-        if not self._hard or self._found > self._goal.limit:
-            return
-        if self._goal.listing:
-            yield from self._list_hard()
-        else:
-            yield from self._decide_hard()
-            if not self._goal.once_per_graph:
-                yield from self._count_hard()
+        layout, kinds, goal = self._collection.layout, self._collection.kinds, self._goal
+        candidates = Candidates.of(kinds, self._pattern)
+        by_size = candidates.sizes.argsort(kind="stable")
+        if candidates.sizes[by_size[0]]:
+            reads = int(min(MAX_READS, READS_PER_MAPPING * goal.limit))
+            members, sets, rows = screen(layout, kinds, candidates, by_size, reads)
+
+            def task_for(pattern: Pattern) -> Task:
+                order = plan(pattern, candidates.sizes, by_size[0])
+                allowed = kinds.of_position, candidates.fits, candidates.free, sets, rows
+                return Task(*allowed, *order, pattern.compatible, np.empty_like(sets[0]))
+
+            if (yield from self._quickly(members, task_for)):
+                return
+        yield from self._decide_hard()
+        if not goal.once_per_graph:
+            yield from self._count_hard()
         yield Progress(self._out[:0], self._found, complete=True)
 
     @cached_property
@@ -75,69 +81,61 @@ class MemberSearch:
         """The pattern with one mapping for each subgraph."""
         return self._pattern._replace(ascending=ascending(self._symmetry.orbits))
 
-    def _quickly(self) -> Iterator[Progress]:
-        """Search the members that pass the screen, and note those that exceed their budget."""
-        (listing, unique, once, limit), out = self._goal, self._out
-        layout, kinds = self._collection.layout, self._collection.kinds
-        candidates = Candidates.of(kinds, self._pattern)
-        by_size, members = candidates.sizes.argsort(kind="stable"), layout.nodes[:0]
-        if candidates.sizes[by_size[0]]:
-            reads = int(min(MAX_READS, READS_PER_MAPPING * limit))
-            members, sets, set_rows = screen(layout, kinds, candidates, by_size, reads)
-        if not len(members):
-            yield Progress(out[:0], 0, complete=True)
-            return
-
-        def task_for(pattern: Pattern) -> Task:
-            order = plan(pattern, candidates.sizes, by_size[0])
-            allowed = kinds.of_position, candidates.fits, candidates.free, sets, set_rows
-            return Task(*allowed, *order, pattern.compatible, np.empty(sets.shape[1], np.int64))
-
-        task, may_order = (
-            task_for(self._ordered if unique else self._pattern),
-            not (unique or listing),
-        )
-        counts, given_up = np.empty_like(members), np.empty(len(members), bool)
-        copies, to_finish, steps = 1, GENERAL_COST, FIRST_SLICE
-        while len(members):
-            total = NO_LIMIT if limit >= NO_LIMIT else (int(limit) - self._found) // copies + 1
-            limits = Limits(1 if once else NO_LIMIT, total, GENERAL_COST, to_finish, steps)
-            done, found, rows, spent = search_members(
-                layout, task, limits, members, counts, given_up, out, listing
-            )
-            self._found += copies * found
-            if self._found > limit:
-                beyond = not listing and self._found - copies * int(counts[done - 1]) >= limit
-                yield Progress(out[: rows - beyond], self._found)
-                return
-            for at in given_up[:done].nonzero()[0].tolist():
-                self._hard[int(members[at])] = copies * int(counts[at])
-                if counts[at] > to_finish and self._is_connected:
-                    to_finish //= 2  # mappings this dense are better multiplied out
-            members, steps = members[done:], SLICE
-            yield Progress(out[:rows], self._found, not (len(members) or self._hard))
-            pays = bool(self._hard) if once else spent * len(members) > SYMMETRY_COST * done
-            if may_order and pays and len(members):
-                task, may_order = task_for(self._ordered), False
-                copies = 1 if once else self._symmetry.order
-
     @cached_property
     def _is_connected(self) -> bool:
         return is_connected(self._pattern)
 
-    def _within(self, members: list[int]) -> Iterator[tuple[list[int], Hints]]:
+    def _quickly(
+        self, members: np.ndarray, task_for: Callable[[Pattern], Task]
+    ) -> Generator[Progress, None, bool]:
+        """Search each member within a budget. Return whether that ends the whole search."""
+        (listing, unique, once, limit), out, hard = self._goal, self._out, self._hard
+        task = task_for(self._ordered if unique else self._pattern)
+        counts, given_up = np.empty_like(members), np.empty(len(members), bool)
+        may_order, copies, to_finish, steps = not (unique or listing), 1, GENERAL_COST, FIRST_SLICE
+        while len(members) and self._found <= limit:
+            # One mapping beyond the limit tells that the search is incomplete.
+            wanted = (int(limit) - self._found) // copies + 1 if limit < math.inf else NO_LIMIT
+            most = 1 if once else NO_LIMIT, min(wanted, NO_LIMIT)
+            limits = Limits(*most, GENERAL_COST, to_finish, steps)
+            done, found, rows, spent = search_members(
+                self._collection.layout, task, limits, members, counts, given_up, out, listing
+            )
+            self._found += copies * found
+            if not listing and found == wanted:  # the last member may lie beyond the limit
+                rows -= self._found - copies * int(counts[done - 1]) >= limit
+            for at in given_up[:done].nonzero()[0].tolist():
+                hard[int(members[at])] = copies * int(counts[at])
+                if counts[at] > to_finish and self._is_connected:
+                    to_finish //= 2  # mappings this dense are better multiplied out
+            members, steps = members[done:], SLICE
+            complete = not (len(members) or hard or self._found > limit)
+            yield Progress(out[:rows], self._found, complete)
+            if complete:
+                return True
+            if listing:
+                yield from self._list_hard()
+            pays = bool(hard) if once else spent * len(members) > SYMMETRY_COST * done
+            if may_order and pays and len(members):
+                task, may_order = task_for(self._ordered), False
+                copies = 1 if once else self._symmetry.order
+        return self._found > limit
+
+    def _groups(self, members: list[int]) -> Iterator[tuple[list[int], Hints]]:
         """Split members into the groups that the general search can take at once."""
-        together = self._is_connected and len(members)  # otherwise a mapping could span several
+        together = members and self._is_connected  # otherwise a mapping could span several
         for group in [members] if together else ([it] for it in members):
             yield group, Hints(within=self._collection.layout.nodes_of(group))
 
     def _list_hard(self) -> Iterator[Progress]:
+        """List the mappings of the members given up so far, and forget those members."""
         pattern = self._ordered if self._goal.unique else self._pattern
-        for _, hints in self._within([*self._hard]):
+        for _, hints in self._groups([*self._hard]):
             before = self._found
             for mappings, found, _ in self._collection.searcher.list(pattern, hints):
                 self._found = before + found
                 yield Progress(mappings, self._found)
+        self._hard.clear()
 
     def _decide_hard(self) -> Iterator[Progress]:
         """Look for a first mapping in each member that has none yet."""
@@ -153,8 +151,8 @@ class MemberSearch:
 
     def _count_hard(self) -> Iterator[Progress]:
         searcher, steadily = self._collection.searcher, self._goal.limit < math.inf
-        copies = self._symmetry.order if self._goal.unique else 1
-        for group, hints in self._within([it for it, found in self._hard.items() if found]):
+        for group, hints in self._groups([it for it, found in self._hard.items() if found]):
+            copies = self._symmetry.order if self._goal.unique else 1
             before = self._found - sum(self._hard[it] for it in group)
             for _, found, _ in searcher.count(self._pattern, hints, steadily):
                 self._found = max(self._found, before - (-found // copies))

@@ -117,9 +117,8 @@ class Matcher:
         if (pattern := self._patterns.of(query)) is None:
             return
         if members := self._members:
-            goal = Goal(
-                listing, self.options.unique, self.options.once_per_graph, self.options.limit
-            )
+            options = self.options
+            goal = Goal(listing, options.unique, options.once_per_graph, options.limit)
             # Only the search of the whole target follows hints, and edges between members.
             whole = members.joined or hints is not NO_HINTS
             if goal.once_per_graph or not (whole and is_connected(pattern)):
