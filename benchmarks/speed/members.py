@@ -1,8 +1,9 @@
 """Time queries on collections beside RDKit's SubstructLibrary and igraph's VF2, on one core.
 
 Loading and indexing are not timed for anyone. Each query is run once by each, and timed by the
-process's CPU time. A speed-up is given in total / at the median / at the least. igraph is looped over the members that have enough nodes. It is stopped
-after CAP seconds and counted as that, which favours it.
+process's CPU time. A speed-up is given in total / at the median / at the least. igraph is looped
+over the members that have enough nodes. It is stopped after CAP seconds and counted as that, which
+favours it.
 """
 
 import signal
@@ -76,7 +77,7 @@ def capped(work: Callable[[], Any]) -> tuple[float, Any]:
 
 def matchers(target: LabelledGraph) -> list[Matcher]:
     """One that counts all mappings, and one that stops at the first in each graph."""
-    compile_for(64), compile_for(256)
+    compile_for(1)
     return [Matcher(target, Options(once_per_graph=once)) for once in (False, True)]
 
 
@@ -100,6 +101,7 @@ def beside_rdkit(smiles: list[str]) -> None:
     groups = {name: [*map(Chem.MolFromSmiles, it.split())] for name, it in SMILES.items()}
     single = [it for it in molecules if len(Chem.GetMolFrags(it)) == 1]
     groups["Whole molecules"] = single[:: max(len(single) // WHOLE_MOLECULES, 1)][:WHOLE_MOLECULES]
+    compile_for(max(it.GetNumAtoms() for it in groups["Whole molecules"]))
     for name, queries in groups.items():
         seconds = []
         for molecule in queries:
@@ -141,9 +143,8 @@ def beside_igraph(name: str, target: LabelledGraph) -> Iterator[list[Any]]:
         sizes = SIZES if codes or matcher.options.once_per_graph else UNLABELLED_SIZES
         planted = [plant(target, everyone, size, rng).graph for size in sizes * EACH_SIZE]
         queries = [LabelledGraph.of(from_object(it)) for it in planted]
-        ours, answers = zip(
-            *(timed(partial(matcher.answer, "", it)) for it in queries), strict=True
-        )
+        calls = (partial(matcher.answer, "", it) for it in queries)
+        ours, answers = zip(*map(timed, calls), strict=True)
         calls = (partial(with_igraph, method, as_igraph(it, codes)) for it in queries)
         peer, results = zip(*map(capped, calls), strict=True)
         for answer, counts in zip(answers, results, strict=True):

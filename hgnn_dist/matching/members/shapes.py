@@ -70,8 +70,9 @@ def _count_rings(
             one = 1 << (MAX_DEGREE + 3 * (depth - 2))
             for i in range(depth + 1):
                 shapes[path[i]] |= one | (shapes[path[i]] & 3 * one) << 1
-        elif other > start and depth + 1 < LONGEST_RING and not on_path[other]:
-            if depth or other != last:
-                depth += 1
-                path[depth], cursors[depth], on_path[other] = other, indptr[other], 1
+        elif other > start and not on_path[other] and (depth or other != last):
+            if depth + 1 == LONGEST_RING:
+                continue
+            depth += 1
+            path[depth], cursors[depth], on_path[other] = other, indptr[other], 1
     return steps
