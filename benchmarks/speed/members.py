@@ -37,13 +37,13 @@ UNLABELLED_SIZES = 3, 4  # for counting: in IMDB-BINARY, 5 nodes have a billion 
 METHODS = {"counting all": "count_subisomorphisms_vf2", "once per graph": "subisomorphic_vf2"}
 SMILES = {
     "Functional groups": """C N Cl CC CO C=O C=C C#N C(=O)O C(=O)N C(=O)OC NC(=O)N COC N=N SS CS
-        S(=O)(=O)N [N+](=O)[O-] C(F)(F)F P(=O)(O)O C=NN C(C)(C)C CCCC CCCCCCCC CCCCCCCCCCCCCCCC""",
+        S(=O)(=O)N C[N+](=O)[O-] C(F)(F)F P(=O)(O)O C=NN C(C)(C)C CCCC CCCCCCCC CCCCCCCCCCCCCCCC""",
     "Rings": """c1ccccc1 c1ccncc1 c1cncnc1 c1ccoc1 c1ccsc1 c1cnc[nH]1 C1CC1 C1CCCC1 C1CCCCC1
         C1CCNCC1 C1COCCN1 Oc1ccccc1 Nc1ccccc1 Cc1ccccc1 c1ccc2ccccc2c1 c1ccc2ncccc2c1
         c1ccc2[nH]ccc2c1 c1ccccc1-c1ccccc1 c1ccccc1Cc1ccccc1 c1ccccc1C=Cc1ccccc1""",
     "Rare scaffolds": """C1CCC2C(C1)CCC1C2CCC2CCCC12 C1C2CC3CC1CC(C2)C3 O=C1CCN1 C1CC2CCC1C2
         c1ccc2cc3ccccc3cc2c1 c1ncc2nc[nH]c2n1 O=c1ccc2ccccc2o1 c1ccc2Sc3ccccc3Nc2c1
-        C1COCCOCCOCCOCCOCCO1 C12C3C4C1C5C2C3C45 OCC1OC(O)C(O)C(O)C1O C1CCCCCCCCCCC1 [Pt] [Se]
+        C1COCCOCCOCCOCCOCCO1 C12C3C4C1C5C2C3C45 OCC1OC(O)C(O)C(O)C1O C1CCCCCCCCCCC1 [Pt] C[Se]C
         O=C1c2ccccc2C(=O)c2ccccc12 Cc1cn(C2CC(N=[N+]=[N-])C(CO)O2)c(=O)[nH]c1=O""",
     "Disconnected": "Cl.Cl C(=O)O.N c1ccccc1.Br S(=O)(=O)O.N=N c1ccncc1.c1ccccc1",
 }

@@ -23,8 +23,8 @@ MAX_READS = 1 << 22  # by the screen, which cannot pause
 READS_PER_MAPPING = 1 << 16  # a low limit on a common query is reached sooner without a screen
 NO_LIMIT = 1 << 62
 # In steps, of which a million take about 5 ms:
-FIRST_SLICE, SLICE = 20_000, 500_000
-SYMMETRY_COST = 100_000
+FIRST_SLICE, SLICE = 50_000, 500_000
+SYMMETRY_COST = 200_000  # the symmetry is used if the remaining members promise to take longer
 GENERAL_COST = 50_000  # of starting the general search, and so the budget of one member
 
 
