@@ -15,7 +15,7 @@ from hgnn_dist.matching.exact.distinct import offer
 from hgnn_dist.matching.exact.labelled import GraphArrays
 from hgnn_dist.matching.exact.node_sets import NodeSet, NodeSets, nothing
 from hgnn_dist.matching.exact.pattern import MAX_QUERY_NODES, Pattern
-from hgnn_dist.matching.exact.profiles import MAX_LABEL_COUNT, Profiles
+from hgnn_dist.matching.exact.profiles import MAX_LABEL_COUNT, MAX_SIZE, SIZES, Profiles
 from hgnn_dist.matching.exact.rules import ADJACENT, Rules
 
 MAX_WORK = 1_000_000  # steps in one call, which take a few milliseconds
@@ -35,7 +35,7 @@ class Sieve(NamedTuple):
     Attributes:
         by_label: [labels + 1] by the node's label. The last entry passes with any label.
         by_loops: [edge types] by the type of its self-loops.
-        by_size: [n + 1, 3] by each of its `Profiles.sizes`, up to n.
+        by_size: [MAX_SIZE + 1, SIZES] by each of its `Profiles.sizes`.
         signature, types: [n, ...] what each query node needs.
     """
 
@@ -47,7 +47,7 @@ class Sieve(NamedTuple):
 
     @classmethod
     def of(cls, pattern: Pattern, profiles: Profiles, labels: int, dtype: np.dtype) -> "Sieve":
-        shapes = labels + 1, pattern.compatible.shape[1], (len(pattern.labels) + 1, 3)
+        shapes = labels + 1, pattern.compatible.shape[1], (MAX_SIZE + 1, SIZES)
         by_label, by_loops, by_size = (NodeSets.empty_sets(shape, dtype) for shape in shapes)
         sieve = cls(by_label, by_loops, by_size, profiles.signature, pattern.types)
         _fill(pattern, profiles.sizes, sieve)
@@ -95,9 +95,11 @@ def _fill(pattern: Pattern, sizes: np.ndarray, sieve: Sieve) -> None:
         for kind in range(len(sieve.by_loops)):
             if pattern.compatible[pattern.loops[u], kind]:
                 sieve.by_loops[kind] += u
-        for column in range(3):
-            for size in range(sizes[u, column], len(sieve.by_size)):
-                sieve.by_size[size, column] += u
+        for column in range(SIZES):
+            sieve.by_size[sizes[u, column], column] += u
+    for size in range(MAX_SIZE):
+        for column in range(SIZES):
+            sieve.by_size[size + 1, column] |= sieve.by_size[size, column]
     for row in range(len(pattern.choices)):
         sieve.by_label[pattern.choices[row, 1]] += pattern.choices[row, 0]
         sieve.by_label[-1] -= pattern.choices[row, 0]
@@ -110,8 +112,8 @@ def _sift(target: Target, sieve: Sieve, v: int) -> NodeSet:
     if not nodes:
         return nodes
     nodes &= sieve.by_loops[target.arrays.loops[v]]
-    for column in range(3):
-        nodes &= sieve.by_size[min(target.profiles.sizes[v, column], len(sieve.types)), column]
+    for column in range(SIZES):
+        nodes &= sieve.by_size[target.profiles.sizes[v, column], column]
     for u in nodes:
         lacking = 0
         for k in range(MAX_LABEL_COUNT):
@@ -143,6 +145,14 @@ def seed(target: Target, sieve: Sieve, sets: Candidates, u: int, nodes: np.ndarr
     for v in nodes:
         _touch(target, sieve, sets, v)
         sets.fits[v] |= sets.passed[v] & u
+
+
+@lean
+def seed_others(target: Target, sieve: Sieve, sets: Candidates, u: int, start: int, stop: int) -> None:
+    """Make the nodes `start:stop` candidates wherever they pass the sieve, except of u."""
+    for v in range(start, min(stop, len(sets.fits))):
+        _touch(target, sieve, sets, v)
+        sets.fits[v] = sets.passed[v] - u
 
 
 @lean

@@ -14,6 +14,7 @@ from hgnn_dist.matching.exact.profiles import DEGREE, Profiles
 from hgnn_dist.matching.exact.rules import Rules
 from hgnn_dist.matching.exact.space import Space, build
 
+WIDE_SHARE = 32  # seeds on more than one node in so many reach most of the target
 LOCAL_SHARE = 16  # a round that touches more than one node in so many might as well take all
 
 
@@ -45,6 +46,8 @@ class Plan(NamedTuple):
         seeds: For each root, the target nodes that have its label.
         levels: For each distance from the roots, [k, 2] rows of (query node, its parent).
         parts: [n] the root of each query node.
+        swappable: Whether no rule tells twins apart.
+        anywhere: Whether the whole target is searched, and not just some components.
     """
 
     rules: Rules
@@ -55,6 +58,7 @@ class Plan(NamedTuple):
     levels: list[np.ndarray]
     parts: np.ndarray
     swappable: bool
+    anywhere: bool
 
 
 class Filter:
@@ -90,7 +94,8 @@ class Filter:
             seeds[0] = np.r_[
                 ranked[np.isin(ranked, seeds[0])], seeds[0][~np.isin(seeds[0], ranked)]
             ]
-        return Plan(rules, sieve, profiles, roots, seeds, levels, parts, not len(pattern.ascending))
+        swappable, anywhere = not len(pattern.ascending), hints.within is None
+        return Plan(rules, sieve, profiles, roots, seeds, levels, parts, swappable, anywhere)
 
     def space(self, plan: Plan, start: int = 0) -> Generator[None, None, Space | None]:
         """Build the space for the first root's seeds from `start` on, yielding every few ms.
@@ -98,9 +103,8 @@ class Filter:
         Returns:
             The space, or None if the filters rule out every mapping.
         """
-        sets = self._cleared(plan)
-        yield from self._collect(plan, sets, plan.seeds[0][start:])
-        return (yield from self._refine(plan, sets))
+        _, space = yield from self._space(plan, plan.seeds[0][start:], must_be_local=False)
+        return space
 
     def local_space(
         self, plan: Plan, start: int, stop: int
@@ -110,12 +114,22 @@ class Filter:
         Returns:
             Whether the seeds stayed local, and then their space.
         """
-        sets = self._cleared(plan)
-        for _ in self._collect(plan, sets, plan.seeds[0][start:stop]):
-            if sets.counts[TOUCHED] * LOCAL_SHARE > len(sets.touched):
-                return False, None
+        return self._space(plan, plan.seeds[0][start:stop], must_be_local=True)
+
+    def _space(
+        self, plan: Plan, seeds: np.ndarray, must_be_local: bool
+    ) -> Generator[None, None, tuple[bool, Space | None]]:
+        sets, size = self._cleared(plan), len(self._by_label)
+        if not must_be_local and plan.anywhere and len(seeds) * WIDE_SHARE > size:
+            yield from self._sweep(plan, sets, seeds)
+        else:
+            for _ in self._walk(plan, sets, seeds):
+                if must_be_local and sets.counts[TOUCHED] * LOCAL_SHARE > size:
+                    return False, None
+                yield
+        while not candidates.refine(self.target.arrays, plan.rules, sets):
             yield
-        return True, (yield from self._refine(plan, sets))
+        return True, (yield from build(self.target.arrays, plan.rules, sets, plan.swappable))
 
     def _with_label(self, label: int, within: np.ndarray | None) -> np.ndarray:
         if within is not None:
@@ -128,22 +142,27 @@ class Filter:
         candidates.clear(self._sets[dtype])
         return self._sets[dtype]
 
-    def _collect(self, plan: Plan, sets: Candidates, seeds: np.ndarray) -> Iterator[None]:
-        step = MAX_WORK // len(plan.parts)
+    def _seed(self, plan: Plan, sets: Candidates, root: int, nodes: np.ndarray) -> Iterator[None]:
+        for start in range(0, len(nodes), step := MAX_WORK // len(plan.parts)):
+            candidates.seed(self.target, plan.sieve, sets, root, nodes[start : start + step])
+            yield
+
+    def _sweep(self, plan: Plan, sets: Candidates, seeds: np.ndarray) -> Iterator[None]:
+        """Collect candidates from the whole target, in the order of its memory."""
+        for start in range(0, len(sets.fits), step := MAX_WORK // len(plan.parts)):
+            candidates.seed_others(self.target, plan.sieve, sets, plan.roots[0], start, start + step)
+            yield
+        yield from self._seed(plan, sets, plan.roots[0], seeds)
+
+    def _walk(self, plan: Plan, sets: Candidates, seeds: np.ndarray) -> Iterator[None]:
+        """Collect candidates outward from the roots' seeds."""
         for root, nodes in zip(plan.roots, [seeds, *plan.seeds[1:]], strict=True):
-            for start in range(0, len(nodes), step):
-                candidates.seed(self.target, plan.sieve, sets, root, nodes[start : start + step])
-                yield
+            yield from self._seed(plan, sets, root, nodes)
         for level in plan.levels:
             at = 0
             while at >= 0:
                 at = candidates.expand(self.target, plan.sieve, plan.rules, sets, level, at)
                 yield
-
-    def _refine(self, plan: Plan, sets: Candidates) -> Generator[None, None, Space | None]:
-        while not candidates.refine(self.target.arrays, plan.rules, sets):
-            yield
-        return (yield from build(self.target.arrays, plan.rules, sets, plan.swappable))
 
 
 @compiled

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.jit import inlined
+from hgnn_dist.jit import copy_run, inlined
 from hgnn_dist.matching.exact.domains import FREE, MAPPED, OVERLAP, WORK, Domains
 from hgnn_dist.matching.exact.node_sets import NodeSet
 from hgnn_dist.matching.exact.space import Space
@@ -62,10 +62,8 @@ def write(space: Space, state: Domains, loops: Loops, out: np.ndarray, written: 
                 x = state.pool[start + at]
                 at += 1
                 if state.owner[x] == FREE:
-                    target = out[written]
-                    for u in range(len(row)):
-                        target[u] = row[u]
-                    target[w] = space.nodes[x].number
+                    copy_run(out[written], 0, row, 0, len(row))
+                    out[written, w] = space.nodes[x].number
                     written += 1
             loops.cursors[0] = at if at < size else 0
             level += at == size

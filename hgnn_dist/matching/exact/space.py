@@ -31,7 +31,7 @@ NODE = np.dtype(
 
 
 class Space(NamedTuple):
-    """The C target nodes that are a candidate of some query node, by falling degree.
+    """The C target nodes that are a candidate of some query node, with the hubs first, by degree.
 
     Attributes:
         nodes: [C] NODE records.
@@ -75,7 +75,7 @@ def build(
         return None
     _compare_query_nodes(rules, peers)
     # With 16 bits the sort is a radix sort. Only speed depends on the order.
-    order = np.argsort(~degrees[:size].clip(max=2**16 - 1).astype(np.uint16), kind="stable")
+    order = np.argsort(~degrees[:size].clip(ROW_DEGREE - 1, 2**16 - 1).astype(np.uint16), kind="stable")
     yield
     nodes, degrees = np.zeros(size, NODE), degrees[order]
     arcs, width = int(degrees.sum(dtype=np.int64)), size // 64 + 1
