@@ -210,18 +210,3 @@ def _merge_arcs(
         for before, added in (divmod(code, num_tags) for code in distinct.tolist()):
             edge_types.append(edge_types[before] | {(bool(added % 2), names[added // 2])})
     return pair[starts] // count, pair[starts] % count, types, tuple(edge_types)
-
-
-def is_compatible(query: EdgeType, target: EdgeType, induced: bool) -> bool:
-    """Return whether a query edge may map to a target edge.
-
-    The target must have every arc of the query and, if `induced`, no other. A query arc without
-    a label matches arcs of any label in its direction.
-    """
-    for incoming in (False, True):
-        needs, has = ({label for way, label in arcs if way == incoming} for arcs in (query, target))
-        if (needs and not has) or not needs - {None} <= has:
-            return False
-        if induced and None not in needs and needs != has:
-            return False
-    return True

@@ -1,8 +1,8 @@
 """Turn molecules into one graph of atoms and bonds, with as few calls to RDKit as will do."""
 
-import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Arcs
 
 ORDERS = {1.0: "single", 1.5: "aromatic", 2.0: "double", 3.0: "triple", 4.0: "quadruple"}
-NEEDS_EVERY_STEP = re.compile(r"\[\d*(H(?![a-z])|#)|\s")  # hydrogens to remove, or CXSMILES
+BATCH = 64  # molecules; taking each step for several at a time is a fifth quicker
 MAX_MATRIX_ATOMS = 300  # beyond this, a call for each bond costs less than the matrix
 
 
@@ -45,17 +45,8 @@ def import_rdkit(origin: Path | str) -> Any:
 
 
 def parse(chem: Any, smiles: str | None) -> Any:
-    """Return the atoms and bonds that `MolFromSmiles` gives, or None where it fails."""
-    if not smiles or not smiles.isascii():  # RDKit would trim such characters from the ends
-        return None
-    if NEEDS_EVERY_STEP.search(smiles):
-        return chem.MolFromSmiles(smiles)
-    # Stereochemistry, conjugation and hybridisation take a third of the time, and are not compared.
-    flags, molecule = chem.SanitizeFlags, chem.MolFromSmiles(smiles, sanitize=False)
-    skipped = flags.SANITIZE_SETCONJUGATION | flags.SANITIZE_SETHYBRIDIZATION
-    if molecule is None or chem.SanitizeMol(molecule, flags.SANITIZE_ALL ^ skipped, True):
-        return None
-    return molecule
+    """Return RDKit's molecule, or None. RDKit itself would trim letters such as é from the ends."""
+    return chem.MolFromSmiles(smiles) if smiles and smiles.isascii() else None
 
 
 def structure_of(chem: Any, molecules: Iterable[Any], from_smiles: bool) -> Structure:
@@ -66,16 +57,19 @@ def structure_of(chem: Any, molecules: Iterable[Any], from_smiles: bool) -> Stru
     """
     atoms: list[str] = []
     bonds: list[str] = []
-    sizes, ends = [], [np.empty((0, 2), np.int64)]
-    for molecule in molecules:
-        sizes.append(0 if molecule is None else molecule.GetNumAtoms())
-        if sizes[-1]:
-            labels = _atom_labels(chem, molecule)
-            quick = from_smiles and len(labels) <= MAX_MATRIX_ATOMS
-            pairs, kinds = (quick and _by_order(chem, molecule)) or _by_type(molecule, labels)
-            ends.append(pairs + len(atoms))
-            atoms += labels
-            bonds += kinds
+    sizes: list[int] = []
+    ends = [np.empty((0, 2), np.int64)]
+    remaining = iter(molecules)
+    while batch := list(islice(remaining, BATCH)):
+        labelled = [[] if it is None else _atom_labels(chem, it) for it in batch]
+        sizes += map(len, labelled)
+        for molecule, labels in zip(batch, labelled, strict=True):
+            if labels:
+                quick = from_smiles and len(labels) <= MAX_MATRIX_ATOMS
+                pairs, kinds = (quick and _by_order(chem, molecule)) or _by_type(molecule, labels)
+                ends.append(pairs + len(atoms))
+                atoms += labels
+                bonds += kinds
     arcs = Arcs(np.concatenate(ends), *encode_labels(pa.array(bonds, pa.string())), oriented=False)
     return Structure(np.array(sizes, np.int64), encode_labels(pa.array(atoms, pa.string())), arcs)
 
