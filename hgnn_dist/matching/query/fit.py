@@ -48,8 +48,8 @@ class Fitter:
             alternatives=_allowed("node label", graph.classes, self._node_labels, atoms, notes),
             edge_alternatives=_allowed("edge label", edge_classes, self._edge_labels, bonds, notes),
         )
-        if atoms and any("*" in name and name not in query.alternatives for name in query.classes):
-            notes.append("as in RDKit, the * of a SMILES matches only another *, not any atom.")
+        if atoms:
+            notes += _on_atoms([it for it in query.classes if it not in query.alternatives])
         if types := query.types:
             if types.sides and not any(it.use in TYPE_COLUMNS for it in graph.columns):
                 query = replace(query, types=self._side_to_side(types, notes))
@@ -131,6 +131,17 @@ def _absent(kind: str, names: Collection[str], known: Collection[str]) -> list[s
         f"the target has no {kind} {format_names(absent, 3)}, so it cannot match. "
         f"The target's are {format_names(likeliest, 5)}."
     ]
+
+
+def _on_atoms(absent: Collection[str]) -> Iterator[str]:
+    """Explain the atoms of a SMILES that the target lacks, where the cause may be the notation."""
+    if any("*" in label for label in absent):
+        yield "as in RDKit, the * of a SMILES matches only another *, not any atom."
+    if any(label.endswith(".") for label in absent):
+        yield (
+            "RDKit reads an atom in brackets that lacks bonds as a radical, shown with a dot. "
+            "Write its neighbours too, as in C[N+](=O)[O-], or its hydrogens."
+        )
 
 
 def _on_sides(graph: Graph) -> str:

@@ -123,6 +123,7 @@ def test_files(tmp_path, caplog):
     [
         (node("N|S|P"), 1, "no node label P, S, so only the other alternatives can match"),
         (node("S|P"), 0, "no node label P, S, so it cannot match"),
+        ("[N+](=O)[O-]", 0, "as a radical"),
         ("*", 0, "matches only another *"),
         (nx.empty_graph(2), 2, "it is disconnected, and its 2 parts"),
         (pa.table({"user": [1, 2], "item": [2, 3]}), 0, "use the header src,dst"),
