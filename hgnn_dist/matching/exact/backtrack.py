@@ -177,13 +177,7 @@ def _check(state: Domains, stack: Stack, memory: Memory) -> int:
 
 @inlined
 def _expand(
-    space: Space,
-    rules: Rules,
-    state: Domains,
-    stack: Stack,
-    memory: Memory,
-    loops: Loops,
-    T: np.ndarray,
+    space: Space, rules: Rules, state: Domains, stack: Stack, memory: Memory, loops: Loops
 ) -> int:
     """Deal with one part of what the top frame has left to map. Return the next step."""
     status = stack.status[0]
@@ -215,7 +209,7 @@ def _expand(
             return EXPAND if entry[2] else FAIL
     stack.sets[depth, REST] = rest
 
-    u = parts.next_node(rules, state, memory.weights, choices, T)
+    u = parts.next_node(rules, state, memory.weights, choices)
     status.depth = depth = depth + 1
     frame, slot = stack.frames[depth], state.slots[u]
     frame.node, frame.cursor, frame.stop = u, slot.start, slot.start + slot.size
@@ -236,7 +230,6 @@ def advance(
     loops: Loops,
     out: np.ndarray,
     work: int,
-    T: np.ndarray,
 ) -> int:
     """Resume a search until it is DONE, has filled `out`, or has spent so many steps of `work`.
 
@@ -262,7 +255,7 @@ def advance(
             elif loops.counts[LEVEL] == loops.counts[LEVELS]:
                 stack.sets[depth, REST], step = nothing(stack.sets), EXPAND
         elif step == EXPAND and stack.sets[depth, REST] and stack.products[depth, 0]:
-            step = _expand(space, rules, state, stack, memory, loops, T)
+            step = _expand(space, rules, state, stack, memory, loops)
         else:
             if step == EXPAND:
                 wide.add(stack.totals[depth], stack.products[depth])

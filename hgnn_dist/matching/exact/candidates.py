@@ -148,7 +148,9 @@ def seed(target: Target, sieve: Sieve, sets: Candidates, u: int, nodes: np.ndarr
 
 
 @lean
-def seed_others(target: Target, sieve: Sieve, sets: Candidates, u: int, start: int, stop: int) -> None:
+def seed_others(
+    target: Target, sieve: Sieve, sets: Candidates, u: int, start: int, stop: int
+) -> None:
     """Make the nodes `start:stop` candidates wherever they pass the sieve, except of u."""
     for v in range(start, min(stop, len(sets.fits))):
         _touch(target, sieve, sets, v)
@@ -157,13 +159,20 @@ def seed_others(target: Target, sieve: Sieve, sets: Candidates, u: int, start: i
 
 @lean
 def expand(
-    target: Target, sieve: Sieve, rules: Rules, sets: Candidates, parents: np.ndarray, at: int
+    target: Target,
+    sieve: Sieve,
+    rules: Rules,
+    sets: Candidates,
+    parents: np.ndarray,
+    at: int,
+    most: int,
 ) -> int:
     """Collect some query nodes' candidates from the neighbours of their parents' candidates.
 
     Args:
         parents: [k, 2] rows of (query node, its parent).
         at: The position in `sets.touched` to resume at.
+        most: Once so many nodes are touched, others are passed over.
     Returns:
         The position to resume at, or -1 once all is done.
     """
@@ -189,7 +198,7 @@ def expand(
                 allowed = nothing(children)
                 for u in sets.fits[v] & active:
                     allowed |= children[u] & rules.outward[u, edge_types[edge]]
-            if allowed:
+            if allowed and (sets.counts[TOUCHED] < most or sets.status[x] != UNSEEN):
                 _touch(target, sieve, sets, x)
                 sets.fits[x] |= sets.passed[x] & allowed
         work += 4 * (indptr[v + 1] - indptr[v])

@@ -44,6 +44,7 @@ class Domains(NamedTuple):
         live: [C] the query nodes whose domain holds each node.
         owner: [C] the query node that maps to each node, or FREE.
         taken: [C] for a first twin, how many of its twins are not FREE.
+        near: [C] the position of each node in some list of `Space.indices`.
         trail: [., 3] the query node, `size` and `free` before each change of a domain.
         trail_links: [., 2] its `links` then.
         counts: [3] the lengths in use of the TRAIL and the POOL, and the steps of WORK done.
@@ -57,6 +58,7 @@ class Domains(NamedTuple):
     live: NodeSets
     owner: np.ndarray
     taken: np.ndarray
+    near: np.ndarray
     trail: np.ndarray
     trail_links: NodeSets
     counts: np.ndarray
@@ -74,9 +76,9 @@ class Domains(NamedTuple):
         pool = np.empty(space.sizes[roots].sum() + n * max_degree, np.int32)
         owner, taken = np.full(size, FREE, np.int16), np.zeros(size, np.int16)
         trail, counts = np.empty((n * n + n, 3), np.int64), np.zeros(3, np.int64)
-        slots, came_from = np.zeros(n, SLOT), np.empty(n, np.int64)
+        slots, came_from, near = np.zeros(n, SLOT), np.empty(n, np.int64), np.full(size, -1)
         domains = cls(
-            slots, links, groups, pool, live, owner, taken, trail, trail_links, counts, held, came_from
+            slots, links, groups, pool, live, owner, taken, near, trail, trail_links, counts, held, came_from
         )  # fmt: skip
         _open_roots(space, domains, roots)
         return domains
@@ -145,13 +147,23 @@ def _narrow(space: Space, rules: Rules, state: Domains, w: int, u: int) -> None:
     slot, v = state.slots[w], state.slots[u].image
     adjacent, apart = w in rules.pairs[u, ADJACENT], w in rules.pairs[u, APART]
     above, below = w in rules.pairs[u, ABOVE], w in rules.pairs[u, BELOW]
+    node, has_row = space.nodes[v], v < len(space.rows) and not rules.typed
+    marked = (adjacent or apart) and not has_row and node.stop - node.start <= 8 * slot.size
+    if marked:  # which is cheaper than a binary search for each node of the domain
+        for edge in range(node.start, node.stop):
+            state.near[space.indices[edge]] = edge
     stop, free, live, fits = slot.start, 0, nothing(state.live), nothing(state.live)
     for at in range(slot.start, slot.start + slot.size):
         x = state.pool[at]
-        keep = not (above and space.nodes[x].number <= space.nodes[v].number)
-        keep &= not (below and space.nodes[x].number >= space.nodes[v].number)
+        keep = not (above and space.nodes[x].number <= node.number)
+        keep &= not (below and space.nodes[x].number >= node.number)
         if keep and (adjacent or apart):
-            kind = edge_between(space, rules.typed, v, x)
+            if not marked:
+                kind = edge_between(space, rules.typed, v, x)
+            elif node.start <= state.near[x] < node.stop:
+                kind = space.kinds[state.near[x]] if rules.typed else 0
+            else:
+                kind = -1
             keep = kind < 0 if apart else kind >= 0 and w in rules.inward[u, kind]
         if keep:
             state.pool[at], state.pool[stop] = state.pool[stop], x

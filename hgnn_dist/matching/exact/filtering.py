@@ -1,4 +1,4 @@
-"""From a pattern to its candidate spaces, in rounds that start small on a large target."""
+"""From a pattern to its candidate spaces, of the whole target or of a part."""
 
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
@@ -103,8 +103,10 @@ class Filter:
         Returns:
             The space, or None if the filters rule out every mapping.
         """
-        _, space = yield from self._space(plan, plan.seeds[0][start:], must_be_local=False)
-        return space
+        sets, seeds, size = self._cleared(plan), plan.seeds[0][start:], len(self._by_label)
+        wide = plan.anywhere and len(seeds) * WIDE_SHARE > size
+        yield from self._sweep(plan, sets, seeds) if wide else self._walk(plan, sets, seeds, size)
+        return (yield from self._refine(plan, sets))
 
     def local_space(
         self, plan: Plan, start: int, stop: int
@@ -114,22 +116,23 @@ class Filter:
         Returns:
             Whether the seeds stayed local, and then their space.
         """
-        return self._space(plan, plan.seeds[0][start:stop], must_be_local=True)
+        sets, most = self._cleared(plan), len(self._by_label) // LOCAL_SHARE
+        for _ in self._walk(plan, sets, plan.seeds[0][start:stop], most):
+            if sets.counts[TOUCHED] >= most:
+                return False, None
+            yield
+        return True, (yield from self._refine(plan, sets))
 
-    def _space(
-        self, plan: Plan, seeds: np.ndarray, must_be_local: bool
-    ) -> Generator[None, None, tuple[bool, Space | None]]:
-        sets, size = self._cleared(plan), len(self._by_label)
-        if not must_be_local and plan.anywhere and len(seeds) * WIDE_SHARE > size:
-            yield from self._sweep(plan, sets, seeds)
-        else:
-            for _ in self._walk(plan, sets, seeds):
-                if must_be_local and sets.counts[TOUCHED] * LOCAL_SHARE > size:
-                    return False, None
-                yield
+    def sample_space(self, plan: Plan, nodes: int) -> Generator[None, None, Space | None]:
+        """Like `space` on about so many nodes around the first seeds, so with some of the mappings."""
+        sets = self._cleared(plan)
+        yield from self._walk(plan, sets, plan.seeds[0][: nodes // WIDE_SHARE], nodes)
+        return (yield from self._refine(plan, sets))
+
+    def _refine(self, plan: Plan, sets: Candidates) -> Generator[None, None, Space | None]:
         while not candidates.refine(self.target.arrays, plan.rules, sets):
             yield
-        return True, (yield from build(self.target.arrays, plan.rules, sets, plan.swappable))
+        return (yield from build(self.target.arrays, plan.rules, sets, plan.swappable))
 
     def _with_label(self, label: int, within: np.ndarray | None) -> np.ndarray:
         if within is not None:
@@ -150,18 +153,20 @@ class Filter:
     def _sweep(self, plan: Plan, sets: Candidates, seeds: np.ndarray) -> Iterator[None]:
         """Collect candidates from the whole target, in the order of its memory."""
         for start in range(0, len(sets.fits), step := MAX_WORK // len(plan.parts)):
-            candidates.seed_others(self.target, plan.sieve, sets, plan.roots[0], start, start + step)
+            candidates.seed_others(
+                self.target, plan.sieve, sets, plan.roots[0], start, start + step
+            )
             yield
         yield from self._seed(plan, sets, plan.roots[0], seeds)
 
-    def _walk(self, plan: Plan, sets: Candidates, seeds: np.ndarray) -> Iterator[None]:
-        """Collect candidates outward from the roots' seeds."""
+    def _walk(self, plan: Plan, sets: Candidates, seeds: np.ndarray, most: int) -> Iterator[None]:
+        """Collect candidates outward from the roots' seeds, among `most` nodes at most."""
         for root, nodes in zip(plan.roots, [seeds, *plan.seeds[1:]], strict=True):
             yield from self._seed(plan, sets, root, nodes)
         for level in plan.levels:
             at = 0
             while at >= 0:
-                at = candidates.expand(self.target, plan.sieve, plan.rules, sets, level, at)
+                at = candidates.expand(self.target, plan.sieve, plan.rules, sets, level, at, most)
                 yield
 
 

@@ -9,6 +9,8 @@ from hgnn_dist.matching.exact.node_sets import NodeSet, first, nothing
 from hgnn_dist.matching.exact.rules import ADJACENT, BOUND, Rules
 from hgnn_dist.matching.exact.space import ALIKE, Space
 
+CLOSING, TO_LEAF = 3.0, 0.1  # the weights of an edge that closes a cycle, and of one to a leaf
+
 
 @inlined
 def only_compete(rules: Rules, state: Domains, nodes: NodeSet) -> bool:
@@ -21,23 +23,21 @@ def only_compete(rules: Rules, state: Domains, nodes: NodeSet) -> bool:
 
 
 @inlined
-def _pull(
-    rules: Rules, weights: np.ndarray, w: int, part: NodeSet, opened: NodeSet, T: np.ndarray
+def _cost(
+    rules: Rules, weights: np.ndarray, w: int, values: int, part: NodeSet, opened: NodeSet
 ) -> float:
-    """Weigh the edges from w into a part, by how likely they are to end a hopeless search early."""
+    """Return w's values for each edge into a part. Edges that can end a search count for more."""
     pull = 1e-9
     for other in rules.pairs[w, ADJACENT] & part:
-        kind = T[1] if other in opened else 1.0
+        kind = CLOSING if other in opened else 1.0
         if len(rules.pairs[other, ADJACENT]) == 1 or len(rules.pairs[w, ADJACENT]) == 1:
-            kind = T[0]
+            kind = TO_LEAF
         pull += kind * (weights[w] + weights[other])
-    return pull ** T[3]
+    return (values - 0.9) / pull  # a single value is no choice, and so costs little
 
 
 @inlined
-def next_node(
-    rules: Rules, state: Domains, weights: np.ndarray, part: NodeSet, T: np.ndarray
-) -> int:
+def next_node(rules: Rules, state: Domains, weights: np.ndarray, part: NodeSet) -> int:
     """Choose the open node with the fewest values for each edge to the rest of the part.
 
     Edges count for more where the search has often failed (Boussemart et al. 2004). A node with no
@@ -45,7 +45,7 @@ def next_node(
     """
     best, lowest, opened = -1, np.inf, state.groups[OPEN]
     for w in part & opened:
-        cost = (state.slots[w].free - T[2]) / _pull(rules, weights, w, part, opened, T)
+        cost = _cost(rules, weights, w, state.slots[w].free, part, opened)
         if cost < lowest:
             best, lowest = w, cost
     return best
@@ -53,12 +53,7 @@ def next_node(
 
 @lean
 def choose_roots(
-    rules: Rules,
-    sizes: np.ndarray,
-    weights: np.ndarray,
-    parts: np.ndarray,
-    roots: np.ndarray,
-    T: np.ndarray,
+    rules: Rules, sizes: np.ndarray, weights: np.ndarray, parts: np.ndarray, roots: np.ndarray
 ) -> None:
     """Replace each of the `roots` by the best node to start its connected part from.
 
@@ -69,9 +64,11 @@ def choose_roots(
     for at in range(len(roots)):
         root, lowest = roots[at], np.inf
         for w in range(len(sizes)):
-            pull = _pull(rules, weights, w, rules.pairs[w, ADJACENT], nothing(rules.pairs), T)
-            if parts[w] == root and (sizes[w] - T[2]) / pull < lowest:
-                roots[at], lowest = w, (sizes[w] - T[2]) / pull
+            cost = _cost(
+                rules, weights, w, sizes[w], rules.pairs[w, ADJACENT], nothing(rules.pairs)
+            )
+            if parts[w] == root and cost < lowest:
+                roots[at], lowest = w, cost
 
 
 @inlined

@@ -9,7 +9,9 @@ from hgnn_dist.matching.exact.pattern import MAX_QUERY_NODES
 
 MAX_LABEL_COUNT = 4  # a signature counts the neighbours with one label up to this number
 MAX_SIZE = 255
-CYCLE_STEPS = 40  # for each arc. A large graph on which counting cycles would take more goes without
+CYCLE_STEPS = (
+    40  # for each arc. A large graph on which counting cycles would take more goes without
+)
 SIZES = 5
 DEGREE, CORE, COMPONENT, TRIANGLES, SQUARES = range(SIZES)
 
@@ -48,7 +50,10 @@ def _signatures(indptr: np.ndarray, indices: np.ndarray, labels: np.ndarray) -> 
 
 @compiled
 def _sizes(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    sizes, degrees = np.empty((len(indptr) - 1, SIZES), np.uint8), np.zeros(len(indptr) - 1, np.int64)
+    sizes, degrees = (
+        np.empty((len(indptr) - 1, SIZES), np.uint8),
+        np.zeros(len(indptr) - 1, np.int64),
+    )
     for node in range(len(sizes)):
         degrees[node] = indptr[node + 1] - indptr[node]
     triangles, squares = _cycles(indptr, indices, degrees)

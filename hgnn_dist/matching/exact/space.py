@@ -75,7 +75,9 @@ def build(
         return None
     _compare_query_nodes(rules, peers)
     # With 16 bits the sort is a radix sort. Only speed depends on the order.
-    order = np.argsort(~degrees[:size].clip(ROW_DEGREE - 1, 2**16 - 1).astype(np.uint16), kind="stable")
+    order = np.argsort(
+        ~degrees[:size].clip(ROW_DEGREE - 1, 2**16 - 1).astype(np.uint16), kind="stable"
+    )
     yield
     nodes, degrees = np.zeros(size, NODE), degrees[order]
     arcs, width = int(degrees.sum(dtype=np.int64)), size // 64 + 1
@@ -94,6 +96,17 @@ def build(
     return space
 
 
+def without_twins(space: Space, rules: Rules) -> Space:
+    """Return the space for rules that have gained an order of images. `space` is used up."""
+    space.nodes["twin"], space.nodes["rank"], space.nodes["twins"] = (
+        np.arange(len(space.nodes)),
+        0,
+        1,
+    )
+    _compare_query_nodes(rules, space.peers)
+    return space
+
+
 @inlined
 def edge_between(space: Space, typed: bool, v: int, x: int) -> int:
     """Return the type of the edge that comes into v from x, 0 if not `typed`, or -1 for none."""
@@ -103,8 +116,6 @@ def edge_between(space: Space, typed: bool, v: int, x: int) -> int:
             return -1
         if not typed:
             return 0
-    elif not typed:
-        v, x = other, hub  # the shorter list
     start, stop = space.nodes[v].start, space.nodes[v].stop
     while start < stop:
         middle = (start + stop) >> 1

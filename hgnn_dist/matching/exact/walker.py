@@ -13,7 +13,7 @@ from hgnn_dist.matching.exact.listing import HELD, Loops
 from hgnn_dist.matching.exact.memory import Memory
 from hgnn_dist.matching.exact.space import Space
 
-T = np.array([0.1, 2.0, 0.9, 1.0, 100_000, 1.5, 1.0, 0, 0, 0])
+FIRST_WEIGHT = 20.0  # of each query node, in failures
 CHUNK_VALUES = 1 << 18
 FIRST_ROWS, GROWTH, WORK_PER_ROW = 256, 16, 200  # of the tables, which grow with the work done
 
@@ -28,6 +28,8 @@ class Walker:
         ranked: The first root's values in the order to try them, or None to choose freely.
 
     Attributes:
+        mode: The mode since the last restart.
+        size: The number of nodes in the space.
         work: The steps done since it was made.
     """
 
@@ -35,17 +37,20 @@ class Walker:
         self._plan, self._space, self.work, n = plan, space, 0, len(space.sizes)
         self._max_degree = int((space.nodes["stop"] - space.nodes["start"]).max())
         self._width = wide.length_for(np.log2(space.sizes).sum())
+        self.size = len(space.nodes)
         self._rows, self._loops = FIRST_ROWS, Loops.of(n)
-        self._memory = Memory.of(self._rows, self._width, space.fits.dtype, np.full(n, T[6]))
+        self._memory = Memory.of(
+            self._rows, self._width, space.fits.dtype, np.full(n, FIRST_WEIGHT)
+        )
         self._out = np.empty((CHUNK_VALUES // n, n), np.int32)
         self.restart(mode, ranked)
 
     def restart(self, mode: int, ranked: np.ndarray | None = None) -> None:
         """Start again with all that has been learnt, which may lead to other roots."""
-        plan, space = self._plan, self._space
+        plan, space, self.mode = self._plan, self._space, mode
         roots = np.array(plan.roots)
         if ranked is None:
-            parts.choose_roots(plan.rules, space.sizes, self._memory.weights, plan.parts, roots, T)
+            parts.choose_roots(plan.rules, space.sizes, self._memory.weights, plan.parts, roots)
         self._domains = Domains.at(space, roots, self._max_degree)
         if ranked is not None:
             values = self._domains.pool[: space.sizes[roots[0]]]
@@ -58,13 +63,18 @@ class Walker:
     def done(self) -> bool:
         return bool(self._stack.status["step"][0] == DONE)
 
+    @property
+    def has_found(self) -> bool:
+        """Whether it has written a mapping since the last restart."""
+        return bool(self._stack.status["written"][0])
+
     def advance(self, work: int) -> np.ndarray:
         """Search for about so many steps. Return [k, n] mappings, valid until the next call."""
         if self.work > self._rows * WORK_PER_ROW:
             self._grow()
         before = int(self._domains.counts[WORK])
         state = self._domains, self._stack, self._memory, self._loops
-        written = backtrack.advance(self._space, self._plan.rules, *state, self._out, work, T)
+        written = backtrack.advance(self._space, self._plan.rules, *state, self._out, work)
         self.work += int(self._domains.counts[WORK]) - before
         return self._out[:written]
 
