@@ -17,8 +17,10 @@ from planted import Planted, plant
 import hgnn_dist
 from hgnn_dist.datasets.readers import from_object
 from hgnn_dist.datasets.source import Source
+from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.exact.search import NO_HINTS, Hints, Searcher
+from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.exact.search import Searcher
 from hgnn_dist.matching.pairs.source import PairSource
 from hgnn_dist.matching.query.model import MatchingModel
 from hgnn_dist.matching.query.voting import vote
@@ -32,17 +34,22 @@ def as_query(graph: nx.Graph) -> LabelledGraph:
     return LabelledGraph.of(from_object(graph))
 
 
+class Target:
+    def __init__(self, graph: LabelledGraph) -> None:
+        self.graph, self.patterns, self.search = graph, Patterns(graph, False), Searcher(graph)
+
+
 def recall(
-    searcher: Searcher, trained: MatchingModel, index: np.ndarray, planted: dict[int, list[Planted]]
+    searcher: Target, trained: MatchingModel, index: np.ndarray, planted: dict[int, list[Planted]]
 ) -> None:
     print("| Nodes | Top 10 | Top 100 | Labels alone: top 10 | Top 100 | Rejected | Ranking (s) |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    rng, target = np.random.default_rng(0), searcher.target.arrays
+    rng, target = np.random.default_rng(0), searcher.graph.arrays
     for size, queries in planted.items():
         hits, dismissed, seconds = [], 0, []
         for graph, origin in queries:
             query, start = as_query(graph), time.perf_counter()
-            arrays = query.arrays._replace(labels=searcher.labels_of(query))
+            arrays = query.arrays._replace(labels=searcher.patterns.labels_of(query))
             embedded = trained.embed_query(query)
             votes = vote(arrays, embedded, target, index)
             seconds.append(time.perf_counter() - start)
@@ -60,20 +67,21 @@ def recall(
         print(f"| {size} |", " | ".join(cells), "|", flush=True)
 
 
-def decide(searcher: Searcher, query: LabelledGraph, hints: Hints) -> tuple[float, bool | None]:
+def decide(searcher: Target, query: LabelledGraph, hints: Hints) -> tuple[float, bool | None]:
     start, found = time.perf_counter(), False
-    for chunk in searcher.search(query, hints):
-        if len(chunk) or time.perf_counter() - start > PATIENCE:
-            found = True if len(chunk) else None
+    pattern = searcher.patterns.of(query)
+    for progress in searcher.search.count(pattern, hints, steadily=True) if pattern else ():
+        if progress.found or time.perf_counter() - start > PATIENCE:
+            found = True if progress.found else None
             break
     return time.perf_counter() - start, found
 
 
 def filtering(
-    searcher: Searcher, trained: MatchingModel, index: np.ndarray, sets: dict[str, list]
+    searcher: Target, trained: MatchingModel, index: np.ndarray, sets: dict[str, list]
 ) -> None:
     """The time to decide a query, with the monotone filter and without. Voting is not timed."""
-    component = searcher.target.components()
+    component = searcher.graph.components()
     order = np.argsort(component, kind="stable")
     summaries = np.maximum.reduceat(index[order], np.unique(component[order], return_index=True)[1])
     print(
@@ -84,8 +92,8 @@ def filtering(
         plain, filtered, left = [], [], []
         for query in map(as_query, graphs):
             embedded = trained.embed_query(query)
-            arrays = query.arrays._replace(labels=searcher.labels_of(query))
-            votes = vote(arrays, embedded, searcher.target.arrays, index)
+            arrays = query.arrays._replace(labels=searcher.patterns.labels_of(query))
+            votes = vote(arrays, embedded, searcher.graph.arrays, index)
             ways = [(plain, NO_HINTS), (filtered, Hints(votes.anchor, possible=votes.mean == 0))]
             for results, hints in ways[
                 :: 1 if len(plain) % 2 else -1
@@ -101,14 +109,12 @@ def filtering(
         print("|", " | ".join([*cells, f"{np.median(left):.0%}"]), "|", flush=True)
 
 
-def predictions(
-    searcher: Searcher, trained: MatchingModel, index: np.ndarray, graphs: list
-) -> None:
+def predictions(searcher: Target, trained: MatchingModel, index: np.ndarray, graphs: list) -> None:
     """How often the approximate mode would say "found", by what exact search says."""
     said: dict[bool | None, list[bool]] = {True: [], False: [], None: []}
     for query in map(as_query, graphs):
-        arrays = query.arrays._replace(labels=searcher.labels_of(query))
-        votes = vote(arrays, trained.embed_query(query), searcher.target.arrays, index)
+        arrays = query.arrays._replace(labels=searcher.patterns.labels_of(query))
+        votes = vote(arrays, trained.embed_query(query), searcher.graph.arrays, index)
         said[decide(searcher, query, NO_HINTS)[1]].append(
             votes.mean.min() <= float(trained.model.threshold)
         )
@@ -144,7 +150,7 @@ def main() -> None:
         answers = hgnn_dist.match(data.path, present[::10], model=arguments.run, index=folder)
         listed = sum(answer["found"] and answer["complete"] for answer in answers)
         print(f"Every tenth query through `match`: {listed} of {len(answers)} listed in full.\n")
-        index, searcher = np.load(folder / "embeddings.npy"), Searcher(target, False)
+        index, searcher = np.load(folder / "embeddings.npy"), Target(target)
     recall(searcher, trained, index, planted)
     altered = [with_edges_added(graph, rng) for graph in present]
     predictions(searcher, trained, index, present[::2] + altered[::2])

@@ -91,7 +91,7 @@ def _multiplicity(space: Space, state: Domains, stack: Stack, depth: int, v: int
         if state.live[x] & part == state.live[v] & part and state.owner[x] == FREE:
             state.pool[at], state.pool[frame.cursor] = state.pool[frame.cursor], x
             frame.cursor += 1
-    return 1 + frame.cursor - start  # type: ignore[no-any-return]
+    return 1 + frame.cursor - start
 
 
 @inlined

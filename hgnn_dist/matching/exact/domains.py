@@ -66,22 +66,33 @@ class Domains(NamedTuple):
     came_from: np.ndarray
 
     @classmethod
-    def at(cls, space: Space, roots: np.ndarray, max_degree: int) -> "Domains":
+    def at(cls, space: Space, roots: np.ndarray) -> "Domains":
         """Start with nothing mapped, and with the `roots` open on all their candidates."""
         n, size = len(space.sizes), len(space.nodes)
         shapes = (n, 2), 2, size, (n * n + n, 2), n
         links, groups, live, trail_links, held = (
             NodeSets.empty_sets(shape, space.fits.dtype) for shape in shapes
         )
-        pool = np.empty(space.sizes[roots].sum() + n * max_degree, np.int32)
+        pool = np.empty(_pool_size(space, roots), np.int32)
         owner, taken = np.full(size, FREE, np.int16), np.zeros(size, np.int16)
         trail, counts = np.empty((n * n + n, 3), np.int64), np.zeros(3, np.int64)
         slots, came_from, near = np.zeros(n, SLOT), np.empty(n, np.int64), np.full(size, -1)
+        undoing = trail, trail_links, counts
         domains = cls(
-            slots, links, groups, pool, live, owner, taken, near, trail, trail_links, counts, held, came_from
-        )  # fmt: skip
+            slots, links, groups, pool, live, owner, taken, near, *undoing, held, came_from
+        )
         _open_roots(space, domains, roots)
         return domains
+
+
+@lean
+def _pool_size(space: Space, roots: np.ndarray) -> int:
+    size = longest = 0
+    for node in space.nodes:
+        longest = max(longest, node.stop - node.start)
+    for u in roots:
+        size += space.sizes[u]
+    return size + longest * len(space.sizes)
 
 
 @lean

@@ -1,5 +1,6 @@
 """From a pattern to its candidate spaces, of the whole target or of a part."""
 
+import itertools
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
@@ -84,9 +85,9 @@ class Filter:
         cost = self._frequency[pattern.labels] / (1.0 + profiles.sizes[:, DEGREE]) ** 2
         if hints.anchor >= 0:
             cost[hints.anchor] = -1
-        tree, depths, parts = _forest(pattern.indptr, pattern.indices, cost.argsort(kind="stable"))
-        roots = tree[depths == 0, 0].tolist()
-        levels = [tree[depths == depth] for depth in range(1, depths.max() + 1)]
+        tree, starts, parts = _forest(pattern.indptr, pattern.indices, cost.argsort(kind="stable"))
+        first, *levels = (tree[a:b] for a, b in itertools.pairwise(starts.tolist()))
+        roots = first[:, 0].tolist()
         seeds = [self._with_label(pattern.labels[root], hints.within) for root in roots]
         if hints.possible is not None:
             seeds[0] = seeds[0][hints.possible[seeds[0]]]
@@ -124,7 +125,7 @@ class Filter:
         return True, (yield from self._refine(plan, sets))
 
     def sample_space(self, plan: Plan, nodes: int) -> Generator[None, None, Space | None]:
-        """Like `space` on about so many nodes around the first seeds, so with some of the mappings."""
+        """Like `space` on so many nodes around the first seeds, so with some of the mappings."""
         sets = self._cleared(plan)
         yield from self._walk(plan, sets, plan.seeds[0][: nodes // WIDE_SHARE], nodes)
         return (yield from self._refine(plan, sets))
@@ -177,7 +178,7 @@ def _forest(
     """Search a query breadth first, each connected part from its first node in `preferred`.
 
     Returns:
-        [n, 2] rows of (node, parent) in the order of the search, the [n] depth of each row, and
+        [n, 2] rows of (node, parent) by depth, the offsets at which the depths begin and end, and
         the [n] root of each node.
     """
     count = len(preferred)
@@ -195,4 +196,14 @@ def _forest(
                     parts[indices[arc]] = root
                     tail += 1
             head += 1
-    return tree, depths, parts
+    by_depth, starts = np.zeros((count, 2), np.int64), np.zeros(count + 1, np.int64)
+    depth = 0
+    while starts[depth] < count:
+        at = starts[depth]
+        for row in range(count):
+            if depths[row] == depth:
+                by_depth[at, 0], by_depth[at, 1] = tree[row, 0], tree[row, 1]
+                at += 1
+        depth += 1
+        starts[depth] = at
+    return by_depth, starts[: depth + 1], parts

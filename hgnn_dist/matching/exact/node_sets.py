@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.imputils import RefType, iternext_impl
+from numba.core.types.common import SimpleIteratorType
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -55,7 +56,7 @@ class _Set(types.IterableType):
         return _Iterator(self.bits)
 
 
-class _Iterator(types.SimpleIteratorType):
+class _Iterator(SimpleIteratorType):
     def __init__(self, bits: int) -> None:
         self.bits = bits
         super().__init__(f"NodeSetIterator{bits}", types.intp)

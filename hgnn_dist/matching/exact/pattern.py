@@ -52,16 +52,19 @@ class Patterns:
         table = [MISSING if it[1:] else it[0] if it else ABSENT for it in self._allowed(query)]
         return np.array([*table, MISSING])[query.arrays.labels]
 
+    def choices_of(self, query: LabelledGraph) -> np.ndarray:
+        """Return `Pattern.choices`."""
+        allowed = [*self._allowed(query), []]  # the last is for MISSING
+        labels = enumerate(query.arrays.labels.tolist())
+        rows = [(u, it) for u, own in labels for it in allowed[own]]
+        return np.array(rows, np.int64).reshape(-1, 2)
+
     def of(self, query: LabelledGraph) -> Pattern | None:
         """Return the query's pattern, or None if it needs a label or type that the target lacks."""
         labels, types = self.labels_of(query), query.types_in(self._target)
         if ABSENT in labels or ABSENT in types:
             return None
-        allowed = [*self._allowed(query), []]  # the last is for MISSING
-        rows = [
-            (u, it) for u, own in enumerate(query.arrays.labels.tolist()) for it in allowed[own]
-        ]
-        choices, unordered = np.array(rows, np.int64).reshape(-1, 2), np.empty((0, 2), np.int64)
+        choices, unordered = self.choices_of(query), np.empty((0, 2), np.int64)
         needs = [_needs(edge_type, query.edge_alternatives) for edge_type in query.edge_types]
         compatible = np.array([self._compatible_with(it) for it in needs])
         firsts: dict[EdgeNeeds, int] = {}

@@ -1,4 +1,4 @@
-"""Facts about each node of a graph that can only grow when the graph is mapped into a larger one."""
+"""Facts about each node of a graph that can only grow when it is mapped into a larger graph."""
 
 from typing import NamedTuple
 

@@ -34,12 +34,21 @@ class Rules(NamedTuple):
     @classmethod
     def of(cls, pattern: Pattern) -> "Rules":
         count = len(pattern.labels)
-        typed = not pattern.compatible[pattern.edge_types, 1:].all()  # type 0 is no edge
+        typed = _is_typed(pattern.edge_types, pattern.compatible)
         widths = 5, *[pattern.compatible.shape[1] if typed else 1] * 2
         pairs, outward, inward = (NodeSets.empty_sets((count, n), dtype_for(count)) for n in widths)
         rules = cls(pairs, outward, inward, typed)
         _fill(pattern, rules)
         return rules
+
+
+@lean
+def _is_typed(edge_types: np.ndarray, compatible: np.ndarray) -> bool:
+    for own in edge_types:
+        for kind in range(1, compatible.shape[1]):  # type 0 is no edge
+            if not compatible[own, kind]:
+                return True
+    return False
 
 
 @lean

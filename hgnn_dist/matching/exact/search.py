@@ -12,7 +12,7 @@ import pyarrow as pa
 from hgnn_dist.matching.exact import team
 from hgnn_dist.matching.exact.backtrack import COUNT, LIST, TALLY
 from hgnn_dist.matching.exact.filtering import LOCAL_SHARE, NO_HINTS, Filter, Hints, Plan
-from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
+from hgnn_dist.matching.exact.labelled import EdgeType, GraphArrays, LabelledGraph
 from hgnn_dist.matching.exact.node_sets import dtype_for
 from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.rules import Rules
@@ -133,7 +133,7 @@ class _Run:
             try:
                 next(work)
             except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
+                return end.value
             yield progress
 
     def first(
@@ -212,7 +212,7 @@ def _rehearse(dtype: np.dtype) -> None:
     count = 8 * dtype.itemsize
     indptr, zeros = np.minimum(np.arange(count + 1), 2), np.zeros(count, np.int64)
     arrays = GraphArrays(indptr, np.array([1, 0]), np.array([1, 1]), zeros, zeros)
-    edge_types = frozenset(), frozenset({(False, None)})
+    edge_types: tuple[EdgeType, ...] = frozenset(), frozenset({(False, None)})
     graph = LabelledGraph(arrays, edge_types, ("",), pa.nulls(count), None, directed=False)
     pattern = Patterns(graph, induced=False).of(graph)
     assert pattern

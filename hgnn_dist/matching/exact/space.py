@@ -75,17 +75,16 @@ def build(
         return None
     _compare_query_nodes(rules, peers)
     # With 16 bits the sort is a radix sort. Only speed depends on the order.
-    order = np.argsort(
-        ~degrees[:size].clip(ROW_DEGREE - 1, 2**16 - 1).astype(np.uint16), kind="stable"
-    )
+    keys = np.empty(size, np.uint16)
+    arcs, hubs = _sort_keys(degrees, keys)
+    order = keys.argsort(kind="stable")
     yield
-    nodes, degrees = np.zeros(size, NODE), degrees[order]
-    arcs, width = int(degrees.sum(dtype=np.int64)), size // 64 + 1
-    hubs = min(np.count_nonzero(degrees >= ROW_DEGREE), ROW_BYTES // (8 * width))
+    nodes, width = np.zeros(size, NODE), size // 64 + 1
+    hubs = min(hubs, ROW_BYTES // (8 * width))
     indices, kinds = (np.empty(n, np.int32) for n in (arcs, arcs * rules.typed))
     fits, rows = NodeSets.empty_sets(size, dtype), np.zeros((hubs, width), np.int64)
     space = Space(nodes, fits, indices, kinds, rows, sizes, peers)
-    _number(kept[order], degrees, sets, space)
+    _number(order, kept, degrees, sets, space)
     hashes, at = np.zeros(size, np.int64), 0
     while (at := _connect(arrays, rules, sets, space, hashes, at)) < size:
         yield
@@ -120,7 +119,7 @@ def edge_between(space: Space, typed: bool, v: int, x: int) -> int:
     while start < stop:
         middle = (start + stop) >> 1
         if space.indices[middle] == x:
-            return space.kinds[middle] if typed else 0  # type: ignore[no-any-return]
+            return space.kinds[middle] if typed else 0
         if space.indices[middle] < x:
             start = middle + 1
         else:
@@ -169,14 +168,27 @@ def _compare_query_nodes(rules: Rules, peers: NodeSets) -> None:
 
 
 @lean
-def _number(kept: np.ndarray, degrees: np.ndarray, sets: Candidates, space: Space) -> None:
+def _sort_keys(degrees: np.ndarray, keys: np.ndarray) -> tuple[int, int]:
+    """Fill in keys that put the hubs first. Return the sum of the degrees, and the hubs' number."""
+    arcs = hubs = 0
+    for v in range(len(keys)):
+        is_hub = degrees[v] >= ROW_DEGREE
+        keys[v] = max(2**16 - 1 - is_hub * degrees[v], 0)
+        arcs, hubs = arcs + degrees[v], hubs + is_hub
+    return arcs, hubs
+
+
+@lean
+def _number(
+    order: np.ndarray, kept: np.ndarray, degrees: np.ndarray, sets: Candidates, space: Space
+) -> None:
     """Fill in the nodes, and leave each one's new number in the queue, which is now idle."""
     start = 0
-    for v in range(len(kept)):
+    for v, at in enumerate(order):
         node = space.nodes[v]
-        node.start, node.stop, node.number, node.twin, node.twins = start, start, kept[v], v, 1
-        space.fits[v], sets.queue[kept[v]] = sets.fits[kept[v]], v
-        start += degrees[v]
+        node.start, node.stop, node.number, node.twin, node.twins = start, start, kept[at], v, 1
+        space.fits[v], sets.queue[kept[at]] = sets.fits[kept[at]], v
+        start += degrees[at]
 
 
 @lean

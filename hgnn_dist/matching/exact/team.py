@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 import numpy as np
+from numba import config
 
 from hgnn_dist.matching.exact.walker import Walker
 
@@ -13,9 +14,8 @@ SLICE = 3_000_000  # steps, which take about 10 ms
 
 def default_threads() -> int:
     """Return OMP_NUM_THREADS, or else the number of cores that this process may use."""
-    import numba
-
-    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or numba.get_num_threads())
+    requested = os.environ.get("OMP_NUM_THREADS", "")
+    return int(requested) if requested.isdecimal() else int(config.NUMBA_NUM_THREADS)
 
 
 def share(walker: Walker, threads: int) -> Iterator[tuple[np.ndarray, int]]:

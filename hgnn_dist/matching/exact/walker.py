@@ -1,6 +1,7 @@
 """One thread's search in a candidate space."""
 
 import copy
+import math
 from typing import TypeVar
 
 import numpy as np
@@ -35,8 +36,7 @@ class Walker:
 
     def __init__(self, plan: Plan, space: Space, mode: int, ranked: np.ndarray | None) -> None:
         self._plan, self._space, self.work, n = plan, space, 0, len(space.sizes)
-        self._max_degree = int((space.nodes["stop"] - space.nodes["start"]).max())
-        self._width = wide.length_for(np.log2(space.sizes).sum())
+        self._width = wide.length_for(math.prod(space.sizes.tolist()).bit_length())
         self.size = len(space.nodes)
         self._rows, self._loops = FIRST_ROWS, Loops.of(n)
         self._memory = Memory.of(
@@ -51,7 +51,7 @@ class Walker:
         roots = np.array(plan.roots)
         if ranked is None:
             parts.choose_roots(plan.rules, space.sizes, self._memory.weights, plan.parts, roots)
-        self._domains = Domains.at(space, roots, self._max_degree)
+        self._domains = Domains.at(space, roots)
         if ranked is not None:
             values = self._domains.pool[: space.sizes[roots[0]]]
             by_number = ranked.argsort()
@@ -126,4 +126,4 @@ class Walker:
 
 
 def _copied(arrays: Arrays) -> Arrays:
-    return type(arrays)(*(array.copy() for array in arrays))
+    return arrays._make(map(copy.copy, arrays))

@@ -12,9 +12,9 @@ DIGIT_BITS = 31
 MASK = (1 << DIGIT_BITS) - 1
 
 
-def length_for(bits: float) -> int:
+def length_for(bits: int) -> int:
     """Return the length of a vector that holds counts of so many bits, and their product's work."""
-    return int(bits) // DIGIT_BITS + 4
+    return bits // DIGIT_BITS + 4
 
 
 def as_int(count: np.ndarray) -> int:

@@ -139,7 +139,8 @@ class Matcher:
             query.arrays._replace(labels=labels),
             (types, self._searcher.filter.target.types),
         )
-        votes = vote(arrays, embedded, target.arrays, index.embeddings, both_types)
+        choices = self._patterns.choices_of(query)
+        votes = vote(arrays, embedded, target.arrays, index.embeddings, both_types, choices)
         ranked = votes.best(max(MAX_RANKED, self.options.top))
         # By the mean: if every voter had to pass, their errors would reject most true matches.
         accepted = votes.mean <= index.threshold
@@ -156,7 +157,9 @@ class Matcher:
         if self.options.alignment and len(ranked):
             nodes = bfs(*target.arrays[:2], ranked[0], HOPS, ALIGNED_NODES)[:, 0]
             nearby = index.embeddings[nodes], target.arrays.labels[nodes]
-            matrix = alignment_matrix(embedded, labels, *nearby, (types, both_types[1][nodes]))
+            matrix = alignment_matrix(
+                embedded, labels, *nearby, (types, both_types[1][nodes]), choices
+            )
             names = query.named("query") | target.named("target", nodes)
             fields["alignment"] = {**names, "violations": matrix.tolist()}
         possible = votes.mean == 0 if index.model.monotone else None
