@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hgnn_dist.jit import inlined, lean
-from hgnn_dist.matching.members.bits import lowest_bit, popcount, unsigned
+from hgnn_dist.matching.members.bits import lowest_bit, popcount, signed, unsigned
 from hgnn_dist.matching.members.layout import Layout
 from hgnn_dist.matching.members.plan import ABOVE, NO_EDGE
 
@@ -105,7 +105,7 @@ def _search(
     exact = task.rows[leaf] > 0 or task.free[leaf] > 0  # whether the last level needs no `_fits`
 
     # At each depth, `mask` has the nodes of `word` still to try, and blocks up to `end` follow.
-    depth = mask = word = block = found = np.int64(0)  # a literal would compile helpers twice
+    depth = mask = word = block = found = signed(0)  # a literal would compile helpers twice
     level, end, steps = levels[0], words, words
     while True:
         if steps > budget:
@@ -166,7 +166,7 @@ def _next_word(
     word, mask, after = block, -1, block + 1
     if level.parent >= 0:
         word, mask = (
-            np.int64(layout.words[unsigned(block)]),
+            signed(layout.words[unsigned(block)]),
             _along(layout, task, block, level.edge_type),
         )
         while after < end and layout.words[unsigned(after)] == word:
@@ -184,7 +184,7 @@ def _next_word(
 
 @inlined
 def _fits(task: Task, u: int, position: int) -> int:
-    kind = np.int64(task.kinds[unsigned(position)])
+    kind = signed(task.kinds[unsigned(position)])
     return task.fits[unsigned(u), kind >> 6] >> (kind & 63) & 1
 
 
@@ -197,7 +197,7 @@ def _blocks(layout: Layout, position: int) -> tuple[int, int]:
 def _along(layout: Layout, task: Task, block: int, edge_type: int) -> int:
     """Return a block's nodes if a query edge of this type may lead to them, or else none."""
     suits = task.compatible[unsigned(edge_type), layout.edge_types[unsigned(block)]]
-    return layout.masks[unsigned(block)] & -np.int64(suits)
+    return layout.masks[unsigned(block)] & -signed(suits)
 
 
 @inlined
@@ -206,7 +206,7 @@ def _related(
 ) -> tuple[int, int]:
     """Return the nodes of one word that stand in a check's relation to `other`, and the steps."""
     if relation < NO_EDGE:
-        above = -2 << (other & 63) if other >> 6 == word else -np.int64(other >> 6 < word)
+        above = -2 << (other & 63) if other >> 6 == word else -signed(other >> 6 < word)
         return above if relation == ABOVE else ~above, 0  # `other` itself is used already
     (first, end), mask = _blocks(layout, start + other), 0
     block = first

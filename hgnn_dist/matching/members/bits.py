@@ -6,9 +6,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros as lowest_bit
 from numba.extending import intrinsic
 
-__all__ = ["lowest_bit", "popcount", "unsigned"]
+__all__ = ["lowest_bit", "popcount", "signed", "unsigned"]
 
-unsigned = np.uint64  # an index of this type skips the test for a negative one
+signed: Any = np.int64
+unsigned: Any = np.uint64  # an index of this type skips the test for a negative one
 
 
 @intrinsic

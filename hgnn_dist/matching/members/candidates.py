@@ -6,7 +6,7 @@ import numpy as np
 
 from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.pattern import Pattern
-from hgnn_dist.matching.members.bits import lowest_bit, popcount
+from hgnn_dist.matching.members.bits import lowest_bit, popcount, signed
 from hgnn_dist.matching.members.kinds import ONCE, SHAPE, THRICE, TWICE, Kinds
 from hgnn_dist.matching.members.shapes import shapes_of
 
@@ -64,7 +64,7 @@ def _compare(
                 known[edge_type, w] = _slots(kinds, pattern, choices, w, edge_type)
             arms[i] = known[edge_type, w]
         for i in range(degree):
-            needed, repeated = np.int64(0), arms[i] == every_slot  # which the degree covers
+            needed, repeated = signed(0), arms[i] == every_slot  # which the degree covers
             for j in range(degree):
                 needed += arms[j] & ~arms[i] == 0
                 repeated |= j < i and arms[j] == arms[i]
