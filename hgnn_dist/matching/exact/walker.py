@@ -126,4 +126,4 @@ class Walker:
 
 
 def _copied(arrays: Arrays) -> Arrays:
-    return arrays._make(map(copy.copy, arrays))
+    return type(arrays)(*map(copy.copy, arrays))  # type: ignore[arg-type]

@@ -36,6 +36,11 @@ def test_counted_graphs_are_named_by_position(write, pairs):
     assert pairs(graph) == [("0:0", "0:1"), ("1:0", "1:1")]
 
 
+def test_the_files_of_daf_and_its_successors(write, pairs):
+    graph = read_graph(write({"q.graph": "t 0 3\nv 0 5\nv 1 5 2 e\nv 2 7\ne 0 1 0\ne 1 2 0\n"}))
+    assert pairs(graph) == [(0, 1), (1, 2)]
+
+
 def test_a_file_cut_anywhere_is_refused(write, refusal):
     text = "t 3 1\nv 0 7 1\nv 1 7 0\nv 12 7 1\ne 0 12"
     for end in range(len(text)):
