@@ -14,7 +14,8 @@ import numpy as np
 import torch
 
 from hgnn_dist.evaluation import index_scan
-from hgnn_dist.evaluation.index_scan import Cells, Points
+from hgnn_dist.evaluation.index_points import TINY, Points, distance, in_blocks, padded
+from hgnn_dist.evaluation.index_scan import Cells
 from hgnn_dist.graph.rows import Ragged, chunk_rows
 from hgnn_dist.kernels.cpu.lanes import LANES
 
@@ -57,15 +58,24 @@ class CellIndex:
     def __init__(self, rows: np.ndarray, chosen: np.ndarray, first: int = 0) -> None:
         labels = _cluster(rows, chosen)
         sizes, order = np.bincount(labels), chosen[np.argsort(labels, kind="stable")]
-        self._members = Ragged.of(sizes[sizes > 0], order + first)
-        step, width = chunk_rows(rows.shape[1]), _padded(rows[:0]).shape[1]
+        members = Ragged.of(sizes[sizes > 0], order)
+        self._starts = np.r_[0, (-(-np.diff(members.indptr) // LANES)).cumsum()]
+        shifts = (LANES * self._starts - members.indptr)[members.row_ids()]
+        self._nodes = np.full(LANES * self._starts[-1], -1)
+        self._nodes[np.arange(len(order)) + shifts] = order + first
+        step = LANES * chunk_rows(LANES * rows.shape[1])
         with tempfile.TemporaryFile() as file:
-            for start in range(0, len(order), step):
-                file.write(_padded(rows[order[start : start + step]]).tobytes())
+            for nodes in np.split(self._nodes, range(step, len(self._nodes), step)):
+                present = (nodes >= 0)[:, None]
+                file.write(in_blocks(rows[nodes.clip(first) - first] * present).tobytes())
             file.flush()
-            self._rows = np.asarray(np.memmap(file, np.float32, "r+", 0, (len(order), width)))
-        cells = np.split(self._rows, self._members.indptr[1:-1])
-        self._centres = _padded(np.stack([cell.mean(0, np.float64) for cell in cells]))
+            mapped = np.memmap(file, np.float32, "r+")
+        self._blocks = np.asarray(mapped).reshape(self._starts[-1], -1)
+        sums = np.stack(
+            [it.sum(0, np.float64) for it in np.split(self._blocks, self._starts[1:-1])]
+        )
+        sums = sums.reshape(len(sums), -1, LANES).sum(2)
+        self._centres = padded(sums / np.diff(members.indptr)[:, None])
         self._cells: dict[float, Cells] = {}
 
     def search(
@@ -83,32 +93,30 @@ class CellIndex:
         depths = np.searchsorted(DEPTHS, top + np.diff(probes.excluded.indptr))
         each = np.full(len(depths), np.inf) if reaches is None else np.r_[reaches, np.inf][depths]
         values, positions = self._search(probes, top + SPARE, each)
-        return values[:, :top], self._members.values[positions[:, :top]]
+        return values[:, :top], self._nodes[positions[:, :top]]
 
-    def tune(self, sample: Probes) -> np.ndarray:
-        """For each of DEPTHS, return the least reach that has RECALL on a sample of queries."""
+    def tune(self, sample: Probes, recall: float | None = None) -> np.ndarray:
+        """For each of DEPTHS, return the least reach that has a `recall`, or RECALL, on a sample."""
         values, positions = self._search(sample, DEPTHS[-1], np.full(len(sample.own), np.inf))
-        queries = _points(_padded(sample.rows), sample.curvature)
-        cells = np.searchsorted(self._members.indptr, positions, "right") - 1
-        lengths = index_scan.remoteness(self._at(sample.curvature), queries)
+        cells = np.searchsorted(self._starts, positions // LANES, "right") - 1
+        lengths = index_scan.remoteness(self._at(sample.curvature), padded(sample.rows))
         lengths, reaches = np.take_along_axis(lengths, cells, 1), np.full(len(DEPTHS), np.inf)
         for at, depth in enumerate(DEPTHS):
             if np.isfinite(lasts := values[:, depth - 1]).all():
-                bounds = np.array([index_scan.distance(it, sample.curvature) for it in lasts])
-                needs = lengths[:, depth // 2 : depth] / (bounds[:, None] + index_scan.TINY)
-                reaches[at] = np.quantile(needs, RECALL)
+                bounds = np.array([distance(it, sample.curvature) for it in lasts])
+                needs = lengths[:, depth // 2 : depth] / (bounds[:, None] + TINY)
+                reaches[at] = np.quantile(needs, recall or RECALL)
         return reaches
 
     def _search(self, probes: Probes, top: int, reaches: np.ndarray) -> list[np.ndarray]:
         """Return `index_scan.search`'s arrays, with the nearest first."""
-        cells, rows = self._at(probes.curvature), _padded(probes.rows)
+        cells, rows = self._at(probes.curvature), padded(probes.rows)
         own, (indptr, excluded) = np.array(probes.own), map(np.array, probes.excluded)
 
         def search(start: int, stop: int) -> tuple[np.ndarray, ...]:
-            queries = _points(rows[start:stop], probes.curvature)
             lists = Ragged(indptr[start : stop + 1], excluded)
             return index_scan.search(
-                cells, queries, own[start:stop], lists, top, reaches[start:stop]
+                cells, rows[start:stop], own[start:stop], lists, top, reaches[start:stop]
             )
 
         if (threads := min(torch.get_num_threads(), len(rows) // QUERIES_PER_THREAD)) > 1:
@@ -123,11 +131,14 @@ class CellIndex:
 
     def _at(self, curvature: float) -> Cells:
         if curvature not in self._cells:
-            if len(self._cells) * len(self._rows) > CACHED_NODES:
+            if len(self._cells) * len(self._nodes) > CACHED_NODES:
                 del self._cells[next(iter(self._cells))]
-            points, centres = _points(self._rows, curvature), _points(self._centres, curvature)
-            spreads = index_scan.spreads_of(self._members.indptr, points, centres, curvature)
-            self._cells[curvature] = Cells(self._members, points, centres, spreads, curvature)
+            points, count = Points.of(self._blocks, self._nodes >= 0, curvature), len(self._centres)
+            spreads = index_scan.spreads_of(self._starts, points, self._centres, curvature)
+            rows = np.pad(self._centres, ((0, -count % LANES), (0, 0)))
+            centres = Points.of(in_blocks(rows), np.arange(len(rows)) < count, curvature)
+            cells = Cells(self._starts, self._nodes, points, centres, spreads, curvature)
+            self._cells[curvature] = cells
         return self._cells[curvature]
 
 
@@ -146,13 +157,3 @@ def _cluster(rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         means.fit(sample - mean)
     parts = np.array_split(chosen, -(-len(chosen) // chunk_rows(rows.shape[1])))
     return np.concatenate([means.predict(rows[part] - mean) for part in parts])
-
-
-def _points(rows: np.ndarray, curvature: float) -> Points:
-    return Points(rows, index_scan.factors_of(rows, curvature))
-
-
-def _padded(rows: np.ndarray) -> np.ndarray:
-    padded = np.zeros((len(rows), -(-rows.shape[1] // LANES) * LANES), np.float32)
-    padded[:, : rows.shape[1]] = rows
-    return padded

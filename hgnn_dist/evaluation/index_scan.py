@@ -1,177 +1,176 @@
-"""The compiled loops of `CellIndex`.
+"""The compiled loops of `CellIndex`."""
 
-They compare points p and q of the Poincaré ball by the separation |p - q|^2 / (gap_p gap_q), which
-is sinh^2(d / 2) at K = 1. Unlike an inner product on the hyperboloid, it holds in float32 at any
-radius. In flat space, written as K = 0, each gap is 1 and the separation is d^2.
-"""
-
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.geometry.ball import MAX_RADIUS
+from hgnn_dist.evaluation.index_points import (
+    TINY,
+    Points,
+    any_positive,
+    distance,
+    factors,
+    in_ball,
+    separations,
+)
 from hgnn_dist.graph.adjacency import find
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.jit import compiled, inlined
-from hgnn_dist.kernels.cpu.lanes import LANES, load, total, zeros
-
-TINY = 1e-30
-
-
-class Points(NamedTuple):
-    """Embeddings at one curvature. Only `factors` depend on it, so curvatures can share `rows`.
-
-    Attributes:
-        rows: [N, a multiple of LANES] float32 tangent vectors, padded with zeros.
-        factors: [N, 2] float32: what scales a row to its point in the ball, and 1 / gap.
-    """
-
-    rows: np.ndarray
-    factors: np.ndarray
+from hgnn_dist.kernels.cpu.lanes import LANES, store
 
 
 class Cells(NamedTuple):
-    """N nodes in C cells, at one curvature.
+    """Some nodes in C cells, at one curvature. A cell takes whole blocks, B in all.
 
     Attributes:
-        members: Each cell's nodes.
-        points: [N], in the order of `members.values`.
-        centres: [C].
+        starts: [C + 1] each cell's first block.
+        nodes: [B x LANES] the node at each position of `points`, or -1.
+        centres: The C centres, in blocks too.
         spreads: [C] root mean square distances of the members from their centre.
     """
 
-    members: Ragged
+    starts: np.ndarray
+    nodes: np.ndarray
     points: Points
     centres: Points
     spreads: np.ndarray
     curvature: float
 
 
-@inlined
-def _factors(row: np.ndarray, curvature: float) -> tuple[float, float]:
-    if curvature == 0:
-        return 1.0, 1.0
-    square = TINY
-    for i in range(len(row)):
-        square += np.float64(row[i]) ** 2
-    half = min(math.sqrt(square / curvature), MAX_RADIUS) / 2
-    return math.tanh(half) / math.sqrt(square), math.cosh(half) ** 2
+@compiled
+def spreads_of(
+    starts: np.ndarray, points: Points, centres: np.ndarray, curvature: float
+) -> np.ndarray:
+    """Return `Cells.spreads`, given the [C, width] tangent vectors of the centres."""
+    queries, found = in_ball(centres, curvature), np.empty((1, LANES), np.float32)
+    sums, counts = np.zeros(len(centres)), np.zeros(len(centres))
+    for cell in range(len(centres)):
+        for block in range(starts[cell], starts[cell + 1]):
+            store(found, 0, 0, separations(queries[cell], points, block))
+            for value in found[0]:
+                if value < np.inf:
+                    sums[cell] += distance(value, curvature) ** 2
+                    counts[cell] += 1
+    return np.sqrt(sums / counts)
 
 
 @compiled
-def factors_of(rows: np.ndarray, curvature: float) -> np.ndarray:
-    factors = np.empty((len(rows), 2), np.float32)
-    for i in range(len(rows)):
-        factors[i, 0], factors[i, 1] = _factors(rows[i], curvature)
-    return factors
-
-
-@inlined
-def _separation(a: Points, i: int, b: Points, j: int) -> float:
-    squares = zeros(a.rows)
-    for column in range(0, a.rows.shape[1], LANES):
-        p = a.factors[i, 0] * load(a.rows, i, column)
-        step = p - b.factors[j, 0] * load(b.rows, j, column)
-        squares += step * step
-    return total(squares) * a.factors[i, 1] * b.factors[j, 1]
-
-
-@inlined
-def distance(separation: float, curvature: float) -> float:
-    """Return the distance, or in hyperbolic space a fixed multiple of it."""
-    root = math.sqrt(separation)
-    return math.log(root + math.sqrt(1 + separation)) if curvature else root
-
-
-@compiled
-def spreads_of(indptr: np.ndarray, points: Points, centres: Points, curvature: float) -> np.ndarray:
-    spreads = np.zeros(len(indptr) - 1)
-    for cell in range(len(spreads)):
-        for i in range(indptr[cell], indptr[cell + 1]):
-            spreads[cell] += distance(_separation(centres, cell, points, i), curvature) ** 2
-    return np.sqrt(spreads / np.diff(indptr))
-
-
-@compiled
-def remoteness(cells: Cells, queries: Points) -> np.ndarray:
+def remoteness(cells: Cells, rows: np.ndarray) -> np.ndarray:
     """Return [Q, C] lengths that say how unlikely each cell is to hold a query's nearest nodes.
 
     With a for the distance to its centre and b for that to the nearest centre, a cell has
     (a^2 - b^2) / spread. So wide cells are scanned from further away than tight ones.
     """
-    lengths = np.empty((len(queries.rows), len(cells.spreads)), np.float32)
+    queries, count = in_ball(rows, cells.curvature), len(cells.spreads)
+    lengths = np.empty((len(rows), count), np.float32)
+    squares = np.empty((1, cells.centres.scales.size), np.float32)
     # Cells of one point, or of equal points, would otherwise be infinitely remote.
     weights = 1 / np.maximum(cells.spreads, cells.spreads.mean() / 8 + 1e-12)
     for query, row in enumerate(lengths):
-        for cell in range(len(row)):
-            row[cell] = _separation(queries, query, cells.centres, cell)
-        for cell in range(len(row)):
-            row[cell] = distance(row[cell], cells.curvature) ** 2
-        least = row.min()
-        for cell in range(len(row)):
-            row[cell] = (row[cell] - least) * weights[cell]
+        for block in range(len(cells.centres.blocks)):
+            store(squares, 0, block * LANES, separations(queries[query], cells.centres, block))
+        for cell in range(count if cells.curvature else 0):
+            squares[0, cell] = distance(squares[0, cell], cells.curvature) ** 2
+        least = squares[0, _lowest(squares[0, :count])]
+        for cell in range(count):
+            row[cell] = (squares[0, cell] - least) * weights[cell]
     return lengths
+
+
+class _Search(NamedTuple):
+    """Q queries as `in_ball` gives them, with a heap of the best nodes so far for each."""
+
+    queries: np.ndarray
+    own: np.ndarray
+    excluded: Ragged
+    values: np.ndarray
+    positions: np.ndarray
+    lanes: np.ndarray
 
 
 @compiled
 def search(
-    cells: Cells, queries: Points, own: np.ndarray, excluded: Ragged, top: int, reaches: np.ndarray
+    cells: Cells, rows: np.ndarray, own: np.ndarray, excluded: Ragged, top: int, reaches: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scan each cell whose remoteness is within a reach times the distance of the `top`th node.
 
     Args:
-        own, excluded: For each of Q queries, a node and a sorted list of nodes to leave out.
+        rows: [Q, width] tangent vectors.
+        own, excluded: For each query, a node and a sorted list of nodes to leave out.
         reaches: [Q].
 
     Returns:
-        [Q, top] float64 separations, in no order, and the positions in `cells.points` that they
+        [Q, top] float64 separations, in no order, and the positions in `cells.nodes` that they
         belong to. Missing ones are infinite.
     """
-    count, lengths = len(own), remoteness(cells, queries)
+    count, lengths = len(own), remoteness(cells, rows)
     values, positions = np.full((count, top), np.inf), np.zeros((count, top), np.int64)
-    bounds = np.full(count, np.inf)
+    lanes, bounds = np.empty((1, LANES), np.float32), np.full(count, np.inf)
+    state = _Search(in_ball(rows, cells.curvature), own, excluded, values, positions, lanes)
     for query in range(count):  # the likeliest cells, until they have given enough nodes
         for turn in range(lengths.shape[1]):
             if turn >= 2 and bounds[query] < np.inf:
                 break
-            cell = lengths[query].argmin()
-            bounds[query] = _scan(cells, cell, queries, query, own, excluded, values, positions)
-            lengths[query, cell] = np.inf
+            cell = _lowest(lengths[query])
+            bounds[query], lengths[query, cell] = _scan(cells, cell, state, query), np.inf
     # A narrow pass first tightens the bounds. Cell by cell, so that queries share the CPU's cache.
     for share in (0.25, 1.0):
+        askers = _below(lengths, share * reaches * (bounds + TINY))
         for cell in range(lengths.shape[1]):
-            for query in range(count):
+            for query in askers.values[askers.indptr[cell] : askers.indptr[cell + 1]]:
                 if lengths[query, cell] < share * reaches[query] * (bounds[query] + TINY):
-                    bounds[query] = _scan(
-                        cells, cell, queries, query, own, excluded, values, positions
-                    )
-                    lengths[query, cell] = np.inf
+                    bounds[query], lengths[query, cell] = _scan(cells, cell, state, query), np.inf
     for query in range(count):
-        _score_again(cells, queries.rows[query], values[query], positions[query])
+        _score_again(cells, rows[query], values[query], positions[query])
     return values, positions
 
 
 @inlined
-def _scan(
-    cells: Cells,
-    cell: int,
-    queries: Points,
-    query: int,
-    own: np.ndarray,
-    excluded: Ragged,
-    values: np.ndarray,
-    positions: np.ndarray,
-) -> float:
+def _lowest(values: np.ndarray) -> int:
+    """Do `argmin` for float32 values of at least 0, whose bits can be compared in vectors."""
+    bits = values.view(np.int32)
+    least, at = bits[0], 0
+    for i in range(len(bits)):
+        least = min(least, bits[i])
+    while bits[at] != least:
+        at += 1
+    return at
+
+
+@compiled
+def _below(lengths: np.ndarray, limits: np.ndarray) -> Ragged:
+    """List for each column of [Q, C] `lengths` the rows in which it is below the row's limit."""
+    counts = np.zeros(lengths.shape[1] + 2, np.int64)
+    for row in range(len(lengths)):
+        for column in range(lengths.shape[1]):
+            counts[column + 2] += lengths[row, column] < limits[row]
+    indptr = counts.cumsum()
+    rows = np.empty(indptr[-1], np.int64)
+    for row in range(len(lengths)):
+        for column in range(lengths.shape[1]):
+            if lengths[row, column] < limits[row]:
+                rows[indptr[column + 1]] = row
+                indptr[column + 1] += 1
+    return Ragged(indptr[:-1], rows)
+
+
+@inlined
+def _scan(cells: Cells, cell: int, state: _Search, query: int) -> float:
     """Offer a cell's nodes to the query's heap, and return the distance of the furthest in it."""
+    point, heap, excluded = state.queries[query], state.values[query], state.excluded
     start, stop = excluded.indptr[query], excluded.indptr[query + 1]
-    for i in range(cells.members.indptr[cell], cells.members.indptr[cell + 1]):
-        value = _separation(queries, query, cells.points, i)
-        if value < values[query, 0]:
-            node = cells.members.values[i]
-            if node != own[query] and find(excluded.values, start, stop, node) < 0:
-                _replace_largest(values[query], positions[query], value, i)
-    return distance(values[query, 0], cells.curvature)
+    for block in range(cells.starts[cell], cells.starts[cell + 1]):
+        found = separations(point, cells.points, block)
+        if not any_positive(heap[0] - found):
+            continue
+        store(state.lanes, 0, 0, found)
+        for lane in range(LANES):
+            value, position = state.lanes[0, lane], block * LANES + lane
+            if value < heap[0]:
+                node = cells.nodes[position]
+                if node != state.own[query] and find(excluded.values, start, stop, node) < 0:
+                    _replace_largest(heap, state.positions[query], value, position)
+    return distance(heap[0], cells.curvature)
 
 
 @inlined
@@ -189,11 +188,11 @@ def _replace_largest(heap: np.ndarray, positions: np.ndarray, value: float, posi
 
 @inlined
 def _score_again(cells: Cells, query: np.ndarray, values: np.ndarray, at: np.ndarray) -> None:
-    query_scale, query_weight = _factors(query, cells.curvature)
+    query_scale, query_weight = factors(query, cells.curvature)
     for i in range(len(values)):
         if values[i] < np.inf:
-            row, square = cells.points.rows[at[i]], 0.0
-            scale, weight = _factors(row, cells.curvature)
+            row, square = cells.points.blocks[at[i] // LANES, at[i] % LANES :: LANES], 0.0
+            scale, weight = factors(row, cells.curvature)
             for column in range(len(row)):
                 square += (query_scale * query[column] - scale * row[column]) ** 2
             values[i] = square * query_weight * weight

@@ -29,12 +29,18 @@ class Candidates(NamedTuple):
     types: np.ndarray
 
 
+def wanted_types(graph: GraphView, queries: np.ndarray) -> np.ndarray:
+    """Return the type of node that each of [Q] queries can link to, or 0 if it can link to any."""
+    if not (manifest := graph.store.manifest).sides:
+        return np.zeros(len(queries), np.int64)
+    return manifest.other_side(np.asarray(graph.take(fields.NODE_TYPE, queries)))
+
+
 def other_side(graph: GraphView, queries: np.ndarray) -> Candidates | None:
     """Return the nodes that [Q] queries can link to, or None if they can link to any."""
     if not graph.store.manifest.sides:
         return None
-    wants = graph.store.manifest.other_side(np.asarray(graph.take(fields.NODE_TYPE, queries)))
-    return Candidates(wants, graph.local(fields.NODE_TYPE))
+    return Candidates(wanted_types(graph, queries), graph.local(fields.NODE_TYPE))
 
 
 def _scan(

@@ -1,12 +1,16 @@
 """When to find links through an index, and the indexes of one worker's nodes."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from enum import Enum, auto
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
 
 from hgnn_dist.evaluation.index import CellIndex, Probes
+from hgnn_dist.evaluation.ranking import wanted_types
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.kernels.cpu.lanes import LANES
 from hgnn_dist.nn.link_decoders import LinkModel
@@ -14,6 +18,7 @@ from hgnn_dist.store import fields
 from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.view import GraphView
 
+Way = TypeVar("Way", bound=Hashable)
 SAMPLE = 256  # queries on which an index is tuned
 SCANNED_DISTANCES = {"cpu": 10**9, "cuda": 10**11}  # queries x nodes that need no index
 # The nodes x width that one query gets through in milliseconds, in a scan and in every cell.
@@ -40,64 +45,84 @@ class Search(Enum):
         return cls.EVERY_CELL if values <= QUICK_CELLS else cls.TUNED
 
 
-class Indexes:
-    """Each worker indexes its own nodes on first use, one side of a bipartite graph at a time.
+class Indexes(ABC, Generic[Way]):
+    """Each worker indexes its own rows on first use, one side of a bipartite graph at a time.
 
-    Every worker must make the same calls.
+    A *way* says how a query's point is made from its node. Every worker must make the same calls.
+
+    Attributes:
+        limit: Only nodes at a lower separation are found.
+        recall: What to tune for, if not the index's own default.
     """
 
-    def __init__(self, model: LinkModel, table: RowTable, graph: GraphView) -> None:
-        self._model, self._table, self._graph = model, table, graph
+    limit = np.inf
+    recall: float | None = None
+
+    def __init__(self, table: RowTable, graph: GraphView) -> None:
+        self._table, self._graph = table, graph
         self._indexes: dict[int, CellIndex | None] = {}
-        self._reaches: dict[tuple[int, int], np.ndarray | None] = {}
+        self._reaches: dict[tuple[int, Way], np.ndarray | None] = {}
+
+    @property
+    def _rows(self) -> np.ndarray:
+        """Those of this worker's rows that can be found."""
+        return np.arange(len(self._table.own))
+
+    @abstractmethod
+    def _aim(self, nodes: np.ndarray, way: Way) -> tuple[np.ndarray, float]:
+        """Return `Probes.rows` and `Probes.curvature` for [Q] nodes."""
 
     def nearest(
-        self, queries: np.ndarray, relation: int, excluded: Ragged, top: int, tuned: bool
+        self, queries: np.ndarray, way: Way, excluded: Ragged, top: int, tuned: bool
     ) -> np.ndarray:
-        """Do `Scorer.nearest` for [Q] nodes under one relation. Unless `tuned`, scan every cell."""
-        shape, wants = (len(queries), top), self._wanted(queries)
+        """Do as `Scorer.nearest` does, for [Q] nodes. Unless `tuned`, scan every cell."""
+        shape, wants = (len(queries), top), wanted_types(self._graph, queries)
         values, nodes = np.full(shape, np.inf), np.zeros(shape, np.int64)
-        probes = self._probes(queries, relation, excluded)
+        probes = Probes(*self._aim(queries, way), queries, excluded)
         for side in np.unique(wants).tolist():
-            reaches = self._tuned(side, relation) if tuned else None
+            reaches = self._tuned(side, way) if tuned else None
             if index := self._index(side):
                 rows = np.flatnonzero(wants == side)
                 values[rows], nodes[rows] = index.search(probes.take(rows), top, reaches)
         parts = self._graph.group.all_gather_object((values, nodes))
         values, nodes = (np.concatenate(it, axis=1) for it in zip(*parts, strict=True))
         best = np.argsort(values, axis=1, kind="stable")[:, :top]
-        return np.take_along_axis(np.where(values < np.inf, nodes, -1), best, 1)
-
-    def _probes(self, nodes: np.ndarray, relation: int, excluded: Ragged) -> Probes:
-        rows = self._table.take(nodes).to(self._graph.group.device)
-        points = self._model.move(rows, torch.full((len(rows),), relation, device=rows.device))
-        curvature = self._model.manifold(relation).curvature
-        return Probes(points.cpu().numpy(), float(curvature or 0), nodes, excluded)
-
-    def _wanted(self, nodes: np.ndarray) -> np.ndarray:
-        """Return the type of node that each of [N] nodes can link to, or 0 if to any."""
-        if not (manifest := self._graph.store.manifest).sides:
-            return np.zeros(len(nodes), np.int64)
-        return manifest.other_side(np.asarray(self._graph.take(fields.NODE_TYPE, nodes)))
+        return np.take_along_axis(np.where(values < self.limit, nodes, -1), best, 1)
 
     def _index(self, side: int) -> CellIndex | None:
         if side not in self._indexes:
-            own, first = self._table.own, self._table.nodes.start
-            chosen = np.arange(len(own))
+            own, first, chosen = self._table.own, self._table.nodes.start, self._rows
             if self._graph.store.manifest.sides:
-                chosen = chosen[self._graph.local(fields.NODE_TYPE) == side]
+                chosen = chosen[self._graph.local(fields.NODE_TYPE)[chosen] == side]
             self._indexes[side] = CellIndex(own, chosen, first) if len(chosen) else None
         return self._indexes[side]
 
-    def _tuned(self, side: int, relation: int) -> np.ndarray | None:
+    def _tuned(self, side: int, way: Way) -> np.ndarray | None:
         """Tune on nodes that ask for this side, which are drawn from every worker."""
-        if (side, relation) not in self._reaches:
-            graph, own = self._graph, np.arange(self._table.nodes.start, self._table.nodes.stop)
-            own = own[self._wanted(own) == side]
-            share = math.ceil(SAMPLE * len(own) / sum(graph.group.all_gather_object(len(own))))
+        if (side, way) not in self._reaches:
+            graph, own = self._graph, self._rows + self._table.nodes.start
+            own = own[wanted_types(graph, own) == side]
+            share = math.ceil(
+                SAMPLE * len(own) / max(sum(graph.group.all_gather_object(len(own))), 1)
+            )
             drawn = np.random.default_rng(0).choice(own, min(share, len(own)), replace=False)
             nodes = np.concatenate(graph.group.all_gather_object(drawn))
-            sample = self._probes(nodes, relation, Ragged.of(np.zeros_like(nodes), nodes[:0]))
+            sample = Probes(*self._aim(nodes, way), nodes, Ragged.of(0 * nodes, nodes[:0]))
             index = self._index(side)
-            self._reaches[side, relation] = index.tune(sample) if index else None
-        return self._reaches[side, relation]
+            self._reaches[side, way] = (
+                index.tune(sample, self.recall) if index and len(nodes) else None
+            )
+        return self._reaches[side, way]
+
+
+class ModelIndexes(Indexes[int]):
+    """Of a model's embeddings. A way is a relation."""
+
+    def __init__(self, model: LinkModel, table: RowTable, graph: GraphView) -> None:
+        super().__init__(table, graph)
+        self._model = model
+
+    def _aim(self, nodes: np.ndarray, way: int) -> tuple[np.ndarray, float]:
+        rows = self._table.take(nodes).to(self._graph.group.device)
+        points = self._model.move(rows, torch.full((len(rows),), way, device=rows.device))
+        return points.cpu().numpy(), float(self._model.manifold(way).curvature or 0)

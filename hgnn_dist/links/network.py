@@ -12,7 +12,7 @@ from torch.nn.functional import silu
 FOLDS, WIDTH = 4, 32
 SLOTS = 96  # more than there are signals, so that a later release can add some
 FIRST = "distance"  # the signal whose order the networks start from
-ROWS_PER_PASS = 4096
+ROWS_PER_PASS = 1024  # so few that the hidden layers stay in the cache
 LEAST_DEVIATION = 0.1  # or a signal that was nearly constant would be huge on another graph
 
 
@@ -104,7 +104,11 @@ class PairNetwork(nn.Module):
         absent = np.zeros(len(pairs.folds), np.float32)
         columns = np.stack([known.get(name, absent) for name in self.names.tolist() if name])
         units, means, deviations = self.scaling[:, : len(columns), None].cpu().numpy()
-        return torch.from_numpy(((np.arcsinh(columns / units) - means) / deviations).T.copy())
+        inputs = np.empty(columns.shape[::-1], np.float32)
+        for start in range(0, len(inputs), ROWS_PER_PASS):
+            rows = slice(start, start + ROWS_PER_PASS)
+            inputs[rows] = ((_asinh(columns[:, rows] / units) - means) / deviations).T
+        return torch.from_numpy(inputs)
 
     def logits(self, weights: Tensor, inputs: Tensor, relations: Tensor) -> Tensor:
         """Map [FOLDS, P, S] inputs and [FOLDS, P] relations to [FOLDS, P] log odds."""
@@ -124,6 +128,12 @@ class PairNetwork(nn.Module):
         parts = weights.split([rows * columns for rows, columns in self._shapes.values()], dim=1)
         named = zip(self._shapes.items(), parts, strict=True)
         return {name: part.unflatten(1, shape) for (name, shape), part in named}
+
+
+def _asinh(values: np.ndarray) -> np.ndarray:
+    """NumPy's own is not vectorised without AVX-512, and is several times slower."""
+    sizes = np.minimum(abs(values), np.float32(1e19))
+    return np.asarray(np.log(sizes + np.sqrt(sizes * sizes + 1)) * np.sign(values))
 
 
 def _checksum(name: str) -> int:

@@ -5,6 +5,7 @@ ends too close. A validation pair is then scored by the one network that was not
 any other pair by the mean of all.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -67,8 +68,9 @@ class Reranker:
         state = scorer.model.reranker
         return cls(state, evidence, scorer) if state and state.fitted else None
 
-    @property
+    @cached_property
     def _shortlister(self) -> Shortlister:
+        """It reads the rules once, so `fit` must have mined them by then."""
         rules = Rules(self._state.codes.cpu().numpy(), self._state.confidences.cpu().numpy())
         return Shortlister(self._evidence, self._scorer, rules if len(rules.codes) else None)
 

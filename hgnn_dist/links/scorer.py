@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hgnn_dist.evaluation import ranking
 from hgnn_dist.graph.rows import Ragged, entry_positions
-from hgnn_dist.links.indexes import Indexes, Search
+from hgnn_dist.links.indexes import ModelIndexes, Search
 from hgnn_dist.links.questions import Queries, Questions
 from hgnn_dist.nn.link_decoders import LinkModel
 from hgnn_dist.store.row_table import RowTable
@@ -26,12 +26,16 @@ class Scorer:
 
     def __init__(self, model: LinkModel, table: RowTable, graph: GraphView) -> None:
         self.model, self._table, self._graph = model, table, graph
-        self._search, self._indexes = Search.SCAN, Indexes(model, table, graph)
+        self._indexes, self._request = ModelIndexes(model, table, graph), (0, True, False)
 
     def expect(self, queries: int, exact: bool, repeated: bool) -> None:
-        """Let `nearest` use an index from now on, if that pays for a request of so many queries."""
-        chosen = Search.choose(queries, self._table, self._graph.group.device.type, repeated)
-        self._search = Search.SCAN if exact else chosen
+        """Allow indexes from now on, where they pay for a request of so many queries."""
+        self._request = queries, exact, repeated
+
+    def search_in(self, table: RowTable, device: str = "cpu") -> Search:
+        """Return how to search a table for the expected request, if a scan would use `device`."""
+        queries, exact, repeated = self._request
+        return Search.SCAN if exact else Search.choose(queries, table, device, repeated)
 
     def squares(self, queries: Queries, candidates: np.ndarray) -> Tensor:
         """Return the [Q, C] squared distances to [Q, C] candidates, on the model's device."""
@@ -71,10 +75,11 @@ class Scorer:
         It is exact, unless `expect` has chosen an index.
         """
         found = np.full((len(queries.nodes), top), -1)
+        search = self.search_in(self._table, self._graph.group.device.type)
         for relation, rows in self._by_relation(queries):
             own, left_out = queries.take(rows), excluded.take(rows)
-            if self._search is not Search.SCAN:
-                tuned = self._search is Search.TUNED
+            if search is not Search.SCAN:
+                tuned = search is Search.TUNED
                 found[rows] = self._indexes.nearest(own.nodes, relation, left_out, top, tuned)
                 continue
             nodes = ranking.nearest(

@@ -1,30 +1,26 @@
 """The candidates that are worth a closer look, and the signals that describe a pair of nodes."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.links.cosines import Cosines, Way
 from hgnn_dist.links.network import FIRST, FOLDS, Pairs
 from hgnn_dist.links.questions import Queries, query_hashes
-from hgnn_dist.links.scans import Scan, best_nodes
 from hgnn_dist.links.scorer import Scorer
+from hgnn_dist.links.selection import Selector
 from hgnn_dist.links.signals.evidence import Evidence
 from hgnn_dist.links.signals.rules import QUERIES_PER_CHUNK, Rules
-from hgnn_dist.links.signals.spaces import KINDS, Kind, Space
+from hgnn_dist.links.signals.spaces import KINDS
 from hgnn_dist.links.signals.sparse import grouped
 from hgnn_dist.links.signals.walks import Walk
 from hgnn_dist.store import fields
 
 BY_MODEL, BY_WALKS, BY_RULES, BY_COSINE = 40, 48, 32, 24
 WALK, TWO_SIDED_WALK = Walk(1, 0.5, 0.75), Walk(0, 1, 0.5, 0.4)
-COSINES: tuple[tuple[tuple[Kind, ...], Kind], ...] = (
-    (KINDS, "own"),
-    (("own",), "around"),
-    (KINDS, "around"),
-)
-QUERY_TERMS = 48  # the lighter ones are commoner, and would take most of the time
+COSINES: tuple[Way, ...] = ((KINDS, "own"), (("own",), "around"), (KINDS, "around"))
 PAIRS_PER_CHUNK = 16_384
 
 
@@ -37,7 +33,7 @@ class Shortlister:
 
     def __init__(self, evidence: Evidence, scorer: Scorer, rules: Rules | None) -> None:
         self._evidence, self._scorer, self._rules = evidence, scorer, rules
-        self._graph = evidence.graph
+        self._graph, self._selector = evidence.graph, Selector(evidence.graph)
 
     def lists(self, queries: Queries, excluded: Ragged, top: int = 0) -> Ragged:
         """Return the union of each source's best nodes, in the order of their keys.
@@ -46,8 +42,7 @@ class Shortlister:
         """
         graph = self._graph
         nodes = [self._scorer.nearest(queries, excluded, max(top, BY_MODEL))]
-        nodes += [best_nodes(graph, scan, queries, excluded, most) for scan, most in self._scans()]
-        joined = np.concatenate(nodes, axis=1)
+        joined = np.concatenate([*nodes, *self._by_evidence(queries, excluded)], axis=1)
         rows, found = (joined >= 0).nonzero()[0], joined[joined >= 0]
         keys = np.asarray(graph.take(fields.KEYS, found))
         _, firsts = np.unique(rows * graph.num_nodes + keys, return_index=True)
@@ -69,16 +64,21 @@ class Shortlister:
         keys = np.asarray(self._graph.take(fields.KEYS, pairs.ravel())).reshape(-1, 2)
         return Pairs(signals, queries.relations, query_hashes(keys.min(1), keys.max(1)) % FOLDS)
 
-    def _scans(self) -> Iterator[tuple[Scan, int]]:
-        evidence = self._evidence
+    def _by_evidence(self, queries: Queries, excluded: Ragged) -> Iterator[np.ndarray]:
+        evidence, choose = self._evidence, self._selector.by_product
         walk = TWO_SIDED_WALK if self._graph.store.manifest.sides else WALK
-        yield (lambda queries: evidence.walks.scan(queries.nodes, walk)), BY_WALKS
+        yield choose(lambda it: evidence.walks.product(it.nodes, walk), queries, excluded, BY_WALKS)
         if evidence.typed and self._rules:
-            yield partial(evidence.typed.scan, rules=self._rules), BY_RULES
+            by_rules = partial(evidence.typed.product, rules=self._rules)
+            yield choose(by_rules, queries, excluded, BY_RULES)
         # The first space is searched in every way, and any other only in the first.
-        spaces = [evidence.spaces[it] for it in ("words", "features") if it in evidence.spaces]
-        for space, ways in zip(spaces, (COSINES, COSINES[:1]), strict=False):
-            yield from ((partial(_cosines, space, *way), BY_COSINE) for way in ways)
+        for cosines, ways in zip(self._cosines, (COSINES, COSINES[:1]), strict=False):
+            yield from (cosines.best(way, queries, excluded, BY_COSINE) for way in ways)
+
+    @cached_property
+    def _cosines(self) -> list[Cosines]:
+        spaces, shared = self._evidence.spaces, (self._graph, self._selector, self._scorer)
+        return [Cosines(spaces[it], *shared) for it in ("words", "features") if it in spaces]
 
     def _signals(self, pairs: np.ndarray, relations: np.ndarray) -> dict[str, np.ndarray]:
         evidence = self._evidence
@@ -113,7 +113,3 @@ class Shortlister:
             draws = query_hashes(np.asarray(graph.take(fields.KEYS, flat)), np.zeros_like(flat))
             ends = signals["degree"] + draws.reshape(-1, 2) / 2**64
         return np.asarray(ends[:, 0] > ends[:, 1])
-
-
-def _cosines(space: Space, of_query: tuple[Kind, ...], kind: Kind, queries: Queries) -> np.ndarray:
-    return space.scan(queries.nodes, of_query, kind, QUERY_TERMS)

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from hgnn_dist.graph.rows import Ragged, entry_positions
 from hgnn_dist.links.questions import Queries, known_partners, query_hashes
 from hgnn_dist.links.relations import Relations, typed_lists
-from hgnn_dist.links.signals.sparse import distinct
+from hgnn_dist.links.signals.sparse import Product, Sparse, distinct, grouped
 from hgnn_dist.store import fields
 from hgnn_dist.store.view import GraphView
 
@@ -88,15 +88,13 @@ class TypedPaths:
         rules.confidences[: len(kept)] = hits[kept] / (tries[codes[kept] % BUCKETS] + UNSEEN)
         return rules
 
-    def scan(self, queries: Queries, rules: Rules) -> np.ndarray:
+    def product(self, queries: Queries, rules: Rules) -> Product:
         """Return [Q, own nodes] the summed squared confidences of the rules that reach each."""
-        graph = self._graph
-        scores = np.zeros((len(queries.nodes), len(graph.nodes)), np.float32)
+        parts = []
         for paths in self.paths(queries):
-            rows, ends = np.divmod(paths.links, graph.num_nodes)
-            own, values = graph.owns(ends), rules.of(paths.forward) ** 2
-            np.add.at(scores, (rows[own], ends[own] - graph.nodes.start), values[own])
-        return scores
+            lists = grouped(*np.divmod(paths.links, self._graph.num_nodes), len(queries.nodes))
+            parts.append(Sparse.of(*lists, rules.of(paths.forward) ** 2))
+        return Product.adding(parts, [1] * LONGEST, self._graph.nodes)
 
     def signals(
         self, pairs: np.ndarray, relations: np.ndarray, rules: Rules

@@ -1,8 +1,8 @@
 """Nodes as vectors of length 1. Each has its "own", and the normalised sum of those "around" it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,8 @@ from scipy.sparse import csr_array, vstack
 from sklearn.preprocessing import normalize
 
 from hgnn_dist.graph.rows import Ragged, chunk_rows, find_in, take
-from hgnn_dist.links.signals.sparse import Sparse, distinct, overlaps, products
+from hgnn_dist.jit import compiled
+from hgnn_dist.links.signals.sparse import Product, Sparse, dense, distinct, multiplied, overlaps
 from hgnn_dist.sampling.sampler import NO_BLOCK, own_blocks
 from hgnn_dist.store.routing import across_workers
 from hgnn_dist.store.row_table import RowTable
@@ -32,24 +33,19 @@ class Space(ABC):
 
     @abstractmethod
     def take(self, kind: Kind, nodes: np.ndarray) -> Any:
-        """Return the [N, width] vectors of any nodes, as a sparse or dense matrix."""
+        """Return the [N, width] vectors of any nodes, as `Sparse` rows or an array."""
 
     @abstractmethod
-    def _products(self, parts: list[Any], kind: Kind, terms: int) -> np.ndarray:
-        """Return the [Q, own nodes] products with the sum of some [Q, width] rows."""
+    def scan(self, queries: np.ndarray, of_query: Sequence[Kind], kind: Kind) -> np.ndarray:
+        """Return [Q, own nodes] cosines with the nodes' `kind`, summed over the query's kinds."""
+
+    @abstractmethod
+    def _sizes(self, rows: Any) -> np.ndarray:
+        """Return the sum of each row's absolute values."""
 
     @abstractmethod
     def _compare(self, left: Any, right: Any, pairs: np.ndarray) -> np.ndarray:
         """Return [P, 2] the sum and the largest of the products, for pairs of row numbers."""
-
-    def scan(
-        self, queries: np.ndarray, of_query: Sequence[Kind], kind: Kind, terms: int = 0
-    ) -> np.ndarray:
-        """Return [Q, own nodes] cosines with the nodes' `kind`, summed over the query's kinds.
-
-        If `terms` is given, a sparse query keeps only that many of its largest entries.
-        """
-        return self._products([self.take(it, queries) for it in of_query], kind, terms)
 
     def signals(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Describe [P, 2] pairs by [P] values, or by [P, 2] with one for each end."""
@@ -64,16 +60,16 @@ class Space(ABC):
         }
         signals = {name: it[..., 0] for name, it in compared.items()}
         signals |= {f"{name}_peak": it[..., 1] for name, it in compared.items()}
-        sizes = np.asarray(abs(own).sum(1))  # the fewer a vector's terms, the noisier its cosines
+        sizes = self._sizes(own)  # the fewer a vector's terms, the noisier its cosines
         return signals | {"spread": sizes[places]}
 
-    def _sums_around(self) -> Iterator[Any]:
-        """Yield the sums over the neighbours of this worker's nodes, some nodes at a time."""
+    def _sums_around(self, own: Callable[[np.ndarray], Any]) -> Iterator[Any]:
+        """Yield the sums of the matrix `own(neighbours)` for this worker's nodes, some at a time."""
         graph, limit = self._graph, chunk_rows(min(self._width, 256))
         blocks = own_blocks(graph, graph.messages, limit)
         for nodes, block in graph.channel.in_lockstep(blocks, NO_BLOCK):
             edges = np.ones(len(block.indices), np.float32), block.indices, block.indptr
-            yield csr_array(edges, (block.num_dst, len(nodes))) @ self.take("own", nodes)
+            yield csr_array(edges, (block.num_dst, len(nodes))) @ own(nodes)
 
 
 class SparseSpace(Space):
@@ -90,35 +86,44 @@ class SparseSpace(Space):
     @cached_property
     def _around(self) -> csr_array:
         most = int(np.clip(ENTRIES_AROUND // self._graph.num_nodes, *ENTRIES_EACH))
-        chunks = [_unit(_largest(sums, most)) for sums in self._sums_around()]
-        return vstack([self._own[:0], *chunks], "csr")
+        chunks = [self._own[:0]]
+        for sums in self._sums_around(lambda nodes: self.take("own", nodes).to_scipy(self._width)):
+            chunks.append(_unit(_largest(Sparse.from_scipy(sums), most).to_scipy(self._width)))
+        return vstack(chunks, "csr")
 
     def _rows(self, kind: Kind) -> csr_array:
         return self._own if kind == "own" else self._around
 
-    def take(self, kind: Kind, nodes: np.ndarray) -> csr_array:
+    def take(self, kind: Kind, nodes: np.ndarray) -> Sparse:
         rows, bounds, channel = self._rows(kind), self._graph.bounds, self._graph.channel
-        if channel.size == 1:
-            return rows[nodes]
 
         def fetch(values: np.ndarray) -> Any:
             find = find_in([Ragged(rows.indptr, values)], bounds[channel.rank :])
             return take(across_workers(channel, bounds, find), nodes)
 
         (indptr, columns), (_, values) = fetch(rows.indices), fetch(rows.data)
-        return csr_array((values, columns, indptr), (len(nodes), self._width))
+        return Sparse.of(indptr, columns, values)
 
-    def _products(self, parts: list[csr_array], kind: Kind, terms: int) -> np.ndarray:
-        for part in parts:
-            part.sort_indices()  # or a sum would take time for every column
-        rows = sum(parts[1:], parts[0])
-        rows = _largest(rows, terms) if terms else rows
+    def scan(self, queries: np.ndarray, of_query: Sequence[Kind], kind: Kind) -> np.ndarray:
+        return dense(self.product(queries, of_query, kind))
+
+    def product(
+        self, queries: np.ndarray, of_query: Sequence[Kind], kind: Kind, terms: int = 0
+    ) -> Product:
+        """Return the scores of `scan`. If `terms` is given, a query keeps only so many entries."""
+        rows, *more = parts = [self.take(it, queries) for it in of_query]
+        if more:
+            rows = multiplied(Product.adding(parts, [1] * len(parts), range(self._width)))
         if kind not in self._inverted:
             self._inverted[kind] = Sparse.from_scipy(self._rows(kind).T.tocsr())
-        return products(Sparse.from_scipy(rows), self._inverted[kind], 0, self._own.shape[0])
+        own = self._graph.nodes
+        return Product(_largest(rows, terms) if terms else rows, self._inverted[kind], 0, len(own))
 
-    def _compare(self, left: csr_array, right: csr_array, pairs: np.ndarray) -> np.ndarray:
-        return overlaps(Sparse.from_scipy(left), Sparse.from_scipy(right), pairs, self._width)
+    def _sizes(self, rows: Sparse) -> np.ndarray:
+        return np.bincount(rows.row_ids(), abs(rows.values), len(rows.indptr) - 1)
+
+    def _compare(self, left: Sparse, right: Sparse, pairs: np.ndarray) -> np.ndarray:
+        return overlaps(left, right, pairs, self._width)
 
 
 class DenseSpace(Space):
@@ -134,31 +139,54 @@ class DenseSpace(Space):
 
     @cached_property
     def _around(self) -> RowTable:
-        return self._table(self._sums_around())
+        return self._table(self._sums_around(partial(self.take, "own")))
 
     def _table(self, chunks: Iterator[np.ndarray]) -> RowTable:
         rows = (torch.nn.functional.normalize(torch.tensor(chunk)) for chunk in chunks)
         return RowTable(rows, self._width, self._graph.bounds, self._graph.channel)
 
-    def take(self, kind: Kind, nodes: np.ndarray) -> np.ndarray:
-        return (self._own if kind == "own" else self._around).take(nodes).numpy()
+    def table(self, kind: Kind) -> RowTable:
+        return self._own if kind == "own" else self._around
 
-    def _products(self, parts: list[np.ndarray], kind: Kind, terms: int) -> np.ndarray:
-        return np.asarray(sum(parts) @ (self._own if kind == "own" else self._around).own.T)
+    def take(self, kind: Kind, nodes: np.ndarray) -> np.ndarray:
+        return self.table(kind).take(nodes).numpy()
+
+    def sums(self, nodes: np.ndarray, kinds: Sequence[Kind]) -> np.ndarray:
+        """Return the [N, width] sums of some kinds of the nodes' vectors."""
+        return np.asarray(sum(self.take(it, nodes) for it in kinds))
+
+    def scan(self, queries: np.ndarray, of_query: Sequence[Kind], kind: Kind) -> np.ndarray:
+        return np.asarray(self.sums(queries, of_query) @ self.table(kind).own.T)
+
+    def _sizes(self, rows: np.ndarray) -> np.ndarray:
+        return np.einsum("ij->i", abs(rows))
 
     def _compare(self, left: np.ndarray, right: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        terms = left[pairs[:, 0]] * right[pairs[:, 1]]
-        return np.stack([terms.sum(1), terms.max(1)], axis=1)
+        return _dense_overlaps(left, right, pairs)
+
+
+@compiled
+def _dense_overlaps(left: np.ndarray, right: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    out = np.empty((len(pairs), 2), np.float32)
+    for pair in range(len(pairs)):
+        a, b = left[pairs[pair, 0]], right[pairs[pair, 1]]
+        total, largest = np.float32(0), np.float32(-np.inf)
+        for i in range(len(a)):
+            total, largest = total + a[i] * b[i], max(largest, a[i] * b[i])
+        out[pair, 0], out[pair, 1] = total, largest
+    return out
 
 
 def _unit(rows: csr_array) -> csr_array:
     return csr_array(normalize(rows) if rows.shape[0] else rows, dtype=np.float32)
 
 
-def _largest(rows: csr_array, most: int) -> csr_array:
+def _largest(rows: Sparse, most: int) -> Sparse:
     """Keep the `most` entries of each row that are largest in size, and any that tie with them."""
+    sizes = abs(rows.values)
+    kept = sizes > 0
     for row in np.flatnonzero(np.diff(rows.indptr) > most):
-        values = rows.data[rows.indptr[row] : rows.indptr[row + 1]]
-        values[abs(values) < np.partition(abs(values), -most)[-most] * (1 - 1e-4)] = 0
-    rows.eliminate_zeros()
-    return rows
+        span = slice(*rows.indptr[row : row + 2])
+        kept[span] &= sizes[span] >= np.partition(sizes[span], -most)[-most] * (1 - 1e-4)
+    at = np.flatnonzero(kept)
+    return Sparse(np.searchsorted(at, rows.indptr), rows.columns[at], rows.values[at])

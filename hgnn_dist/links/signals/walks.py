@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hgnn_dist.graph.rows import Ragged
-from hgnn_dist.links.signals.sparse import Sparse, distinct, products
+from hgnn_dist.links.signals.sparse import Product, Sparse, dense, distinct, multiplied
 from hgnn_dist.links.signals.walk_sums import HUB, OF_EACH_END, SHARED, walk_sums
 from hgnn_dist.store import fields
 from hgnn_dist.store.view import GraphView
@@ -36,22 +36,27 @@ class Walks:
 
     def scan(self, queries: np.ndarray, walk: Walk) -> np.ndarray:
         """Return the [Q, own nodes] scores of the walks from [Q] nodes."""
-        graph = self._graph
-        first = self._lists(queries)
-        left, right = self._step(first, walk.inner)
-        second = left.to_scipy(len(right.indptr) - 1) @ right.to_scipy(graph.num_nodes)
-        frontier = walk.three * second
+        return dense(self.product(queries, walk))
+
+    def product(self, queries: np.ndarray, walk: Walk) -> Product:
+        """Return the scores of `scan`, as a product that names only the nodes that are reached."""
+        graph, first = self._graph, self._lists(queries)
+        middles, places = distinct(first.columns)
+        left, right = self._step(first._replace(columns=places), middles, walk.inner)
+        nodes, numbers = distinct(np.concatenate([middles, queries, right.columns]))
+        own, onward = np.split(numbers[len(middles) :], [len(queries)])
+        frontier = multiplied(Product(left, right._replace(columns=onward), 0, len(nodes)))
+        parts, weights = [frontier], [walk.three]
         if walk.two:
-            frontier.sort_indices()  # or a sum would take time for every node
-            itself = Sparse.of(np.arange(len(queries) + 1), queries, np.ones(len(queries)))
-            frontier += walk.two * (
-                first.to_scipy(graph.num_nodes) + itself.to_scipy(graph.num_nodes)
-            )
-        left, right = self._step(Sparse.from_scipy(frontier), walk.inner)
-        scores = products(left, right, graph.nodes.start, len(graph.nodes))
-        if walk.end:
-            scores *= self.own_degrees.clip(1) ** -np.float32(walk.end)
-        return scores
+            itself = Sparse.of(np.arange(len(own) + 1), own, np.ones(len(own)))
+            parts += [first._replace(columns=places), itself]
+            weights += [walk.two, walk.two]
+        frontier = multiplied(Product.adding(parts, weights, range(len(nodes))))
+        left, right = self._step(frontier, nodes, walk.inner)
+        if walk.end and graph.nodes:  # other workers' nodes get a wrong degree, but no score
+            degrees = self.own_degrees.take(right.columns - graph.nodes.start, mode="clip")
+            right = right._replace(values=degrees.clip(1) ** -np.float32(walk.end))
+        return Product(left, right, graph.nodes.start, len(graph.nodes))
 
     def signals(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Describe [P, 2] pairs by [P] values, or by [P, 2] with one for each end."""
@@ -79,15 +84,14 @@ class Walks:
             "neighbour_degree": around[places] / degrees[places].clip(1),
         }
 
-    def _step(self, frontier: Sparse, power: float) -> tuple[Sparse, Sparse]:
-        """Return two factors, whose product takes each row of `frontier` one edge further."""
-        nodes, columns = distinct(frontier.columns)
+    def _step(self, frontier: Sparse, nodes: np.ndarray, power: float) -> tuple[Sparse, Sparse]:
+        """Return the two factors that take `frontier`, whose columns are `nodes`, an edge further."""
         degrees = self.degrees(nodes)
         passable = degrees <= HUB
         lists, lengths = self._lists(nodes[passable]), (degrees * passable).astype(np.int64)
-        values = frontier.values * (degrees.clip(1) ** -power)[columns]
-        right = lists._replace(indptr=np.r_[0, lengths.cumsum()])
-        return Sparse.of(frontier.indptr, columns, values), right
+        values = frontier.values * (degrees.clip(1) ** -power)[frontier.columns]
+        right = lists._replace(indptr=Ragged.of(lengths, lists.columns).indptr)
+        return Sparse.of(frontier.indptr, frontier.columns, values), right
 
     def _lists(self, nodes: np.ndarray, weighted: bool = False) -> Sparse:
         """Return the nodes' neighbours, each with the value 1 or the root of its scaled weight."""
