@@ -40,8 +40,7 @@ def evaluate(
 
     from hgnn_dist.serving.questions import scores
 
-    found = job.answer(scores, scoring=True)
-    return {key: it for key, it in found.items() if baselines or key != "baselines"}
+    return job.answer(partial(scores, baselines=baselines), scoring=True)
 
 
 def embed(
@@ -108,7 +107,8 @@ def predict(
             frame, with `id` and text or features.
         misplaced: For a hierarchy, list the nodes that fit another parent better than their own,
             the worst first. `top` then limits their number.
-        relation: For a knowledge graph, the label of the edges to predict or to score.
+        relation: For a knowledge graph, the label of the edges to predict or to score, or "" for
+            those without one. By default a file of `pairs` gives each pair's own.
         reverse: Take `nodes` as the `dst` of edges, and rank their `src`.
         exact: Compare each node with every other, even where an index would find most of its
             likeliest links far sooner.

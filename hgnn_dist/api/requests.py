@@ -12,6 +12,7 @@ from hgnn_dist.io.paths import expand
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from hgnn_dist.datasets.readers.pairs import PairList
     from hgnn_dist.tasks.task import PredictRequest
 
 MAX_TOP = 1000
@@ -52,10 +53,11 @@ def predict_request(
 
     from hgnn_dist.tasks.task import PredictRequest
 
-    ends = None if pairs is None else _read_pairs(pairs, job)
+    listed = None if pairs is None else _read_pairs(pairs, job, relation is None)
+    ends, labels = ((listed.src, listed.dst), listed.labels) if listed else (None, None)
     ids = None if nodes is None else id_array(nodes)
     request = PredictRequest(
-        ids, ends, top, misplaced, place is not None, None, relation, reverse, exact
+        ids, ends, top, misplaced, place is not None, None, relation, reverse, exact, labels
     )
     job.task.predictor.check_relation(job.run, job.config, job.info, request)
     job.task.predictor.check_predict(job.run, request, None)
@@ -70,14 +72,15 @@ def id_array(given: Sequence[int | str]) -> "pa.Array":
     return pa.array([str(name) for name in given], pa.string())
 
 
-def _read_pairs(pairs: Any, job: InferenceJob) -> tuple["pa.Array", "pa.Array"]:
-    from hgnn_dist.datasets.readers import read_pairs
+def _read_pairs(pairs: Any, job: InferenceJob, labelled: bool) -> "PairList":
+    from hgnn_dist.datasets.readers.pairs import PairList, read_pairs
 
     if isinstance(pairs, str | os.PathLike):
         columns = job.reading.settings(job.config.data).columns
-        return read_pairs(expand(pairs), columns, bool(job.info.type_names))
+        relations = job.info.edge_classes if job.config.model.decoder == "relations" else ()
+        return read_pairs(expand(pairs), columns, bool(job.info.type_names), relations, labelled)
     if any(
         isinstance(pair, str) or not isinstance(pair, Sized) or len(pair) != 2 for pair in pairs
     ):
         raise InputError("each of the pairs must be two ids.")
-    return id_array([pair[0] for pair in pairs]), id_array([pair[1] for pair in pairs])
+    return PairList(id_array([it[0] for it in pairs]), id_array([it[1] for it in pairs]))

@@ -96,7 +96,7 @@ class CellIndex:
         return values[:, :top], self._nodes[positions[:, :top]]
 
     def tune(self, sample: Probes, recall: float | None = None) -> np.ndarray:
-        """For each of DEPTHS, return the least reach that has a `recall`, or RECALL, on a sample."""
+        """For each of DEPTHS, return the least reach with a `recall`, or RECALL, on a sample."""
         values, positions = self._search(sample, DEPTHS[-1], np.full(len(sample.own), np.inf))
         cells = np.searchsorted(self._starts, positions // LANES, "right") - 1
         lengths = index_scan.remoteness(self._at(sample.curvature), padded(sample.rows))

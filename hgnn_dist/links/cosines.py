@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hgnn_dist.evaluation.index import Probes
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.links.indexes import Indexes, Search
 from hgnn_dist.links.questions import Queries
@@ -41,11 +42,7 @@ class Cosines:
             )
         if kind not in self._indexes:
             self._indexes[kind] = _CosineIndexes(space, kind, self._graph)
-        found = np.full((len(queries.nodes), top), -1)
-        rows = np.flatnonzero(space.sums(queries.nodes, of_query).any(1))
-        asked = queries.nodes[rows], of_query, excluded.take(rows)
-        found[rows] = self._indexes[kind].nearest(*asked, top, tuned=True)
-        return found
+        return self._indexes[kind].nearest(queries.nodes, of_query, excluded, top, tuned=True)
 
 
 class _CosineIndexes(Indexes[tuple[Kind, ...]]):
@@ -66,3 +63,6 @@ class _CosineIndexes(Indexes[tuple[Kind, ...]]):
     def _aim(self, nodes: np.ndarray, way: tuple[Kind, ...]) -> tuple[np.ndarray, float]:
         sums = self._space.sums(nodes, way)
         return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-30), 0.0
+
+    def _has_answers(self, probes: Probes) -> np.ndarray:
+        return np.asarray(probes.rows.any(1))

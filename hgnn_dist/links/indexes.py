@@ -72,6 +72,10 @@ class Indexes(ABC, Generic[Way]):
     def _aim(self, nodes: np.ndarray, way: Way) -> tuple[np.ndarray, float]:
         """Return `Probes.rows` and `Probes.curvature` for [Q] nodes."""
 
+    def _has_answers(self, probes: Probes) -> np.ndarray:
+        """Mask the queries that are worth a search."""
+        return np.ones(len(probes.own), bool)
+
     def nearest(
         self, queries: np.ndarray, way: Way, excluded: Ragged, top: int, tuned: bool
     ) -> np.ndarray:
@@ -82,7 +86,7 @@ class Indexes(ABC, Generic[Way]):
         for side in np.unique(wants).tolist():
             reaches = self._tuned(side, way) if tuned else None
             if index := self._index(side):
-                rows = np.flatnonzero(wants == side)
+                rows = np.flatnonzero((wants == side) & self._has_answers(probes))
                 values[rows], nodes[rows] = index.search(probes.take(rows), top, reaches)
         parts = self._graph.group.all_gather_object((values, nodes))
         values, nodes = (np.concatenate(it, axis=1) for it in zip(*parts, strict=True))
@@ -108,10 +112,9 @@ class Indexes(ABC, Generic[Way]):
             drawn = np.random.default_rng(0).choice(own, min(share, len(own)), replace=False)
             nodes = np.concatenate(graph.group.all_gather_object(drawn))
             sample = Probes(*self._aim(nodes, way), nodes, Ragged.of(0 * nodes, nodes[:0]))
-            index = self._index(side)
-            self._reaches[side, way] = (
-                index.tune(sample, self.recall) if index and len(nodes) else None
-            )
+            index, rows = self._index(side), np.flatnonzero(self._has_answers(sample))
+            reaches = index.tune(sample.take(rows), self.recall) if index and len(rows) else None
+            self._reaches[side, way] = reaches
         return self._reaches[side, way]
 
 

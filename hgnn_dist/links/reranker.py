@@ -88,13 +88,18 @@ class Reranker:
             group.broadcast(buffer)
         self._fitted_on = questions, rounds
 
-    def logits(self, queries: Queries, candidates: np.ndarray, seen: bool = False) -> np.ndarray:
-        """Return the [P] log odds of any pairs. `seen` says that they may have been fitted on."""
+    def logits(self, queries: Queries, candidates: np.ndarray) -> np.ndarray:
+        """Return the [P] log odds of any pairs."""
+        return self.score(queries, candidates, seen=False)[0]
+
+    def score(
+        self, queries: Queries, candidates: np.ndarray, seen: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return pairs' [P] log odds and distances. If `seen`, they may have been fitted on."""
         pairs = self._shortlister.describe(queries, candidates)
         logits = self._state(pairs)
-        return np.asarray(
-            logits[pairs.folds, np.arange(len(candidates))] if seen else logits.mean(0)
-        )
+        chosen = logits[pairs.folds, np.arange(len(candidates))] if seen else logits.mean(0)
+        return chosen, pairs.signals[FIRST]
 
     def best(self, queries: Queries, excluded: Ragged, top: int) -> tuple[Ragged, np.ndarray]:
         """Return each query's `top` likeliest nodes in order, and the log odds of them all."""
@@ -111,7 +116,7 @@ class Reranker:
 
         Args:
             by_model: [T] the result of `Scorer.count_ahead`.
-            seen: As for `logits`.
+            seen: As for `score`.
         """
         ready = self._fitted_on[1] if self._fitted_on[0] is questions else []
         counts, done = [np.empty(0, np.int64)], 0

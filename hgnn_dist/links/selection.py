@@ -137,7 +137,7 @@ def _sweep(best: np.ndarray, bits: np.ndarray, allowed: _Allowed, row: int) -> N
 
 @inlined
 def _offer(best: np.ndarray, bits: int, column: int, allowed: _Allowed, row: int) -> int:
-    """Insert a node into the falling codes `best`, and return the least bits that can still enter."""
+    """Insert a node into the falling codes `best`. Return the least bits that can still enter."""
     if not len(allowed.types) or allowed.types[column] == allowed.wants[row]:
         rounded, at = (bits + (1 << NOISY_BITS - 1)) >> NOISY_BITS, len(best) - 1
         code = rounded << KEY_BITS | ~allowed.keys[column] & KEY_MASK

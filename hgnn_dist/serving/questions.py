@@ -28,10 +28,9 @@ SPACES = {"hyperboloid": Hyperboloid, "poincare": PoincareBall}
 NODES_DRAWN = 200_000
 
 
-def scores(run: LoadedRun) -> dict[str, Scores]:
-    """Return the scores of each split."""
-    evaluator = run.evaluator()
-    return evaluator.evaluate(evaluator.splits, thorough=True).scores
+def scores(run: LoadedRun, baselines: bool = False) -> dict[str, Scores]:
+    """Return the scores of each split, and if asked those of any baselines."""
+    return run.evaluator().review(baselines).scores
 
 
 def sample(run: LoadedRun) -> EmbeddingSample:

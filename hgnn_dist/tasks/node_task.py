@@ -275,10 +275,7 @@ class NodePredictor(Predictor):
 
     def find(self, ids: pa.Array, side: int | None = None) -> np.ndarray:
         """Return the node of each of the user's ids, among those of the type `side` if given."""
-        return self.checked(self.ids.find(ids, side), ids, side)
-
-    def checked(self, nodes: np.ndarray, ids: pa.Array, side: int | None = None) -> np.ndarray:
-        return self.ids.checked(nodes, ids, side)
+        return self.ids.checked(self.ids.find(ids, side), ids, side)
 
     def node_chunks(self, ids: pa.Array | None, size: int) -> Iterator[np.ndarray]:
         """Yield the nodes of `ids`, or if that is None all nodes, `size` at a time."""

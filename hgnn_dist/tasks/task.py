@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from torch import Tensor, nn
 
@@ -181,6 +182,10 @@ class Evaluator(TaskComponent, ABC):
         """Score "val" after an epoch. This may fit something, such as a threshold."""
         return self.evaluate(["val"])
 
+    def review(self, baselines: bool) -> Evaluation:
+        """Score a loaded run. Unless `baselines`, the scores of that name need not be computed."""
+        return self.evaluate(self.splits, thorough=True)
+
     def conclude(self) -> Evaluation:
         """Score the best epoch at the end of training. This too may fit buffers of the model."""
         return self.evaluate(self.splits, thorough=True)
@@ -198,6 +203,7 @@ class PredictRequest(NamedTuple):
     relation: int | str | None = None
     reverse: bool = False
     exact: bool = False
+    labels: np.ndarray | None = None  # of `pairs`: positions among the edge labels, or -1
     repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
 
 

@@ -1,6 +1,7 @@
 """Runs with `train.rerank`, from training to answers."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,23 @@ import pandas as pd
 import pytest
 
 import hgnn_dist
+from hgnn_dist.api.inference_job import InferenceJob
 from hgnn_dist.cli.printing import score_lines
+from hgnn_dist.datasets.source import Source
 from hgnn_dist.distributed.group import Group
+from hgnn_dist.io.storage_path import StoragePath
+from hgnn_dist.links import indexes
+from hgnn_dist.links.baselines import Baselines
 from hgnn_dist.links.fitting import Examples, fit
 from hgnn_dist.links.network import FOLDS, PairNetwork, Pairs
+from hgnn_dist.partitioning.cache import store_for
 from hgnn_dist.runs.folder import RunFolder
+from hgnn_dist.serving.questions import write_predictions
 from hgnn_dist.serving.worker import Request, serve
+from hgnn_dist.tasks.task import PredictRequest
 from tests.links import graphs
 from tests.samples import train, train_on
+from tests.serving.test_questions import served
 
 KINDS = ("plain", "typed", "two-sided")
 LINKS = {"task": "link_prediction", "train.rerank": True, "train.epochs": 1, "sampler.fanouts": -1}
@@ -59,6 +69,9 @@ def test_a_barely_trained_model_is_lifted_to_the_baselines_and_loads_again(runs,
     assert result["test"]["auc"] > 0.9
     again = hgnn_dist.evaluate(folder, baselines=True)
     assert again == {key: result[key] for key in ("val", "test", "baselines")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(Baselines, "scores")
+        assert hgnn_dist.evaluate(folder) == {key: result[key] for key in ("val", "test")}
     assert f"{others['popularity']:.4f}" in score_lines(result)["baselines"]
 
 
@@ -70,6 +83,30 @@ def test_two_sharded_workers_give_the_same_scores(runs, ranks, tmp_path, kind):
         assert two[split] == pytest.approx(one[split], abs=2e-3)
         for name, scores in one["baselines"][split].items():
             assert two["baselines"][split][name] == pytest.approx(scores, abs=2e-3)
+
+
+def test_the_scores_before_reranking_are_those_of_a_run_without_it(runs, tmp_path):
+    _, settings, result = runs("typed")
+    alone = train(tmp_path / "run", settings | {"train.rerank": False})
+    for split in ("val", "test"):
+        assert result["baselines"][split]["before_reranking"] == pytest.approx(alone[split])
+
+
+def served_by_indexes(group, request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(indexes.SCANNED_DISTANCES, "cpu", 0)
+        return served(group, request)
+
+
+def test_sharded_indexes_give_nearly_the_lists_of_the_scans(runs, ranks, tmp_path):
+    folder, (edges, nodes) = runs("plain")[0], graphs.towns()
+    other = graphs.write(tmp_path / "dense", edges, nodes.drop(columns="text"))
+    job = InferenceJob(folder, {"cluster.sharded": True, "data.path": other}, None)
+    out, store = tmp_path / "p.parquet", store_for(Source(job.config.data), 2)
+    question = partial(write_predictions, PredictRequest(None, None, 10), StoragePath.of(out))
+    ranks(2, served_by_indexes, Request(job.config, store.path, job.run, question, True))
+    true = hgnn_dist.predict(folder, graph=other).to_pandas()
+    assert len(pd.read_parquet(out).merge(true, on=["src", "dst"])) >= 0.95 * len(true)
 
 
 def ask(folder, question):

@@ -15,6 +15,7 @@ from hgnn_dist.links import scans
 from hgnn_dist.links.baselines import Baselines
 from hgnn_dist.links.questions import Queries, draw_questions
 from hgnn_dist.links.relations import Relations, local_triples
+from hgnn_dist.links.selection import Selector
 from hgnn_dist.links.signals.evidence import Evidence
 from hgnn_dist.links.signals.walks import HUB, Walk, Walks
 from hgnn_dist.store import fields
@@ -165,7 +166,7 @@ def test_two_sided_scans_rank_and_choose_only_items(tmp_path):
 
     users, keys = np.flatnonzero(~is_item), graph.local(fields.KEYS)
     known = Ragged(*graph.take(graph.messages, users))
-    best = scans.best_nodes(graph, scan, Queries(users, 0 * users), known, 20)
+    best = Selector(graph).by_scan(scan, Queries(users, 0 * users), known, 20)
     for user, found in zip(users, best, strict=True):
         order = np.lexsort((keys, -scores[user]))
         order = order[(is_item & (a[user] == 0) & (scores[user] > 0))[order]]

@@ -42,7 +42,7 @@ def test_a_held_out_copy_of_a_training_triple_is_not_asked(tmp_path, directed):
 
 def pairs_of(path):
     parts = task_of(shipped("knowledge_graph", path), Group())
-    return parts.graph, np.concatenate(list(parts.evaluator._pairs("test")))
+    return parts.graph, np.concatenate(list(parts.evaluator._pairs.own("test")))
 
 
 def test_a_wrong_tail_is_of_the_side_of_the_right_one(tmp_path):

@@ -16,16 +16,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from hgnn_dist.config.schema import ColumnsConfig, DataConfig
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.attributes import LABEL_LISTS
 from hgnn_dist.datasets.readers.columns import DEFAULTS, named_columns
-from hgnn_dist.datasets.readers.edge_list import read_edge_table
 from hgnn_dist.datasets.readers.files import reading
 from hgnn_dist.datasets.readers.molecules.graphs import from_rdkit
-from hgnn_dist.datasets.readers.names import prefix_ids, read_names
 from hgnn_dist.datasets.readers.native import from_tables
 from hgnn_dist.datasets.readers.networkx_graph import from_networkx
-from hgnn_dist.datasets.readers.node_types import has_end_types
 from hgnn_dist.datasets.readers.recognition import (
     expand_parts,
     recognise,
@@ -85,31 +82,6 @@ def from_object(obj: Any, data: DataConfig = DEFAULTS, *, allow_no_edges: bool =
         graph = converter(obj, data)
     _check(graph, name, allow_no_edges)
     return apply_settings(graph, data, name)
-
-
-def read_pairs(
-    path: Path, columns: ColumnsConfig = DEFAULTS.columns, typed: bool = False
-) -> tuple[pa.Array, pa.Array]:
-    """Read an edge list as [P] source ids and [P] destination ids, keeping its rows as they are.
-
-    The user's column names are tried first, and then the default ones. If the graph is `typed`
-    and the list gives the types of its ends, the ids are written as TYPE:ID.
-    """
-    usual = type(columns)()
-    with reading(path, "a list of pairs"):
-        try:
-            named = usual.model_copy(update={"src": columns.src, "dst": columns.dst})
-            table = read_edge_table(path, DataConfig(columns=named))
-        except InputError:
-            table = read_edge_table(path, DataConfig(columns=usual))
-        if len(table) == 0:
-            raise InputError(f"{path}: has no pairs.")
-        src, dst = read_names(table, "src"), read_names(table, "dst")
-        if typed and has_end_types(table):
-            return prefix_ids(read_names(table, "src_type"), src), prefix_ids(
-                read_names(table, "dst_type"), dst
-            )
-        return src, dst
 
 
 def describe(obj: Any) -> str:

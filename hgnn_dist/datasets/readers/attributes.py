@@ -35,7 +35,7 @@ def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
     Returns:
         The arcs, and the table with notes on what was assumed and without the ignored columns.
     """
-    edges = _resolve_label_columns(edges)
+    edges = resolve_label_columns(edges)
     if "graph" in edges.columns:
         note = (
             f"Column {edges.name('graph')} of {edges.path.name} ignored: an id is one node in all "
@@ -87,7 +87,7 @@ def read_split(nodes: Table) -> np.ndarray | None:
     return None if np.isnan(codes).all() else np.nan_to_num(codes, nan=MISSING).astype(np.int8)
 
 
-def _resolve_label_columns(edges: Table) -> Table:
+def resolve_label_columns(edges: Table) -> Table:
     """Tell Gephi's `Type` from a label, and drop a column that is a label only by a like name."""
     cells = edges.columns.get("direction")
     if cells is not None and not (is_text(cells) and matches(cells.unique(), DIRECTIONS).all()):

@@ -64,7 +64,7 @@ class Space(ABC):
         return signals | {"spread": sizes[places]}
 
     def _sums_around(self, own: Callable[[np.ndarray], Any]) -> Iterator[Any]:
-        """Yield the sums of the matrix `own(neighbours)` for this worker's nodes, some at a time."""
+        """Yield the sums of the rows `own(neighbours)` for this worker's nodes, some at a time."""
         graph, limit = self._graph, chunk_rows(min(self._width, 256))
         blocks = own_blocks(graph, graph.messages, limit)
         for nodes, block in graph.channel.in_lockstep(blocks, NO_BLOCK):

@@ -85,7 +85,7 @@ class Walks:
         }
 
     def _step(self, frontier: Sparse, nodes: np.ndarray, power: float) -> tuple[Sparse, Sparse]:
-        """Return the two factors that take `frontier`, whose columns are `nodes`, an edge further."""
+        """Return two factors that take `frontier`, whose columns are `nodes`, an edge further."""
         degrees = self.degrees(nodes)
         passable = degrees <= HUB
         lists, lengths = self._lists(nodes[passable]), (degrees * passable).astype(np.int64)

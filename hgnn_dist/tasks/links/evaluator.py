@@ -1,6 +1,6 @@
 """Scoring a link model: held-out edges against random pairs, and their ranks among all nodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,6 @@ from hgnn_dist.links.questions import (
     Queries,
     Questions,
     draw_questions,
-    draw_wrong_answers,
-    query_hashes,
 )
 from hgnn_dist.links.reranker import Reranker
 from hgnn_dist.links.scorer import Scorer
@@ -27,16 +25,15 @@ from hgnn_dist.nn.link_decoders import LinkModel, SoftmaxDecoder
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
+from hgnn_dist.tasks.links.held_pairs import HeldPairs
 from hgnn_dist.tasks.links.typed import relations_of
-from hgnn_dist.tasks.node_task import embed_all, in_chunks
+from hgnn_dist.tasks.node_task import embed_all
 from hgnn_dist.tasks.task import Context, Evaluation, Evaluator, Scores
 
 # As many queries are ranked as take this many distances: after an epoch, and in a final score.
 DISTANCES = {False: 5 * 10**7, True: 5 * 10**8}
 FEWEST_QUERIES = 1000
-FITTED_NON_EDGES = 8192
 PAIR_METRICS = ("auc", "ap", "map")  # those that need no ranks of held-out edges
-NO_PAIRS = np.empty((0, 4), np.int64)
 
 
 class LinkEvaluator(Evaluator):
@@ -45,6 +42,8 @@ class LinkEvaluator(Evaluator):
         self._relations = relations_of(self.config, self.info)
         self._metric = self.metric(self.config, self.info)
         self._drawn: dict[str, Questions] = {}
+        triples = self._questions if self._relations else None
+        self._pairs = HeldPairs(self.graph, chunk_rows(model.values_per_example), triples)
 
     @classmethod
     def metric(cls, config: Config, info: DataInfo) -> str:
@@ -73,70 +72,72 @@ class LinkEvaluator(Evaluator):
     def evaluate(self, splits: Sequence[str], thorough: bool = False) -> Evaluation:
         return self._evaluate(splits, thorough, fit=False)
 
+    def review(self, baselines: bool) -> Evaluation:
+        return self._evaluate(self.splits, thorough=True, fit=False, baselines=baselines)
+
     @torch.no_grad()
-    def _evaluate(self, splits: Sequence[str], thorough: bool, fit: bool) -> Evaluation:
+    def _evaluate(
+        self, splits: Sequence[str], thorough: bool, fit: bool, baselines: bool = True
+    ) -> Evaluation:
         """Score the splits. `fit` fits the log odds after an epoch, or the re-ranker at the end."""
         embeddings, scalars = embed_all(self)
         scorer = Scorer(self.model, embeddings.table, self.graph)
-        scores: dict[str, Any] = {}
-        ahead = {}
-        for split in splits:
-            outcomes = self._pair_outcomes(scorer, split)
-            if fit and not thorough and isinstance(self.model, SoftmaxDecoder):
-                self._calibrate(*outcomes)
-            squares, relations, labels = outcomes
-            logits = self.model.logits(squares, relations).cpu().numpy()
-            scores[split] = self._pair_scores(labels, logits)
-            if thorough or self._metric not in PAIR_METRICS:
-                questions = self._questions(split, thorough)
-                ahead[split] = scorer.count_ahead(questions)
-                scores[split] |= ranking_scores(questions.targets, ahead[split])
-            if self.store.manifest.reconstruct:
-                manifold = self.model.encoder.manifold
-                scores[split] |= reconstruction.scores(
-                    manifold, embeddings.table, self.graph, split
-                )
-        if thorough and not self.store.manifest.reconstruct:  # whose edges any walk would find
-            scores = self._with_the_graph(scores, ahead, scorer, fit)
+        reconstruct = self.store.manifest.reconstruct  # whose edges any walk would find
+        if thorough and not reconstruct:
+            scores = self._with_the_graph(splits, scorer, fit, baselines)
+        else:
+            scores = {it: self._alone(scorer, it, thorough, fit and not thorough) for it in splits}
+        for split in splits if reconstruct else ():
+            manifold = self.model.encoder.manifold
+            scores[split] |= reconstruction.scores(manifold, embeddings.table, self.graph, split)
         return Evaluation(scores, scalars, self.model.encoder.curvatures(), embeddings)
 
     def _with_the_graph(
-        self, scores: dict[str, Scores], ahead: dict[str, np.ndarray], scorer: Scorer, fit: bool
+        self, splits: Sequence[str], scorer: Scorer, fit: bool, baselines: bool
     ) -> dict[str, Any]:
-        """Add the baselines to the model's scores, and put any re-ranker's in their place."""
+        """Return the final scores, which are any re-ranker's, and those to compare them with."""
         evidence = Evidence(self.graph, self._relations)
-        baselines = Baselines(evidence)
-        metric = "mrr" if self._metric in PAIR_METRICS else self._metric
-        others = {split: baselines.scores(self._questions(split), metric) for split in scores}
         reranker = Reranker.of(evidence, scorer)
         if fit and self.model.reranker:
             reranker = Reranker(self.model.reranker, evidence, scorer)
-            reranker.fit(self._questions("val"), self._non_edges(), self.config.train.seed)
-        if reranker:
-            others = {it: {"before_reranking": scores[it]} | others[it] for it in scores}
-            scores = {it: self._reranked(reranker, it, ahead[it]) for it in scores}
-        return {**scores, "baselines": others}
+            reranker.fit(self._questions("val"), self._pairs.non_edges(), self.config.train.seed)
+        untrained, scores, others = Baselines(evidence), {}, dict[str, dict[str, Scores]]()
+        metric = "mrr" if self._metric in PAIR_METRICS else self._metric
+        for split in splits:
+            if reranker:
+                scores[split], before = self._reranked(reranker, scorer, split)
+                others[split] = {"before_reranking": before}
+            else:
+                scores[split], others[split] = self._alone(scorer, split, True, False), {}
+            if baselines:
+                others[split] |= untrained.scores(self._questions(split), metric)
+        return {**scores, "baselines": others} if baselines else scores
 
-    def _reranked(self, reranker: Reranker, split: str, ahead: np.ndarray) -> Scores:
-        labels, logits, seen = [], [], split == "val"
-        for rows in self._shared_pairs(split):
-            labels.append(rows[:, 3])
-            logits.append(reranker.logits(Queries(rows[:, 0], rows[:, 2]), rows[:, 1], seen))
-        questions = self._questions(split)
-        ranks = ranking_scores(questions.targets, reranker.count_ahead(questions, ahead, seen))
-        return self._pair_scores(np.concatenate(labels), np.concatenate(logits)) | ranks
+    def _alone(self, scorer: Scorer, split: str, thorough: bool, calibrate: bool) -> Scores:
+        """Return the model's own scores."""
+        squares, relations, labels = self._pairs.outcomes(scorer, split)
+        if calibrate and isinstance(self.model, SoftmaxDecoder):
+            self._calibrate(squares, relations, labels)
+        scores = self._pair_scores(labels, self.model.logits(squares, relations).cpu().numpy())
+        if thorough or self._metric not in PAIR_METRICS:
+            questions = self._questions(split, thorough)
+            scores |= ranking_scores(questions.targets, scorer.count_ahead(questions))
+        return scores
 
-    def _non_edges(self) -> tuple[Queries, np.ndarray]:
-        """Draw some of the random pairs of validation, in an order that no partitioning changes."""
-        rows = np.concatenate([it[it[:, 3] == 0] for it in self._shared_pairs("val")])
-        keys = np.asarray(self.graph.take(fields.KEYS, rows[:, :2].T.ravel())).reshape(2, -1)
-        rows = rows[np.lexsort((rows[:, 2], query_hashes(*keys)))[:FITTED_NON_EDGES]]
-        return Queries(rows[:, 0], rows[:, 2]), rows[:, 1]
-
-    def _shared_pairs(self, split: str) -> Iterator[np.ndarray]:
-        """Yield the `_pairs` of all workers to each."""
-        channel = self.graph.channel
-        return map(channel.all_gather, channel.in_lockstep(self._pairs(split), NO_PAIRS))
+    def _reranked(self, reranker: Reranker, scorer: Scorer, split: str) -> tuple[Scores, Scores]:
+        """Return the re-ranked scores, and the model's own from the same distances."""
+        parts, seen, questions = [], split == "val", self._questions(split)
+        for rows in self._pairs.shared(split):
+            logits, distances = reranker.score(Queries(rows[:, 0], rows[:, 2]), rows[:, 1], seen)
+            inputs = (torch.tensor(it).to(self.group.device) for it in (distances**2, rows[:, 2]))
+            parts.append((rows[:, 3], logits, self.model.logits(*inputs).cpu().numpy()))
+        labels, logits, own = map(np.concatenate, zip(*parts, strict=True))
+        by_model = scorer.count_ahead(questions)
+        ahead = reranker.count_ahead(questions, by_model, seen)
+        return (
+            self._pair_scores(labels, logits) | ranking_scores(questions.targets, ahead),
+            self._pair_scores(labels, own) | ranking_scores(questions.targets, by_model),
+        )
 
     def _questions(self, split: str, thorough: bool = True) -> Questions:
         """Return a split's fixed sample. That of each epoch is the start of the final one."""
@@ -149,36 +150,6 @@ class LinkEvaluator(Evaluator):
     def _candidates(self) -> int:
         sides = self.store.manifest.sides
         return self.store.count_type(sides[1]) if sides else self.graph.num_nodes
-
-    def _pairs(self, split: str) -> Iterator[np.ndarray]:
-        """Yield this worker's rows of head, tail, relation, and 1 for an edge or 0 for none.
-
-        With relations, each triple that is ranked is set against the same with a wrong tail.
-        """
-        size = chunk_rows(self.model.values_per_example)
-        if self._relations is None:
-            for label, field in ((1, fields.EDGES[split]), (0, fields.NON_EDGES[split])):
-                for pairs in in_chunks(self.graph.local(field), size):
-                    yield np.c_[pairs, np.tile([0, label], (len(pairs), 1))]
-            return
-        queries, targets, _ = questions = self._questions(split)
-        heads, relations = queries.take(targets.row_ids())
-        wrong = draw_wrong_answers(self.graph, questions)
-        rows = np.r_[
-            np.c_[heads, targets.values, relations, np.ones_like(heads)],
-            np.c_[heads, wrong, relations, np.zeros_like(heads)],
-        ]
-        own = np.array_split(rows, self.group.size)[self.group.rank]
-        yield from in_chunks(own, size)
-
-    def _pair_outcomes(self, scorer: Scorer, split: str) -> tuple[Tensor, Tensor, np.ndarray]:
-        """Return the pairs' [P] squared distances, relations and labels. Only rank 0 gets any."""
-        channel, local = self.graph.channel, []
-        for rows in channel.in_lockstep(self._pairs(split), NO_PAIRS):
-            squares = scorer.squares(Queries(rows[:, 0], rows[:, 2]), rows[:, 1:2])
-            local.append(np.c_[squares.cpu().numpy(), rows[:, 2:]].astype(np.float32))
-        squares, relations, labels = torch.tensor(channel.gather(np.concatenate(local))).T
-        return squares.to(self.group.device), relations.long().to(self.group.device), labels.numpy()
 
     def _pair_scores(self, labels: np.ndarray, logits: np.ndarray) -> Scores:
         """Score rank 0's pairs."""

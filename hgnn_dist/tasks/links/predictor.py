@@ -12,6 +12,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.inputs.attributes import check_has_lists
 from hgnn_dist.links.questions import Queries, known_partners
+from hgnn_dist.links.relations import Relations
 from hgnn_dist.links.reranker import Reranker
 from hgnn_dist.links.scorer import Scorer
 from hgnn_dist.links.signals.evidence import Evidence
@@ -24,6 +25,7 @@ from hgnn_dist.tasks.node_task import NodePredictor, in_chunks
 from hgnn_dist.tasks.task import PredictRequest
 
 DEFAULT_TOP, QUERIES_PER_CHUNK = 10, 512
+FIRST_LABELLED = 2  # the lower numbers are those of edges without a label
 
 
 class LinkPredictor(NodePredictor):
@@ -46,7 +48,7 @@ class LinkPredictor(NodePredictor):
         cls, run: RunFolder, config: Config, info: DataInfo, request: PredictRequest
     ) -> None:
         if relations := relations_of(config, info):
-            relations.find(request.relation, request.reverse)
+            _relation_asked(relations, request)
         elif request.relation is not None or (request.reverse and not info.type_names):
             super().check_relation(run, config, info, request)
 
@@ -60,15 +62,29 @@ class LinkPredictor(NodePredictor):
 
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
         relations = relations_of(self.config, self.info)
-        relation = relations.find(request.relation, request.reverse) if relations else 0
+        asked = _relation_asked(relations, request) if relations else np.zeros(1, np.int64)
+        if relations and relations.names and (asked < FIRST_LABELLED).any():
+            self._check_unlabelled()
         if request.pairs:
             sides = self.store.manifest.sides or (None, None)
-            pairs = np.stack(list(map(self.find, request.pairs, sides)), axis=1)
-            chunks = in_chunks(pairs, chunk_rows(self.model.values_per_example))
-            return (self._score(it, relation) for it in chunks)
+            ends = np.broadcast_arrays(*map(self.find, request.pairs, sides), asked)
+            chunks = in_chunks(np.stack(ends, axis=1), chunk_rows(self.model.values_per_example))
+            return (self._score(Queries(it[:, 0], it[:, 2]), it[:, 1]) for it in chunks)
         self.scorer.expect(self._count(request), request.exact, request.repeated)
         top, chunks = request.top or DEFAULT_TOP, self._queries(request.nodes, request.reverse)
-        return (self._best(nodes, relation, top, request.reverse) for nodes in chunks)
+        return (self._best(nodes, asked.item(), top, request.reverse) for nodes in chunks)
+
+    @cached_property
+    def _has_unlabelled(self) -> bool:
+        own = (self.graph.local(fields.ARCS)[:, 2] < 0).any()
+        return any(self.group.all_gather_object(own))
+
+    def _check_unlabelled(self) -> None:
+        if not self._has_unlabelled:
+            raise InputError(
+                "a blank relation stands for edges without a label, but every edge of the graph "
+                "has one. Give each pair a label, or name one with --relation."
+            )
 
     def _count(self, request: PredictRequest) -> int:
         """Count the nodes that a request asks about."""
@@ -90,7 +106,7 @@ class LinkPredictor(NodePredictor):
         else:
             asked = self.ids.find(ids, sides[0])
             nodes = np.where(asked >= 0, asked, self.ids.find(ids))
-            yield from in_chunks(self.checked(nodes, ids), QUERIES_PER_CHUNK)
+            yield from in_chunks(self.ids.checked(nodes, ids), QUERIES_PER_CHUNK)
 
     def _best(self, nodes: np.ndarray, relation: int, top: int, reverse: bool) -> pa.Table:
         """Return each node's `top` likeliest partners that it is not linked to yet."""
@@ -98,29 +114,28 @@ class LinkPredictor(NodePredictor):
         known = known_partners(self.graph, relations_of(self.config, self.info), queries)
         if self.reranker:
             lists, logits = self.reranker.best(queries, known, top)
-            pairs = np.c_[nodes[lists.row_ids()], lists.values]
-            return self._score(pairs, relation, reverse, logits)
-        found = self.scorer.nearest(queries, known, top).ravel()
-        return self._score(np.c_[nodes.repeat(top), found][found >= 0], relation, reverse)
+            return self._score(queries.take(lists.row_ids()), lists.values, reverse, logits)
+        found = self.scorer.nearest(queries, known, top)
+        return self._score(queries.take((found >= 0).nonzero()[0]), found[found >= 0], reverse)
 
     def _score(
         self,
-        pairs: np.ndarray,
-        relation: int,
+        queries: Queries,
+        nodes: np.ndarray,
         reverse: bool = False,
         logits: np.ndarray | None = None,
     ) -> pa.Table:
-        """Score [P, 2] pairs of a query and a node, unless their `logits` are known already.
+        """Score P queries with a node each, unless their `logits` are known already.
 
         With `reverse` the query is the `dst`.
         """
-        queries = Queries(pairs[:, 0], np.full(len(pairs), relation))
-        squares = self.scorer.squares(queries, pairs[:, 1:])[:, 0]
+        squares = self.scorer.squares(queries, nodes[:, None])[:, 0]
         if logits is None and self.reranker:
-            logits = self.reranker.logits(queries, pairs[:, 1])
+            logits = self.reranker.logits(queries, nodes)
         elif logits is None:
-            logits = self.model.logits(squares, torch.tensor(relation)).cpu().numpy()
-        src, dst = pairs.T[::-1] if reverse else pairs.T
+            relations = torch.tensor(queries.relations, device=squares.device)
+            logits = self.model.logits(squares, relations).cpu().numpy()
+        src, dst = (nodes, queries.nodes) if reverse else (queries.nodes, nodes)
         columns = {
             "src": self.ids.of(src),
             "dst": self.ids.of(dst),
@@ -128,3 +143,12 @@ class LinkPredictor(NodePredictor):
             "distance": squares.sqrt().cpu().numpy(),
         }
         return pa.table(columns | self.ids.type_columns(src_type=src, dst_type=dst))
+
+
+def _relation_asked(relations: Relations, request: PredictRequest) -> np.ndarray:
+    """Return the number of each pair's relation, or else [1] that of the whole request."""
+    if request.labels is not None:
+        return relations.number(request.labels)
+    if request.relation == "":
+        return relations.number(np.array([-1]), request.reverse)
+    return np.array([relations.find(request.relation, request.reverse)])
