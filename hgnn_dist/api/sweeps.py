@@ -18,6 +18,7 @@ from hgnn_dist.sweeps.plan import Candidate, Row, base_of, rows_of
 
 if TYPE_CHECKING:
     from hgnn_dist.launch.pool import Pool
+    from hgnn_dist.runs.folder import RunFolder
     from hgnn_dist.sweeps.trials import Trial
 
 log = logging.getLogger(__name__)
@@ -56,8 +57,9 @@ def sweep(
     Returns:
         The content of sweep.json (see docs/formats.md), and the folder under `sweep_dir`. Each of
         its `rows` has the `name`, the `chosen` point, the number `n` of finished seeds, and the
-        `mean` and `std` of every score under `val` and `test`. A trial that fails raises nothing:
-        it is counted under `failed`, and left out of the means.
+        `mean` and `std` of every score under `val` and `test`. Its `baselines` have the same for
+        a link run's baselines. A trial that fails raises nothing: it is counted under `failed`,
+        and left out of the means.
 
     Raises:
         InputError: A setting, the data, the folder or the requested resources are wrong. Nearly all
@@ -70,21 +72,7 @@ def sweep(
         if not isinstance(count, int) or count < 1:
             raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
     rows = rows_of(base_of(config, overrides or {}), grid or {}, compare or {}, seeds, tuning_seeds)
-    for row in rows:
-        _check_comparable(row)
     return _sweep(rows, SweepFolder(out), seeds, tuning_seeds, parallel, progress)
-
-
-def _check_comparable(row: Row) -> None:
-    configs = [it.config for it in row.candidates if it.config.task == "link_prediction"]
-    if (
-        len(metrics := sorted({it.train.link_metric for it in configs if not it.data.reconstruct}))
-        > 1
-    ):
-        raise InputError(
-            f"the grid's points are validated by {' and '.join(metrics)}, which cannot be "
-            "compared. Set one train.metric for all."
-        )
 
 
 def _sweep(
@@ -115,7 +103,9 @@ def _sweep(
         if len(row.candidates) == 1:  # nothing to choose, so all its seeds can start at once
             first_phase += trials_of(row.candidates[0], seeds)
     with shared_pool() as pool:
-        _check(pool, _unfinished(first_phase), parallel)
+        metrics = _check(pool, _unfinished(first_phase), parallel)
+    for candidates in tuning:
+        _check_comparable([trials[0] for trials in candidates], metrics)
     with folder.claim(fingerprints), shared_pool() as pool:
         ran = _run(pool, _unfinished(first_phase), parallel, "tuning" if progress else None)
         chosen = [choose(row) for row in tuning]
@@ -146,15 +136,18 @@ def _unfinished(trials: Iterable["Trial"]) -> list["Trial"]:
     return [trial for trial in {it.run: it for it in trials}.values() if not trial.is_over()]
 
 
-def _check(pool: "Pool", trials: Sequence["Trial"], parallel: int | None) -> None:
-    """Refuse what `train` would refuse. This also builds the stores that trials share."""
+def _check(pool: "Pool", trials: Sequence["Trial"], parallel: int | None) -> dict["RunFolder", str]:
+    """Refuse what `train` would refuse, and return the score that will validate each trial.
+
+    This also builds the stores that trials share.
+    """
     from hgnn_dist.datasets.source import Source
     from hgnn_dist.partitioning.cache import store_for
     from hgnn_dist.tasks.task import task_for
 
     for cluster in {trial.config.cluster for trial in trials}:
         pool.check(cluster, parallel)
-    stores, unused = {}, []
+    stores, unused, metrics = {}, [], {}
     for trial in trials:
         config, task = trial.config, task_for(trial.config)
         given = frozenset(settings.explicit(trial.given))
@@ -163,10 +156,24 @@ def _check(pool: "Pool", trials: Sequence["Trial"], parallel: int | None) -> Non
         if (key := (config.data, workers, config.cluster.sharded, given)) not in stores:
             stores[key] = store_for(Source(config.data), *key[1:])
         task.resolve_config(config, stores[key])
-        unused.append(set(unused_keys(config, task.data_info(config, stores[key]).table)))
+        info = task.data_info(config, stores[key])
+        unused.append(set(unused_keys(config, info.table)))
+        metrics[trial.run] = task.evaluator.metric(config, info)
     notes = [note for store in stores.values() for note in store.manifest.notes]
     for note in dict.fromkeys(notes + sorted(set.intersection(*unused or [set()]))):
         log.warning(note)
+    return metrics
+
+
+def _check_comparable(trials: Sequence["Trial"], planned: Mapping["RunFolder", str]) -> None:
+    """Check a trial of each point of a grid. One that is over has recorded its own metric."""
+    metrics = {planned[it.run] for it in trials if it.run in planned}
+    metrics |= {it.run.recorded("metric") for it in trials if it.run.metrics.is_file()}
+    if len(metrics) > 1:
+        raise InputError(
+            f"the grid's points are validated by {' and '.join(sorted(metrics))}, which cannot be "
+            "compared. Set one train.metric for all."
+        )
 
 
 def _run(pool: "Pool", trials: Sequence["Trial"], parallel: int | None, label: str | None) -> int:

@@ -21,7 +21,7 @@ def _validation_score(trial: Trial) -> float:
     if not (metrics := trial.metrics()):
         return math.nan
     if "before_reranking" in metrics.get("baselines", {}).get("val", {}):  # epochs lack it
-        return float(metrics["val"][trial.config.train.link_metric])
+        return float(metrics["val"][trial.run.recorded("metric")])
     return float(max(metrics["val_history"]))
 
 
@@ -56,6 +56,7 @@ def summarise(
         "chosen": None if chosen is None else row.candidates[chosen].point,
         "n": len(scored),
         **{split: _mean_and_std([run[split] for run in scored]) for split in ("val", "test")},
+        "baselines": _baselines(seeds),
         "runs": runs,
         "grid": [
             {
@@ -86,6 +87,15 @@ def _run_entry(trial: Trial) -> dict[str, Any]:
         "run_dir": str(trial.run),
         **{split: metrics[split] if metrics else {} for split in ("val", "test")},
         "error": None if metrics else trial.outcome()["error"] or "it did not finish.",
+    }
+
+
+def _baselines(seeds: Sequence[Trial]) -> dict[str, Any]:
+    """Sum up the seeds' baselines, by split and then by name."""
+    runs = [found for trial in seeds if (found := (trial.metrics() or {}).get("baselines"))]
+    return {
+        split: {name: _mean_and_std([run[split][name] for run in runs]) for name in names}
+        for split, names in (runs[0] if runs else {}).items()
     }
 
 

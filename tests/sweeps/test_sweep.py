@@ -295,3 +295,7 @@ def test_a_reranked_trial_is_judged_by_its_reranked_score(tmp_path):
     scores = [it["score"] for it in row["grid"]]
     assert scores == [max(plain["val_history"]), reranked["val"]["mrr"]]
     assert scores[0] != scores[1]
+    popularity = plain["baselines"]["test"]["popularity"]["mrr"]
+    assert row["baselines"]["test"]["popularity"]["mrr"] == {"mean": popularity, "std": None}
+    with pytest.raises(InputError, match="by auc and mrr"):  # one point is finished, one is new
+        hgnn_dist.sweep(None, given, out=tmp_path, grid={"train.metric": ["mrr", "auc"]}, seeds=1)
