@@ -22,7 +22,7 @@ from hgnn_dist.kernels.cpu.lanes import LANES
 RECALL = 0.98  # of the furthest half of a sample's nearest nodes; the others are easier to find
 DEPTHS = 2 ** np.arange(4, 13)  # the numbers of nearest nodes for which a reach is tuned
 SPARE = 6  # more nodes than were asked for are scored in float64, in case float32 misordered them
-ROWS_PER_CENTRE, K_MEANS_STEPS = 24, 5
+ROWS_PER_CENTRE, K_MEANS_STEPS = 64, 8
 QUERIES_PER_THREAD = 32  # at least
 CACHED_NODES = 1 << 26  # summed over the curvatures that are kept ready, at 8 bytes each
 

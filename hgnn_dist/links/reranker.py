@@ -88,12 +88,8 @@ class Reranker:
             group.broadcast(buffer)
         self._fitted_on = questions, rounds
 
-    def logits(self, queries: Queries, candidates: np.ndarray) -> np.ndarray:
-        """Return the [P] log odds of any pairs."""
-        return self.score(queries, candidates, seen=False)[0]
-
     def score(
-        self, queries: Queries, candidates: np.ndarray, seen: bool
+        self, queries: Queries, candidates: np.ndarray, seen: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return pairs' [P] log odds and distances. If `seen`, they may have been fitted on."""
         pairs = self._shortlister.describe(queries, candidates)
@@ -101,13 +97,16 @@ class Reranker:
         chosen = logits[pairs.folds, np.arange(len(candidates))] if seen else logits.mean(0)
         return chosen, pairs.signals[FIRST]
 
-    def best(self, queries: Queries, excluded: Ragged, top: int) -> tuple[Ragged, np.ndarray]:
-        """Return each query's `top` likeliest nodes in order, and the log odds of them all."""
+    def best(
+        self, queries: Queries, excluded: Ragged, top: int
+    ) -> tuple[Ragged, np.ndarray, np.ndarray]:
+        """Return each query's `top` likeliest nodes in order, and what `score` gives for them."""
         lists = self._shortlister.lists(queries, excluded, top)
         rows = lists.row_ids()
-        logits = self.logits(queries.take(rows), lists.values)
+        logits, distances = self.score(queries.take(rows), lists.values)
         order = np.lexsort((-logits, rows))[np.arange(len(rows)) - lists.indptr[rows] < top]
-        return grouped(rows[order], lists.values[order], len(queries.nodes)), logits[order]
+        chosen = grouped(rows[order], lists.values[order], len(queries.nodes))
+        return chosen, logits[order], distances[order]
 
     def count_ahead(self, questions: Questions, by_model: np.ndarray, seen: bool) -> np.ndarray:
         """Count the wrong answers ahead of each of T targets, or level with it.

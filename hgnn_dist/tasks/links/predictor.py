@@ -1,6 +1,6 @@
 """The answers of a link model: the likeliest new partners of nodes, and the odds of given pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -113,34 +113,30 @@ class LinkPredictor(NodePredictor):
         queries = Queries(nodes, np.full(len(nodes), relation))
         known = known_partners(self.graph, relations_of(self.config, self.info), queries)
         if self.reranker:
-            lists, logits = self.reranker.best(queries, known, top)
-            return self._score(queries.take(lists.row_ids()), lists.values, reverse, logits)
+            lists, *scores = self.reranker.best(queries, known, top)
+            return self._table(nodes[lists.row_ids()], lists.values, scores, reverse)
         found = self.scorer.nearest(queries, known, top)
         return self._score(queries.take((found >= 0).nonzero()[0]), found[found >= 0], reverse)
 
-    def _score(
-        self,
-        queries: Queries,
-        nodes: np.ndarray,
-        reverse: bool = False,
-        logits: np.ndarray | None = None,
-    ) -> pa.Table:
-        """Score P queries with a node each, unless their `logits` are known already.
-
-        With `reverse` the query is the `dst`.
-        """
+    def _score(self, queries: Queries, nodes: np.ndarray, reverse: bool = False) -> pa.Table:
+        """Score P queries with a node each."""
+        if self.reranker:
+            return self._table(queries.nodes, nodes, self.reranker.score(queries, nodes), reverse)
         squares = self.scorer.squares(queries, nodes[:, None])[:, 0]
-        if logits is None and self.reranker:
-            logits = self.reranker.logits(queries, nodes)
-        elif logits is None:
-            relations = torch.tensor(queries.relations, device=squares.device)
-            logits = self.model.logits(squares, relations).cpu().numpy()
-        src, dst = (nodes, queries.nodes) if reverse else (queries.nodes, nodes)
+        logits = self.model.logits(squares, torch.tensor(queries.relations, device=squares.device))
+        scores = logits.cpu().numpy(), squares.sqrt().cpu().numpy()
+        return self._table(queries.nodes, nodes, scores, reverse)
+
+    def _table(
+        self, asked: np.ndarray, found: np.ndarray, scores: Sequence[np.ndarray], reverse: bool
+    ) -> pa.Table:
+        """List P pairs with their log odds and distances. With `reverse`, `dst` was `asked`."""
+        (src, dst), (logits, distances) = (found, asked) if reverse else (asked, found), scores
         columns = {
             "src": self.ids.of(src),
             "dst": self.ids.of(dst),
             "probability": torch.tensor(logits).double().sigmoid().numpy(),
-            "distance": squares.sqrt().cpu().numpy(),
+            "distance": distances,
         }
         return pa.table(columns | self.ids.type_columns(src_type=src, dst_type=dst))
 
