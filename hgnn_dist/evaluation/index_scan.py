@@ -105,21 +105,30 @@ def search(
     """
     count, lengths = len(own), remoteness(cells, rows)
     values, positions = np.full((count, top), np.inf), np.zeros((count, top), np.int64)
-    lanes, bounds = np.empty((1, LANES), np.float32), np.full(count, np.inf)
+    lanes, asking = np.empty((1, LANES), np.float32), np.empty(count, np.int64)
     state = _Search(in_ball(rows, cells.curvature), own, excluded, values, positions, lanes)
+    limits = np.empty(count)
     for query in range(count):  # the likeliest cells, until they have given enough nodes
+        asking[0] = query
         for turn in range(lengths.shape[1]):
-            if turn >= 2 and bounds[query] < np.inf:
+            if turn >= 2 and values[query, 0] < np.inf:
                 break
             cell = _lowest(lengths[query])
-            bounds[query], lengths[query, cell] = _scan(cells, cell, state, query), np.inf
-    # A narrow pass first tightens the bounds. Cell by cell, so that queries share the CPU's cache.
+            _scan(cells, cell, state, asking[:1])
+            lengths[query, cell] = np.inf
+        limits[query] = reaches[query] * (distance(values[query, 0], cells.curvature) + TINY)
+    # A narrow pass first tightens the limits. Cell by cell, so that queries share the CPU's cache.
     for share in (0.25, 1.0):
-        askers = _below(lengths, share * reaches * (bounds + TINY))
+        askers = _below(lengths, share * limits)
         for cell in range(lengths.shape[1]):
+            size = 0
             for query in askers.values[askers.indptr[cell] : askers.indptr[cell + 1]]:
-                if lengths[query, cell] < share * reaches[query] * (bounds[query] + TINY):
-                    bounds[query], lengths[query, cell] = _scan(cells, cell, state, query), np.inf
+                asking[size] = query
+                size += lengths[query, cell] < share * limits[query]
+            _scan(cells, cell, state, asking[:size])
+            for query in asking[:size]:
+                bound = distance(values[query, 0], cells.curvature)
+                limits[query], lengths[query, cell] = reaches[query] * (bound + TINY), np.inf
     for query in range(count):
         _score_again(cells, rows[query], values[query], positions[query])
     return values, positions
@@ -155,22 +164,27 @@ def _below(lengths: np.ndarray, limits: np.ndarray) -> Ragged:
 
 
 @inlined
-def _scan(cells: Cells, cell: int, state: _Search, query: int) -> float:
-    """Offer a cell's nodes to the query's heap, and return the distance of the furthest in it."""
-    point, heap, excluded = state.queries[query], state.values[query], state.excluded
+def _scan(cells: Cells, cell: int, state: _Search, asking: np.ndarray) -> None:
+    """Offer a cell's nodes to some queries. A block is read from memory once for them all."""
+    for block in range(cells.starts[cell], cells.starts[cell + 1] if len(asking) else 0):
+        for query in asking:
+            found = separations(state.queries[query], cells.points, block)
+            if any_positive(state.values[query, 0] - found):
+                store(state.lanes, 0, 0, found)
+                _offer(cells.nodes, block, state, query)
+
+
+@inlined
+def _offer(nodes: np.ndarray, block: int, state: _Search, query: int) -> None:
+    """Put those of `state.lanes` into the query's heap that are low enough, and allowed."""
+    heap, excluded = state.values[query], state.excluded
     start, stop = excluded.indptr[query], excluded.indptr[query + 1]
-    for block in range(cells.starts[cell], cells.starts[cell + 1]):
-        found = separations(point, cells.points, block)
-        if not any_positive(heap[0] - found):
-            continue
-        store(state.lanes, 0, 0, found)
-        for lane in range(LANES):
-            value, position = state.lanes[0, lane], block * LANES + lane
-            if value < heap[0]:
-                node = cells.nodes[position]
-                if node != state.own[query] and find(excluded.values, start, stop, node) < 0:
-                    _replace_largest(heap, state.positions[query], value, position)
-    return distance(heap[0], cells.curvature)
+    for lane in range(LANES):
+        value, position = state.lanes[0, lane], block * LANES + lane
+        if value < heap[0]:
+            node = nodes[position]
+            if node != state.own[query] and find(excluded.values, start, stop, node) < 0:
+                _replace_largest(heap, state.positions[query], value, position)
 
 
 @inlined

@@ -104,7 +104,11 @@ class Reranker:
         lists = self._shortlister.lists(queries, excluded, top)
         rows = lists.row_ids()
         logits, distances = self.score(queries.take(rows), lists.values)
-        order = np.lexsort((-logits, rows))[np.arange(len(rows)) - lists.indptr[rows] < top]
+        places, lengths = np.arange(len(rows)) - lists.indptr[rows], np.diff(lists.indptr)
+        table = np.full((len(lengths), lengths.max(initial=0)), np.inf, np.float32)
+        table[rows, places] = -logits  # short rows sort several times quicker than one long one
+        firsts = np.argsort(table, axis=1, kind="stable")[:, :top]
+        order = (firsts + lists.indptr[:-1, None])[firsts < lengths[:, None]]
         chosen = grouped(rows[order], lists.values[order], len(queries.nodes))
         return chosen, logits[order], distances[order]
 
