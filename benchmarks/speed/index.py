@@ -14,7 +14,7 @@ import hgnn_dist
 from hgnn_dist.links import indexes
 from speed.setting import CONFIGS, MILLION, TINY, Setting, has_data
 
-TOP, QUERIES, SINGLES = 10, 512, 100
+TOP, QUERIES, SINGLES, REPEATS = 10, 512, 100, 5
 SHORT = {"task": "link_prediction", "train.epochs": 1, "train.batch_size": 8192}
 NCBI = CONFIGS / "ncbi_lp.yaml"
 RERANKED = {"data.path": "sir", "model.dim": 16, "train.batch_size": 2048}
@@ -37,7 +37,7 @@ class Figures(NamedTuple):
 
     def cells(self) -> list[str]:
         scan, index, single = (1000 * it for it in (self.scan, self.index, self.single))
-        text = f"{self.recall:.3f} {scan:.1f} {index:.2f} {scan / index:.0f} {single:.1f}"
+        text = f"{self.recall:.3f} {scan:.1f} {index:.2f} {scan / index:.1f} {single:.1f}"
         return [*text.split(), f"{self.building:.1f}"]
 
 
@@ -52,7 +52,8 @@ def measure(run: str, reranked: bool, **options: Any) -> Figures:
     ids = model.embed()["id"]
     nodes = ids.take(rng.choice(len(ids), QUERIES, replace=False)).to_pylist()
     _, building = timed(model.predict, nodes[:1], top=TOP, **options)
-    found, index = timed(model.predict, nodes, top=TOP, **options)
+    batches = [timed(model.predict, nodes, top=TOP, **options) for _ in range(REPEATS)]
+    found, index = batches[0][0], float(np.median([seconds for _, seconds in batches]))
     true, scan = timed(model.predict, nodes, top=TOP, exact=True, **options)
     singles = [timed(model.predict, [node], top=TOP, **options)[1] for node in nodes[:SINGLES]]
     if reranked:

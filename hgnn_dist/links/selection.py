@@ -46,7 +46,7 @@ class Selector:
 
     def __init__(self, graph: GraphView) -> None:
         self._graph, self._keys = graph, np.array(graph.local(fields.KEYS))
-        types = graph.local(fields.NODE_TYPE) if graph.store.manifest.sides else []
+        types = graph.local(fields.NODE_TYPE) if graph.store.manifest.sides else np.empty(0)
         self._types, self._sums = np.array(types, np.int32), np.zeros(len(graph.nodes), np.float32)
 
     def by_scan(self, scan: Scan, queries: Queries, excluded: Ragged, top: int) -> np.ndarray:

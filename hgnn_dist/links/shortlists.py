@@ -89,13 +89,13 @@ class Shortlister:
             found |= {f"{prefix}_{name}": it for name, it in space.signals(pairs).items()}
         if evidence.typed and self._rules:
             found |= evidence.typed.signals(pairs, relations, self._rules)
-        signals, turned = {}, self._turned(pairs, found)
+        signals, firsts = {}, 2 * np.arange(len(pairs)) + self._turned(pairs, found)
         for name, values in found.items():
             if values.ndim == 1:
                 signals[name] = values.astype(np.float32)
             else:
-                ends = np.where(turned, values.T[::-1], values.T).astype(np.float32)
-                signals[f"{name}_0"], signals[f"{name}_1"] = ends
+                ends = values.astype(np.float32, "C").ravel()
+                signals[f"{name}_0"], signals[f"{name}_1"] = ends[firsts], ends[firsts ^ 1]
         return signals
 
     def _turned(self, pairs: np.ndarray, signals: dict[str, np.ndarray]) -> np.ndarray:

@@ -94,6 +94,8 @@ def test_an_index_of_dense_vectors_finds_most_of_the_highest_cosines(tmp_path, w
     scorer.expect(1, exact=False, repeated=True)
     assert 0.9 < recall(24).mean() < 0.999
     assert recall(400).mean() > 0.9
+    alone = np.flatnonzero(true[:, 0] < 0)[:1]
+    assert (cosines.best(way, *(it.take(alone) for it in everyone(graph)), 5) == -1).all()
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 5000])
