@@ -60,12 +60,11 @@ def beside_peer(suite: Suite, peer: Peer) -> tuple[list[list], float]:
     sample = list(suite.queries)[::SAMPLED]
     best = min(SETTINGS, key=lambda it: sum(peer.time(q, it, LIMIT, CAP).seconds for q in sample))
     matcher = Matcher(suite.target, Options(limit=LIMIT, timeout=PATIENCE * CAP))
+    # Not in turns: after starting a program, this process pays a page fault for all that it writes.
+    theirs = [peer.time(name, best, LIMIT, CAP) for name in suite.queries]
     results = []
-    for name, query in suite.queries.items():
-        timings = [
-            peer.time(name, best, LIMIT, CAP),
-            *(ours(matcher, query, it) for it in (True, False)),
-        ]
+    for (name, query), timing in zip(suite.queries.items(), theirs, strict=True):
+        timings = [timing, *(ours(matcher, query, listing) for listing in (True, False))]
         if len({timing.count for timing in timings} - {None}) > 1:
             raise SystemExit(f"{suite.name}, {name}: the counts differ: {timings}")
         results.append(timings)

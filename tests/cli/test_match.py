@@ -88,7 +88,7 @@ def test_a_limit_on_matches(capsys, limit, count, complete):
 
 
 def test_running_out_of_time_is_never_not_found():
-    target = nx.complete_bipartite_graph(20, 20)
+    target = nx.bipartite.random_graph(20, 20, 0.8, seed=0)
     odd, even = hgnn_dist.match(target, [nx.cycle_graph(21), nx.cycle_graph(20)], timeout=0.1)
     assert (odd["found"], odd["basis"], odd["complete"]) == (None, "undecided", False)
     assert (even["found"], even["basis"], even["complete"]) == (True, "proven", False)

@@ -124,9 +124,12 @@ class LabelledGraph:
 
     def named(self, side: str, nodes: Any = None) -> dict[str, list]:
         """Return the fields of an answer that name these nodes, or all, as "query" or "target"."""
-        nodes = np.arange(self.num_nodes) if nodes is None else np.asarray(nodes, np.int64)
         columns = {f"{side}_nodes": self.ids, f"{side}_types": self.id_types}
-        return {key: it.take(nodes).to_pylist() for key, it in columns.items() if it is not None}
+        return {  # on a few nodes, `take` would cost more than many a search
+            key: it.to_pylist() if nodes is None else [it[node].as_py() for node in nodes]
+            for key, it in columns.items()
+            if it is not None
+        }
 
     def find(self, name: NodeName) -> int:
         """Return the node that an answer names so."""

@@ -49,22 +49,19 @@ class Patterns:
 
     def labels_of(self, query: LabelledGraph) -> np.ndarray:
         """Return `Pattern.labels`, with ABSENT for a node that takes none of the target's."""
-        table = [MISSING if it[1:] else it[0] if it else ABSENT for it in self._allowed(query)]
-        return np.array([*table, MISSING])[query.arrays.labels]
+        return _labels(query, self._allowed(query))
 
     def choices_of(self, query: LabelledGraph) -> np.ndarray:
         """Return `Pattern.choices`."""
-        allowed = [*self._allowed(query), []]  # the last is for MISSING
-        labels = enumerate(query.arrays.labels.tolist())
-        rows = [(u, it) for u, own in labels for it in allowed[own]]
-        return np.array(rows, np.int64).reshape(-1, 2)
+        return _choices(query, self._allowed(query))
 
     def of(self, query: LabelledGraph) -> Pattern | None:
         """Return the query's pattern, or None if it needs a label or type that the target lacks."""
-        labels, types = self.labels_of(query), query.types_in(self._target)
-        if ABSENT in labels or ABSENT in types:
+        allowed, types = self._allowed(query), query.types_in(self._target)
+        labels = _labels(query, allowed)
+        if ABSENT in labels.tolist() or ABSENT in types.tolist():
             return None
-        choices, unordered = self.choices_of(query), np.empty((0, 2), np.int64)
+        choices, unordered = _choices(query, allowed), np.empty((0, 2), np.int64)
         needs = [_needs(edge_type, query.edge_alternatives) for edge_type in query.edge_types]
         compatible = np.array([self._compatible_with(it) for it in needs])
         firsts: dict[EdgeNeeds, int] = {}
@@ -84,6 +81,17 @@ class Patterns:
             types = self._target.edge_types
             self._compatible[needs] = [_is_compatible(needs, it, self._induced) for it in types]
         return self._compatible[needs]
+
+
+def _labels(query: LabelledGraph, allowed: list[list[int]]) -> np.ndarray:
+    table = [MISSING if it[1:] else it[0] if it else ABSENT for it in allowed]
+    return np.array([*table, MISSING])[query.arrays.labels]
+
+
+def _choices(query: LabelledGraph, allowed: list[list[int]]) -> np.ndarray:
+    labels = enumerate(query.arrays.labels.tolist())
+    rows = [(u, it) for u, own in labels if own != MISSING for it in allowed[own]]
+    return np.array(rows, np.int64).reshape(-1, 2)
 
 
 def _needs(edge_type: EdgeType, alternatives: Alternatives) -> EdgeNeeds:

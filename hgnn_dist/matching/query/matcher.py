@@ -86,17 +86,15 @@ class Matcher:
         for mappings, found, complete in self._search(query, hints, write is not None):
             # Tested before counting, so one more slice is fetched: the search may have none left.
             at_limit = count >= options.limit
-            kept = mappings[: int(min(options.limit - count, len(mappings)))]
+            kept = mappings[: int(min(options.limit, count + len(mappings))) - count]
             if len(kept):
                 example = example or self.target.named("target", kept[0])
                 if members:
                     holds[members.of_node[kept[:, 0]]] = True
                 if write:
                     write(kept)
-            count, late = (
-                int(min(found, options.limit)),
-                time.perf_counter() - start > options.timeout,
-            )
+            count = int(min(found, options.limit))
+            late = time.perf_counter() - start > options.timeout
             complete &= count == found
             if count < found or at_limit or late or self.stopping:
                 break
@@ -135,10 +133,8 @@ class Matcher:
         """Return hints for the search, fields for the answer, and whether a match is predicted."""
         target, embedded = self.target, index.model.embed_query(query)
         labels, types = self._patterns.labels_of(query), query.types_in(target)
-        arrays, both_types = (
-            query.arrays._replace(labels=labels),
-            (types, self._searcher.filter.target.types),
-        )
+        arrays = query.arrays._replace(labels=labels)
+        both_types = types, self._searcher.filter.target.types
         choices = self._patterns.choices_of(query)
         votes = vote(arrays, embedded, target.arrays, index.embeddings, both_types, choices)
         ranked = votes.best(max(MAX_RANKED, self.options.top))

@@ -137,3 +137,8 @@ def test_the_published_counts(dataset, tmp_path, suite, names):
     answers = hgnn_dist.match(next(folder.glob("*.graph*")), queries)
     assert len(answers) > 5
     assert [it["count"] for it in answers] == [want[it["query"]] for it in answers]
+
+
+def test_a_count_beyond_the_largest_float():
+    (answer,) = hgnn_dist.match(nx.star_graph(2000), [nx.star_graph(120)])
+    assert (answer["count"], answer["complete"]) == (math.perm(2000, 120), True)

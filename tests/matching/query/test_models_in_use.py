@@ -112,7 +112,7 @@ def test_a_model_refuses_a_disconnected_query(run, target):
 
 
 def test_only_an_unsettled_query_is_predicted(run):
-    target = nx.complete_bipartite_graph(20, 20)
+    target = nx.bipartite.random_graph(20, 20, 0.8, seed=0)
     queries = [nx.cycle_graph(21), nx.path_graph(3)]  # an odd cycle defeats every filter
     hard, easy = hgnn_dist.match(target, queries, model=run[0], approximate=True, timeout=0.3)
     assert (hard["basis"], hard["complete"], hard["count"]) == ("predicted", False, 0)
