@@ -12,11 +12,6 @@ COS, SIN, SHIFT, VECTORS = range(4)
 SHIFT_GAP, SQRT_K, RATIO, SCALARS = range(4)
 
 
-def turn(x: Tensor, y: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
-    """Turn the points (x, y) of planes by angles with these cosines and sines."""
-    return cos * x - sin * y, sin * x + cos * y
-
-
 def rotate(vectors: Tensor, angles: Tensor) -> Tensor:
     """Apply Givens rotations: turn the plane of coordinates 2k and 2k + 1 by the angle k.
 
@@ -25,7 +20,8 @@ def rotate(vectors: Tensor, angles: Tensor) -> Tensor:
         angles: [..., D // 2] in radians.
     """
     paired = 2 * angles.shape[-1]
-    planes = turn(vectors[..., 0:paired:2], vectors[..., 1:paired:2], angles.cos(), angles.sin())
+    x, y, cos, sin = vectors[..., 0:paired:2], vectors[..., 1:paired:2], angles.cos(), angles.sin()
+    planes = cos * x - sin * y, sin * x + cos * y
     return torch.cat([torch.stack(planes, dim=-1).flatten(-2), vectors[..., paired:]], dim=-1)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.geometry import hyperboloid
-from hgnn_dist.geometry.adam import adam_step
+from hgnn_dist.geometry.adam import BETAS, adam_step
 from hgnn_dist.geometry.manifolds import Euclidean
 from hgnn_dist.graph.keyed import uniform_rows
 from hgnn_dist.graph.rows import assemble, chunk_rows
@@ -54,7 +54,7 @@ class ShardedEmbedding(nn.Module):
     ) -> None:
         super().__init__()
         self._graph, self._channel, self._prefix = graph, graph.group.table_channel, prefix
-        self._hyperbolic, self.frozen = hyperbolic, False
+        self._hyperbolic, self.frozen, self.momentum = hyperbolic, False, BETAS[0]
         self._keys = graph.local(fields.KEYS)
         self.points = torch.from_numpy(uniform_rows(self._keys, dim, seed))
         for chunk in self.points.split(chunk_rows(dim)):
@@ -117,7 +117,7 @@ class ShardedEmbedding(nn.Module):
         """Move the rows that have gradients, times the scalar `scale`. If it is NaN, none moves."""
         if not self.frozen:
             state = AdamState(self.points, self.exp_avg, self.exp_avg_sq, self.steps)
-            self._move(state, self._touched, self._grads, lr, scale)
+            self._move(state, self._touched, self._grads, lr, scale, self.momentum)
 
     def shard(self) -> dict[str, Tensor]:
         """Return this worker's rows and moments, with their nodes' keys."""
@@ -153,11 +153,15 @@ def tables_of(model: nn.Module) -> list[ShardedEmbedding]:
     return [module for module in model.modules() if isinstance(module, ShardedEmbedding)]
 
 
-def _move_flat(state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
+def _move_flat(
+    state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale: Tensor, momentum: float
+) -> None:
     """Take a step of plain Adam, which has a second moment for each coordinate."""
     if scale.isnan():
         return
     point, first, second, steps = (array.index_select(0, rows) for array in state)
-    moved = adam_step(Euclidean(), point, grads * scale, (first, second), steps + 1, lr)
+    moved = adam_step(
+        Euclidean(), point, grads * scale, (first, second), steps + 1, lr, (momentum, BETAS[1])
+    )
     for array, after in zip(state, (*moved, steps + 1), strict=True):
         array.index_copy_(0, rows, after)

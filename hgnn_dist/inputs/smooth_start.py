@@ -16,7 +16,7 @@ from hgnn_dist.store import fields
 from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.view import GraphView
 
-ROUNDS = 60
+ROUNDS = 40
 NOISE = 0.1  # of the random vectors stays, so that no two nodes start at one point
 
 
@@ -26,13 +26,14 @@ def smooth_tangents(graph: GraphView, dim: int, seed: int) -> Tensor:
     Only the edges that carry messages are used, and the partitioning changes only the rounding.
     """
     first = normalize(torch.from_numpy(uniform_rows(graph.local(fields.KEYS), dim, seed)))
-    rows = first
+    rows, blocks = first, []
+    own = own_blocks(graph, graph.messages, chunk_rows(dim))
+    for nodes, block in graph.channel.in_lockstep(own, NO_BLOCK):
+        shares = 1 / block.indptr.diff().clamp_min(1)
+        blocks.append((nodes, block, (torch.ones_like(shares), shares, torch.ones(len(nodes)))))
     for _ in range(ROUNDS):
         table, means = RowTable([rows], dim, graph.bounds, graph.channel), [rows[:0]]
-        blocks = own_blocks(graph, graph.messages, chunk_rows(dim))
-        for nodes, block in graph.channel.in_lockstep(blocks, NO_BLOCK):
-            shares = 1 / block.indptr.diff().clamp_min(1)
-            weights = torch.ones_like(shares), shares, shares.new_ones(len(nodes))
+        for nodes, block, weights in blocks:
             means.append(flat.weighted_sum(table.take(nodes), block, *weights, "auto"))
         rows = torch.cat(means)
         sums = torch.stack(graph.group.all_gather_object(rows.sum(0, dtype=torch.float64)))

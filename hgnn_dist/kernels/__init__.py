@@ -54,7 +54,13 @@ class Operators(Protocol):
     def squared_distance(self, a: Tensor, b: Tensor, curvature: Tensor) -> Tensor: ...
 
     def move_points(
-        self, state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale: Tensor
+        self,
+        state: AdamState,
+        rows: Tensor,
+        grads: Tensor,
+        lr: float,
+        scale: Tensor,
+        momentum: float = ...,
     ) -> None: ...
 
     def move_euclidean(

@@ -43,6 +43,20 @@ def weighted_sum(
     return self_weight[:, None] * rows[: block.num_dst] + dst_norm[:, None] * total
 
 
+def relative_weights(block: Block, kernels: Kernels) -> Tensor | None:
+    """Return the [E] weights, if any, over the mean of those into the same destination.
+
+    Their unit then does not matter, and a self-loop of weight 1 counts as much as an average edge.
+    """
+    if block.edge_weight is None:
+        return None
+    if kernels == "auto" and block.edge_weight.is_cpu:
+        return torch.from_numpy(loops.over_means(*arrays(block.indptr, block.edge_weight)))
+    weights, dst = block.edge_weight.double(), block.edge_index()[1]
+    means = weights.new_zeros(block.num_dst).index_add_(0, dst, weights) / block.indptr.diff()
+    return (weights / means.index_select(0, dst)).nan_to_num(0.0).float()
+
+
 def attend(rows: Tensor, scores: Tensor, block: Block, kernels: Kernels) -> Tensor:
     """Compute sum_j w_ij x_j for each of H heads, as GAT does.
 

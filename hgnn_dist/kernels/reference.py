@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.geometry import ball, hyperboloid
-from hgnn_dist.geometry.adam import adam_step
+from hgnn_dist.geometry.adam import BETAS, adam_step
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.geometry.isometries import Isometries, rotate
 from hgnn_dist.geometry.manifolds import Euclidean, Hyperboloid
@@ -165,7 +165,14 @@ def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
     return curvature * ball.squared_distance(*ends)
 
 
-def move_points(state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
+def move_points(
+    state: AdamState,
+    rows: Tensor,
+    grads: Tensor,
+    lr: float,
+    scale: Tensor,
+    momentum: float = BETAS[0],
+) -> None:
     """Take one step of Riemannian Adam, in place, on some of a table's points on the hyperboloid.
 
     Args:
@@ -175,10 +182,13 @@ def move_points(state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale:
         lr: The learning rate.
         scale: A scalar that multiplies `grads`. If it is NaN nothing changes, so a GPU can skip a
             bad step without synchronising with the host.
+        momentum: The decay rate of the first moment, which may be 0.
     """
     old = point, first, second, steps = [array.index_select(0, rows) for array in state]
     gradient = Hyperboloid().riemannian_grad(point, grads * scale)
-    moved = adam_step(Hyperboloid(), point, gradient, (first, second), steps + 1, lr)
+    moved = adam_step(
+        Hyperboloid(), point, gradient, (first, second), steps + 1, lr, (momentum, BETAS[1])
+    )
     for array, before, after in zip(state, old, (*moved, steps + 1), strict=True):
         array.index_copy_(0, rows, torch.where(scale.isnan(), before, after))
 

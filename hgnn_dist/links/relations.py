@@ -1,18 +1,12 @@
-"""The relations of a typed graph, and the triples that a store holds.
-
-A relation is an edge label read in one direction. Its number is `2 * (label + 1) + reverse`, where
-`label` is the position among the graph's sorted labels, or -1 for an edge with none. In an
-undirected graph `reverse` is always 0.
-"""
+"""The relations of a typed graph, and the triples that a store holds."""
 
 import difflib
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from hgnn_dist.datasets.readers.table import quote
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.relations import RelationNumbers
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.store import fields
 from hgnn_dist.store.view import GraphView
@@ -20,22 +14,8 @@ from hgnn_dist.store.view import GraphView
 NAMES_SHOWN = 12
 
 
-class Relations(NamedTuple):
-    """The user's edge labels, sorted, and whether edges have a direction."""
-
-    names: Sequence[int | str]
-    directed: bool
-
-    @property
-    def size(self) -> int:
-        """One more than the highest number of a relation."""
-        return 2 * (len(self.names) + 1)
-
-    def number(self, labels: np.ndarray, reverse: np.ndarray | bool = False) -> np.ndarray:
-        return np.asarray(2 * (labels.astype(np.int64) + 1) + (self.directed & reverse))
-
-    def inverse(self, numbers: np.ndarray) -> np.ndarray:
-        return numbers ^ self.directed
+class Relations(RelationNumbers):
+    """The relations that queries can ask for."""
 
     def both_ways(self, triples: np.ndarray) -> np.ndarray:
         """Append its inverse to each of [T, 3] rows of head, tail and relation."""

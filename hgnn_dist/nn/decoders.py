@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hgnn_dist.geometry import ball, hyperboloid
+from hgnn_dist.geometry.adam import BETAS
 from hgnn_dist.nn.encoder import Encoder
 
 
@@ -17,8 +18,11 @@ class NodeModel(nn.Module):
 
     Attributes:
         table: The `ShardedEmbedding` that the encoder's inputs come from, if there is one.
+        table_momentum: The decay rate of the first moment in that table's Adam.
         values_per_example: How many numbers an example takes, to size the chunks of evaluation.
     """
+
+    table_momentum = BETAS[0]
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()

@@ -9,13 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hgnn_dist.geometry import ball, hyperboloid
-from hgnn_dist.geometry.isometries import turn
+from hgnn_dist.graph.block import Block
+from hgnn_dist.graph.relations import RelationNumbers
+from hgnn_dist.kernels import operators
 from hgnn_dist.nn.decoders import NodeModel
 from hgnn_dist.nn.encoder import Encoder
+from hgnn_dist.nn.isometries import CurvedIsometries, FlatIsometries
 from hgnn_dist.nn.manifolds import HyperbolicManifold, Manifold
 
-LOG_SCALE_BOUND = math.log(100)  # a relation's sqrt K stays within this factor of the encoder's
 FIRST_ANGLE, TURNING_SCALE = 0.1, 0.05
 
 
@@ -105,55 +106,62 @@ class RelationDecoder(SoftmaxDecoder):
         q = b ⊕ R h
     """
 
-    def __init__(self, encoder: Encoder, temperature: float, relations: int) -> None:
-        super().__init__(encoder, temperature, relations)
-        # Some planes start at any angle, from which a symmetric relation can find a half turn.
+    table_momentum = (
+        0.0  # an entity moves a few times an epoch, so its momentum would be epochs old
+    )
+
+    def __init__(self, encoder: Encoder, temperature: float, relations: RelationNumbers) -> None:
+        super().__init__(encoder, temperature, relations.size)
+        # Some planes start within reach of a half turn, which a symmetric relation needs.
         # The others start nearly still, and so keep the neighbours of a smooth start together.
         planes = encoder.dim // 2
         self._turning = planes * 3 // 8
-        reach = torch.where(torch.arange(planes) < self._turning, math.pi, FIRST_ANGLE)
-        self.angles = nn.Parameter(reach * torch.empty(relations, planes).uniform_(-1, 1))
-        self.shifts = nn.Parameter(torch.zeros(relations, encoder.dim))
-        self.log_scales = (
-            nn.Parameter(torch.zeros(relations)) if encoder.config.hyperbolic else None
+        drawn = torch.empty(relations.size, planes).uniform_(-1, 1)
+        turning = torch.arange(planes) < self._turning
+        angles = torch.where(turning, math.pi * (1 + drawn / 2), FIRST_ANGLE * drawn)
+        if relations.directed:
+            angles[1::2] = -angles[::2]
+        shifts, curvature = torch.zeros(relations.size, encoder.dim), encoder.manifold.curvature
+        trained = getattr(encoder.config, "train_curvature", True)
+        self.moves = (
+            FlatIsometries(angles, shifts)
+            if curvature is None
+            else CurvedIsometries(angles, shifts, curvature.item(), trained)
         )
 
     def first_points(self, smoothed: Tensor) -> Tensor:
-        scale, planes = torch.ones(smoothed.shape[1]), self.angles.shape[1]
-        scale[: self._turning] = scale[planes : planes + self._turning] = TURNING_SCALE
-        return smoothed * scale
+        turning = torch.arange(smoothed.shape[1]) < 2 * self._turning
+        return smoothed * torch.where(turning, TURNING_SCALE, 1)
 
     def curvatures(self, relations: Tensor) -> Tensor | None:
-        curvature = self.encoder.manifold.curvature
-        return None if curvature is None else curvature * self._scales(relations) ** 2
+        if isinstance(self.moves, FlatIsometries):
+            return None
+        return self.moves.curvatures.index_select(0, relations)
 
     def manifold(self, relation: int) -> Manifold:
-        curvature = self.curvatures(torch.tensor([relation], device=self.angles.device))
-        if curvature is None:
+        if isinstance(self.moves, FlatIsometries):
             return self.encoder.manifold
-        return HyperbolicManifold(curvature[0], self.encoder.config.kernels)
+        return HyperbolicManifold(self.moves.curvatures[relation], self.encoder.config.kernels)
 
     def move(self, heads: Tensor, relations: Tensor) -> Tensor:
-        cos, sin = (it.index_select(0, relations) for it in (self.angles.cos(), self.angles.sin()))
-        half = cos.shape[1]  # a plane is coordinates i and i + half, so that its slices are dense
-        x, y, rest = heads.split([half, half, heads.shape[1] - 2 * half], dim=1)
-        turned = torch.cat([*turn(x, y, cos, sin), rest], dim=1)
-        if (curvatures := self.curvatures(relations)) is None:
-            return turned + self.shifts.index_select(0, relations)
-        sqrt_k = curvatures.sqrt()[:, None]
-        shifts = hyperboloid.exp_origin(ball.clip_norm(self.shifts)).index_select(0, relations)
-        start = hyperboloid.exp_origin(ball.clip_norm(turned / sqrt_k))
-        return hyperboloid.log_origin(hyperboloid.boost(shifts, start)) * sqrt_k
+        if isinstance(self.moves, FlatIsometries):
+            return self.moves(heads, relations)
+        # The heads go as the messages of a typed layer do. That layer has the largest K, at which
+        # no point is cut off, and no edges, so that it returns each message as a tangent vector.
+        fused, moves = operators(self.encoder.config.kernels, heads), self.moves()
+        curvature, rows = (
+            moves.curvatures.detach().max(),
+            torch.arange(len(heads), device=heads.device),
+        )
+        attention = heads.new_zeros(2, heads.shape[1])
+        moved = fused.relate(heads, moves, attention, curvature, rows, relations)
+        no_edges = Block(rows.new_zeros(len(rows) + 1), rows[:0])
+        return fused.aggregate(*moved, no_edges) * curvature.sqrt()
 
     def squares(self, points: Tensor, tails: Tensor, relations: Tensor) -> Tensor:
-        if self.log_scales is None:
+        if (curvatures := self.curvatures(relations.flatten())) is None:
             return super().squares(points, tails, relations)
-        scales = self._scales(relations.flatten()).view_as(relations)
-        ends = points / scales[..., None], tails / scales[..., None]
-        return super().squares(*ends, relations) * scales**2
-
-    def _scales(self, relations: Tensor) -> Tensor:
-        """Return sqrt K of [R] relations, as multiples of the encoder's."""
-        assert self.log_scales is not None
-        bounded = LOG_SCALE_BOUND * (self.log_scales / LOG_SCALE_BOUND).tanh()
-        return bounded.exp().index_select(0, relations)
+        curvatures = curvatures.view_as(relations)
+        scales, unit = curvatures.rsqrt()[..., None], curvatures.new_ones(())
+        fused = operators(self.encoder.config.kernels, points)
+        return fused.squared_distance(points * scales, tails * scales, unit) * curvatures

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hgnn_dist.geometry import ball, hyperboloid
+from hgnn_dist.geometry import ball
 from hgnn_dist.kernels import Kernels, operators
 
 
@@ -50,13 +50,20 @@ class HyperbolicManifold(NamedTuple):
             [A, B] float64 numbers.
         """
         scale = self.curvature.double().rsqrt()
-        x, y = (hyperboloid.exp_origin(ball.clip_norm(end.double() * scale)) for end in (a, b))
-        left = [-x, hyperboloid.time(x) * _margin(a, rounding), torch.ones_like(x[:, :1])]
-        right = [y, hyperboloid.time(y), -torch.ones_like(y[:, :1])]
-        return torch.cat(left, dim=1) @ torch.cat(right, dim=1).T
+        (x, x0), (y, y0) = (_on_hyperboloid(end, scale) for end in (a, b))
+        left = [-x, x0 * _margin(a, rounding), torch.ones_like(x0)]
+        return torch.cat(left, dim=1) @ torch.cat([y, y0, -torch.ones_like(y0)], dim=1).T
 
 
 Manifold = FlatManifold | HyperbolicManifold
+
+
+def _on_hyperboloid(rows: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the float64 spatial and time coordinates of exp_o(scale rows), in few passes."""
+    rows = rows.double()
+    norms = torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp_min(1e-100)
+    radii = (norms * scale).clamp_max(ball.MAX_RADIUS)
+    return rows * (radii.sinh() / norms), radii.cosh()
 
 
 def _margin(rows: Tensor, rounding: int) -> float:

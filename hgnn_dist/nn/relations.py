@@ -1,19 +1,19 @@
 """What `model.edge_attributes` adds to a layer: relations that move messages, and edge weights.
 
-A relation is an edge label in one direction. Shapes: a block has S sources, T destinations and E
-edges, and a model has R relations.
+Shapes: a block has S sources, T destinations and E edges, and a model has R relations.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hgnn_dist.geometry.isometries import Isometries, rotate
-from hgnn_dist.geometry.manifolds import HyperboloidParameter
+from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block
-from hgnn_dist.nn.curvature import curvature_from, raw_curvature
+from hgnn_dist.graph.relations import RelationNumbers
+from hgnn_dist.nn.isometries import CurvedIsometries, FlatIsometries
 
 FIRST_SHIFT = 0.1  # its length. At zero, a relation's curvature would have no effect or gradient
 FIRST_ANGLE = 0.1
@@ -49,23 +49,21 @@ class Messages(NamedTuple):
 
 
 class Relations(nn.Module):
-    """A rotation and a translation for each relation. Edges without a label are one more kind.
-
-    Attributes:
-        angles: [R, D // 2].
-    """
+    """Finds the model's relation for each edge of the graph in use."""
 
     position: Tensor
 
-    def __init__(self, names: RelationNames, dim: int) -> None:
+    def __init__(self, names: RelationNames) -> None:
         super().__init__()
-        self._directions = 1 + names.directed
-        positions = {label: at for at, label in enumerate(names.labels, 1)}
-        position = torch.tensor([0, *(positions[label] for label in names.graph_labels)])
-        self.register_buffer("position", self._directions * position, persistent=False)
-        count = self._directions * (1 + len(names.labels))
-        self.angles = nn.Parameter(FIRST_ANGLE * torch.randn(count, dim // 2))
-        self.shifts = nn.Parameter(FIRST_SHIFT * torch.randn(count, dim) / dim**0.5)
+        numbers = RelationNumbers(names.labels, names.directed)
+        positions = {label: at for at, label in enumerate(names.labels)}
+        labels = np.array([-1, *(positions[label] for label in names.graph_labels)])
+        self.register_buffer("position", torch.tensor(numbers.number(labels)), persistent=False)
+        self.count = numbers.size
+
+    def _first_isometries(self, dim: int) -> tuple[Tensor, Tensor]:
+        angles = FIRST_ANGLE * torch.randn(self.count, dim // 2)
+        return angles, FIRST_SHIFT * torch.randn(self.count, dim) / dim**0.5
 
     def of(self, block: Block) -> Tensor:
         """Return the [E] relation of each edge."""
@@ -77,32 +75,35 @@ class Relations(nn.Module):
 
 
 class FlatRelations(Relations):
+    def __init__(self, names: RelationNames, dim: int) -> None:
+        super().__init__(names)
+        self.moves = FlatIsometries(*self._first_isometries(dim))
+
     def forward(self, rows: Tensor, block: Block) -> Tensor:
         """Map [S, D] rows to the [E, D] message of each edge."""
-        relations = self.of(block)
-        angles, shifts = (it.index_select(0, relations) for it in (self.angles, self.shifts))
-        return rotate(rows.index_select(0, block.indices), angles) + shifts
+        return self.moves(rows.index_select(0, block.indices), self.of(block))
 
 
 class CurvedRelations(Relations):
     """Each relation is an isometry of a space with its own K, and has a bias on its attention."""
 
     def __init__(self, names: RelationNames, dim: int, curvature: float, trained: bool) -> None:
-        super().__init__(names, dim)
-        count = len(self.angles)
-        self.shifts = HyperboloidParameter(self.shifts.detach() / curvature**0.5)
-        self.raw_curvatures = nn.Parameter(torch.full([count], raw_curvature(curvature)), trained)
-        self.biases = nn.Parameter(torch.zeros(count))
+        super().__init__(names)
+        self.moves = CurvedIsometries(*self._first_isometries(dim), curvature, trained)
+        self.biases = nn.Parameter(torch.zeros(self.count))
 
     def isometries(self, shift: Tensor, curvature: Tensor) -> Isometries:
         """Return the R relations', and then one for a node itself: a translation alone."""
-        curvatures = torch.cat([curvature_from(self.raw_curvatures), curvature[None]])
-        angles = nn.functional.pad(self.angles, (0, 0, 0, 1))
-        return Isometries(angles, torch.cat([self.shifts, shift[None]]), curvatures)
+        angles, shifts, curvatures = self.moves()
+        return Isometries(
+            nn.functional.pad(angles, (0, 0, 0, 1)),
+            torch.cat([shifts, shift[None]]),
+            torch.cat([curvatures, curvature[None]]),
+        )
 
     def messages(self, block: Block, num_src: int) -> Messages:
         """List the messages that a block needs, after one for each destination itself."""
-        of_edges, count, device = self.of(block), len(self.angles), block.indices.device
+        of_edges, count, device = self.of(block), self.count, block.indices.device
         if num_src * count < len(of_edges):  # it is less work to move every row in every way
             pairs = torch.arange(num_src * count, device=device)
             sources, relations = pairs // count, pairs % count
@@ -117,15 +118,3 @@ class CurvedRelations(Relations):
             Block(block.indptr, indices + block.num_dst),
             self.biases.index_select(0, of_edges),
         )
-
-
-def relative_weights(block: Block) -> Tensor | None:
-    """Return the [E] weights, if any, over the mean of those into the same destination.
-
-    Their unit then does not matter, and a self-loop of weight 1 counts as much as an average edge.
-    """
-    if block.edge_weight is None:
-        return None
-    weights, dst = block.edge_weight.double(), block.edge_index()[1]
-    means = weights.new_zeros(block.num_dst).index_add_(0, dst, weights) / block.indptr.diff()
-    return (weights / means.index_select(0, dst)).nan_to_num(0.0).float()

@@ -93,6 +93,8 @@ class NodeTask(Task):
         add_relations(encoder, context.info, context.graph.store)
         model = self.add_decoder(context, encoder)
         model.table = table
+        if table:
+            table.momentum = model.table_momentum
         if context.config.train.freeze_encoder:
             encoder.freeze()
             if table:

@@ -47,13 +47,13 @@ def by_the_equations(layer, x, block):
     o = equations.origin(rows.shape[1], k)
 
     def message(j, r):
-        k_r = curvature_from(own.raw_curvatures[r])
-        rotated, point = equations.moved(rows[j], own.angles[r], own.shifts[r], k_r)
+        k_r = curvature_from(own.moves.raw_curvatures[r])
+        rotated, point = equations.moved(rows[j], own.moves.angles[r], own.moves.shifts[r], k_r)
         tangent = equations.log(equations.origin(rows.shape[1], k_r), point, k_r)
         return rotated, equations.exp(o, tangent, k)
 
     for i, (edges, relations, weights) in enumerate(by_node(block)):
-        _, at = itself = equations.moved(rows[i], 0 * own.angles[0], layer.bias, k)
+        _, at = itself = equations.moved(rows[i], 0 * own.moves.angles[0], layer.bias, k)
         sent = itself, *map(message, block.indices[edges], relations)
         rotated, points = map(torch.stack, zip(*sent, strict=True))
         logits = leaky_relu(rows[i] @ layer.attention[0] + rotated @ layer.attention[1], 0.2)
@@ -89,8 +89,8 @@ def test_sage_takes_the_weighted_mean_of_rotated_and_shifted_rows():
     want = roots[:5] + layer.bias
     for node, (edges, relations, weights) in enumerate(by_node(block)):
         planes = torch.view_as_complex(rows[block.indices[edges]].unflatten(1, (3, 2)))
-        turned = torch.view_as_real(planes * (1j * own.angles[relations]).exp()).flatten(1)
-        want[node] += weights.float() @ (turned + own.shifts[relations]) / max(len(edges), 1)
+        turned = torch.view_as_real(planes * (1j * own.moves.angles[relations]).exp()).flatten(1)
+        want[node] += weights.float() @ (turned + own.moves.shifts[relations]) / max(len(edges), 1)
     torch.testing.assert_close(layer.propagate(layer.transform(x), block), want)
 
 

@@ -11,6 +11,7 @@ import hgnn_dist
 from hgnn_dist.config import settings
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.links.metrics import ranking_scores
+from hgnn_dist.nn.curvature import curvature_from
 from tests.links import graphs
 from tests.samples import train, train_on
 
@@ -77,26 +78,30 @@ def test_a_list_has_every_node_but_the_known_answers_from_either_end(runs):
 def test_the_test_mrr_is_that_of_the_equations_in_float64(runs, tmp_path):
     folder, _, result = runs["typed"]
     saved = torch.load(sorted((folder / "checkpoints").glob("??????.pt"))[-1])["best_model"]
-    curvature = hgnn_dist.embed(folder, tmp_path / "e.parquet", space="tangent")["curvature"]
+    hgnn_dist.embed(folder, tmp_path / "e.parquet", space="tangent")
     table, math = pd.read_parquet(tmp_path / "e.parquet"), geoopt.manifolds.stereographic.math
     rows = torch.tensor(np.stack(table.embedding)).double()
     place = {name: row for row, name in enumerate(table.id)}
     triples, names = graphs.families(), ["child", "grandparent", "parent"]
     facts = [(place[h], 2 * names.index(r) + 2, place[t], s) for h, r, t, s in triples.values]
     facts += [(t, r + 1, h, s) for h, r, t, s in facts]
-    bound, ranks, k = np.log(100), [], torch.tensor(-1.0).double()
+    curvatures, ranks, k = (
+        curvature_from(saved["moves.raw_curvatures"]),
+        [],
+        -torch.ones(()).double(),
+    )
     for head, relation, tail, _ in (it for it in facts if it[3] == "test"):
-        scale = curvature**0.5 * (bound * (saved["log_scales"][relation] / bound).tanh()).exp()
-        points = math.expmap0(rows / scale / 2, k=k)
-        turned = torch.complex(*points[head].chunk(2)) * (1j * saved["angles"][relation]).exp()
-        shift = math.expmap0(saved["shifts"][relation].double() / 2, k=k)
-        query = math.mobius_add(shift, torch.cat([turned.real, turned.imag]), k=k)
+        points = math.expmap0(rows / curvatures[relation].sqrt() / 2, k=k)
+        planes = torch.view_as_complex(points[head].view(-1, 2))
+        turned = torch.view_as_real(planes * (1j * saved["moves.angles"][relation]).exp())
+        shift = saved["moves.shifts"][relation].double()
+        query = math.mobius_add(shift / (1 + (1 + shift @ shift).sqrt()), turned.flatten(), k=k)
         distances = math.dist(query, points, k=k)
         own = distances[tail].item()
         distances[[head, *(t for h, r, t, _ in facts if (h, r) == (head, relation))]] = np.inf
         ranks.append(1 + (distances <= own).sum().item())
     assert result["test"]["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)), abs=1e-3)
-    assert saved["log_scales"][2:].std() > 0.01
+    assert curvatures[2:].log().std() > 0.01
 
 
 @pytest.mark.parametrize("kind", ["typed", "two-sided"])

@@ -13,6 +13,7 @@ from numpy import ndarray as Array
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from hgnn_dist.geometry.adam import BETAS
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
@@ -46,8 +47,8 @@ def relate(
     sources: Tensor,
     relations: Tensor,
 ) -> tuple[Points, Tensor]:
-    tables = isometries.tables(curvature)
-    coords, gap, scores = relation.Relate.apply(rows, attention, *tables, sources, relations)
+    arguments = rows, *isometries, attention, curvature, sources, relations
+    coords, gap, scores = relation.Relate.apply(*arguments)
     return Points(coords, gap), scores
 
 
@@ -63,8 +64,15 @@ def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
     return out.view(a.shape[:-1])
 
 
-def move_points(state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
-    adam.move_points(arrays(*state), arrays(rows, grads), float(lr), scale.item())
+def move_points(
+    state: AdamState,
+    rows: Tensor,
+    grads: Tensor,
+    lr: float,
+    scale: Tensor,
+    momentum: float = BETAS[0],
+) -> None:
+    adam.move_points(arrays(*state), arrays(rows, grads), float(lr), scale.item(), float(momentum))
 
 
 def move_euclidean(

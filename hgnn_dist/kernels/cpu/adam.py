@@ -28,7 +28,7 @@ def move_euclidean(state: Arrays, inputs: Arrays, lr: float, scale: float) -> No
 
 
 @compiled
-def move_points(state: Arrays, inputs: Arrays, lr: float, scale: float) -> None:
+def move_points(state: Arrays, inputs: Arrays, lr: float, scale: float, momentum: float) -> None:
     """Run `reference.move_points`. `inputs` is (rows [R], grads [R, D]).
 
     The new point and the transported moment are both linear combinations of the old point x and the
@@ -48,7 +48,7 @@ def move_points(state: Arrays, inputs: Arrays, lr: float, scale: float) -> None:
         gg = mm = xm = 0.0
         for k in range(width):
             gradient = scale * (grads[n, k] + xg * to_ball * points[i, k])
-            moment = BETA1 * first[i, k] + (1 - BETA1) * gradient
+            moment = momentum * first[i, k] + (1 - momentum) * gradient
             first[i, k] = moment
             gg += gradient * gradient
             mm += moment * moment
@@ -56,7 +56,7 @@ def move_points(state: Arrays, inputs: Arrays, lr: float, scale: float) -> None:
         steps[i, 0] += 1
         second[i, 0] = BETA2 * second[i, 0] + (1 - BETA2) * gg
         denominator = math.sqrt(second[i, 0] / (1 - BETA2 ** float(steps[i, 0]))) + EPS
-        length = lr / (1 - BETA1 ** float(steps[i, 0])) / denominator * math.sqrt(mm)
+        length = lr / (1 - momentum ** float(steps[i, 0])) / denominator * math.sqrt(mm)
         if not length > 0:
             continue
         expm1 = math.expm1(min(length, MAX_RADIUS))

@@ -1,4 +1,4 @@
-"""log and exp in float32 as polynomials, which the compiler can vectorise and library calls not."""
+"""log and exp as polynomials, which the compiler can vectorise and library calls not."""
 
 import math
 
@@ -9,6 +9,7 @@ from hgnn_dist.jit import inlined
 
 MANTISSA, BIAS = 23, 127
 SQRT_HALF_BITS = int(f32(0.5**0.5).view(np.int32))
+MANTISSA64, SQRT_HALF_BITS64 = 52, int(np.float64(0.5**0.5).view(np.int64))
 
 
 @inlined
@@ -34,3 +35,27 @@ def exp(x: f32) -> f32:
     return (f32(1) + r * (f32(1) + r * (f32(0.5) + r * tail))) * np.int32(
         (e + BIAS) << MANTISSA
     ).view(f32)
+
+
+@inlined
+def log64(x: float) -> float:
+    """The same as `log`, to an error of 1e-15 or so. Infinity and NaN give finite nonsense."""
+    bits = np.float64(x).view(np.int64)
+    e = (bits - SQRT_HALF_BITS64) >> MANTISSA64
+    m = np.int64(bits - (e << MANTISSA64)).view(np.float64)
+    u = (m - 1) / (m + 1)
+    v = u * u
+    tail = 1 / 9 + v * (1 / 11 + v * (1 / 13 + v * (1 / 15 + v * (1 / 17))))
+    series = 1 + v * (1 / 3 + v * (1 / 5 + v * (1 / 7 + v * tail)))
+    return float(np.int32(e) * math.log(2) + 2 * u * series)
+
+
+@inlined
+def exp64(x: float) -> float:
+    """For x from -12 to 0, to a relative error of 1e-13: a series at x / 64, squared six times."""
+    r = x / 64
+    tail = 1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r * (1 / 3628800))))
+    y = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * tail)))))
+    for _ in range(6):
+        y *= y
+    return y

@@ -6,6 +6,7 @@ Attention weights are stored as [E + N, H]. Destination i has the slots that sta
 
 import math
 
+import numpy as np
 from numpy import ndarray as Array
 
 from hgnn_dist.jit import compiled, inlined
@@ -91,3 +92,16 @@ def attend_backward(inputs: Arrays, results: Arrays, grads: Arrays) -> None:
                 grad_logit = weight * grad_weight * (1.0 if positive else NEGATIVE_SLOPE)
                 grad_scores[i, 0, head] += grad_logit
                 grad_scores[j, 1, head] += grad_logit
+
+
+@compiled
+def over_means(indptr: Array, weights: Array) -> Array:
+    """Run `flat.relative_weights`. Slices cannot overrun, so the block needs no check."""
+    out = np.zeros(len(weights), np.float32)
+    for i in range(len(indptr) - 1):
+        own, into, summed = weights[indptr[i] : indptr[i + 1]], out[indptr[i] : indptr[i + 1]], 0.0
+        for edge in range(len(own)):
+            summed += own[edge]
+        for edge in range(len(own) if summed else 0):
+            into[edge] = own[edge] * (len(own) / summed)
+    return out

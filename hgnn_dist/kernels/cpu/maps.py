@@ -89,12 +89,18 @@ def exp_origin(square: float, limit: float) -> tuple[float, float, float, float]
     Returns:
         The scale, the point's gap, and the derivative of each with respect to `square`.
     """
+    norm = math.sqrt(square)
+    return exp_origin_from(square, limit, math.exp(-limit if norm > limit else -norm))
+
+
+@inlined
+def exp_origin_from(square: float, limit: float, decay: float) -> tuple[float, float, float, float]:
+    """Do `exp_origin`, given e to the power of minus the clipped norm."""
     if square < SMALL:
         scale = 1 / 2 + square * (-1 / 24 + square * (1 / 240 - square * 17 / 40320))
         gap = 1 - square * scale * scale
         return scale, gap, -1 / 24 + square * (1 / 120 - square * 17 / 13440), -gap * scale / 2
     norm = math.sqrt(square)
-    decay = math.exp(-limit if norm > limit else -norm)
     scale = (1 - decay) / ((1 + decay) * norm)
     gap = 4 * decay / ((1 + decay) * (1 + decay))
     if norm > limit:
@@ -107,10 +113,16 @@ def log_factor(square: float, gaps: float) -> float:
     """Return log0_mobius_add's factor, 2 d / (gaps sinh d), where sinh^2(d/2) = square / gaps."""
     gaps = max(gaps, MIN_GAPS)
     z = square / gaps
+    half_sinh = math.sqrt(z * (1 + z))
+    return log_factor_from(z, gaps, half_sinh, math.log(1 + 2 * (z + half_sinh)))
+
+
+@inlined
+def log_factor_from(z: float, gaps: float, half_sinh: float, distance: float) -> float:
+    """Do `log_factor`, given z = square / gaps, sinh(d) / 2 and d."""
     if z < SMALL:
         return (2 + z * (-4 / 3 + z * (16 / 15 - z * 32 / 35))) / gaps
-    half_sinh = math.sqrt(z * (1 + z))
-    return math.log(1 + 2 * (z + half_sinh)) / (half_sinh * gaps)
+    return distance / (half_sinh * gaps)
 
 
 @inlined

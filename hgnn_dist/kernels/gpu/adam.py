@@ -17,9 +17,17 @@ EPS = tl.constexpr(adam.EPS)
 MAX_NORM = tl.constexpr(math.sinh(ball.MAX_RADIUS))
 
 
-def move_points(state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
+def move_points(
+    state: AdamState,
+    rows: Tensor,
+    grads: Tensor,
+    lr: float,
+    scale: Tensor,
+    momentum: float = adam.BETAS[0],
+) -> None:
     (size, width), count = state.values.shape, len(rows)
-    inputs = rows.contiguous(), grads.contiguous(), scale, float(lr)
+    decay = 1.0 - momentum, math.log(max(momentum, 1e-30))
+    inputs = rows.contiguous(), grads.contiguous(), scale, float(lr), *decay
     launch_rows(_move_points, count, width, *state, *inputs, count, size)
 
 
@@ -36,7 +44,7 @@ def move_euclidean(
 def _move_points(
     values: tl.tensor, exp_avg: tl.tensor, exp_avg_sq: tl.tensor, steps: tl.tensor,
     rows: tl.tensor, grads: tl.tensor, scale: tl.tensor, lr: tl.tensor,
-    count: tl.tensor, size: tl.tensor,
+    first_rate: tl.tensor, first_log: tl.tensor, count: tl.tensor, size: tl.tensor,
     WIDTH: tl.constexpr, COLUMNS: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:  # fmt: skip
     """Run `reference.move_points` on a tile of the `count` rows. The table has `size` rows."""
@@ -54,9 +62,9 @@ def _move_points(
 
     first, second = tl.load(exp_avg + offs, mask, 0.0), tl.load(exp_avg_sq + row, row_ok, 0.0)
     step_count = tl.load(steps + row, row_ok, 0.0) + 1
-    first += (gradient - first) * FIRST_RATE
+    first += (gradient - first) * first_rate
     second += (dot(gradient, gradient) - second) * SECOND_RATE
-    step = first * _rate(second, step_count, lr, EPS)
+    step = first * _rate(second, step_count, lr, EPS, first_log)
 
     # exp_o(step) is b in the ball, and 2 b / gap on the hyperboloid, with x0 = 2 / gap - 1.
     shrink, gap, _scale_slope, _gap_slope = exp_origin(dot(step, step), True)
@@ -93,7 +101,7 @@ def _move_euclidean(
     first, second = tl.load(exp_avg + offs, mask, 0.0), tl.load(exp_avg_sq + offs, mask, 0.0)
     first += (gradient - first) * FIRST_RATE
     second += (gradient * gradient - second) * SECOND_RATE
-    rate = _rate(second, tl.load(steps) + 1, lr, tl.load(eps + offs, mask, 1.0))
+    rate = _rate(second, tl.load(steps) + 1, lr, tl.load(eps + offs, mask, 1.0), FIRST_LOG)
     tl.store(values + offs, value + rate * first, mask)
     tl.store(exp_avg + offs, first, mask)
     tl.store(exp_avg_sq + offs, second, mask)
@@ -107,10 +115,12 @@ def _count_step(steps: tl.tensor, scale: tl.tensor) -> None:
 
 
 @triton.jit
-def _rate(second: tl.tensor, steps: tl.tensor, lr: tl.tensor, eps: tl.tensor) -> tl.tensor:
+def _rate(
+    second: tl.tensor, steps: tl.tensor, lr: tl.tensor, eps: tl.tensor, first_log: tl.tensor
+) -> tl.tensor:
     """Return the factor that turns the first moment into the step, with both bias corrections."""
     denominator = tl.sqrt(second / _one_minus_exp(steps * SECOND_LOG)) + eps
-    return -lr / (_one_minus_exp(steps * FIRST_LOG) * denominator)
+    return -lr / (_one_minus_exp(steps * first_log) * denominator)
 
 
 @triton.jit

@@ -7,6 +7,7 @@ goes to `reference`, which also documents the arguments.
 import torch
 from torch import Tensor
 
+from hgnn_dist.geometry.adam import BETAS
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
@@ -92,7 +93,14 @@ def squared_distance(a: Tensor, b: Tensor, curvature: Tensor) -> Tensor:
     return (distance.squared_distance if supported else reference.squared_distance)(a, b, curvature)
 
 
-def move_points(state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale: Tensor) -> None:
+def move_points(
+    state: AdamState,
+    rows: Tensor,
+    grads: Tensor,
+    lr: float,
+    scale: Tensor,
+    momentum: float = BETAS[0],
+) -> None:
     values, first, second, steps = state
     column = len(values), 1
     supported = (
@@ -102,7 +110,9 @@ def move_points(state: AdamState, rows: Tensor, grads: Tensor, lr: float, scale:
         and _are_floats(values, (first, values.shape), (second, column), (steps, column))
         and _are_floats(values, (grads, (len(rows), values.shape[1])), (scale, None))
     )
-    (adam.move_points if supported else reference.move_points)(state, rows, grads, lr, scale)
+    (adam.move_points if supported else reference.move_points)(
+        state, rows, grads, lr, scale, momentum
+    )
 
 
 def move_euclidean(

@@ -11,7 +11,7 @@ from hgnn_dist.graph.block import Block, Features
 from hgnn_dist.kernels import Kernels, flat, operators
 from hgnn_dist.nn.encoder import MessagePassingEncoder, RelationalConfig
 from hgnn_dist.nn.layer import CurvedLayer, add_root, glorot
-from hgnn_dist.nn.relations import CurvedRelations, RelationNames, relative_weights
+from hgnn_dist.nn.relations import CurvedRelations, RelationNames
 
 
 class HGCNConv(CurvedLayer):
@@ -104,7 +104,7 @@ class HGCNConv(CurvedLayer):
 
     def _convolve_edges(self, rows: Tensor, block: Block) -> Tensor:
         """Convolve with whatever relations the layer has, and whatever weights the block has."""
-        weights = relative_weights(block)
+        weights = flat.relative_weights(block, self.kernels)
         log_weights = None if weights is None else weights.log().to(rows.dtype)
         if self.relations is None:
             return self._convolve(rows, block, log_weights)

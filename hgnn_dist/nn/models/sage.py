@@ -7,7 +7,7 @@ from hgnn_dist.graph.block import Block
 from hgnn_dist.kernels import flat
 from hgnn_dist.nn.encoder import MessagePassingEncoder, RelationalConfig
 from hgnn_dist.nn.layer import FlatLayer, add_root
-from hgnn_dist.nn.relations import FlatRelations, RelationNames, relative_weights
+from hgnn_dist.nn.relations import FlatRelations, RelationNames
 
 
 class SAGEConv(FlatLayer):
@@ -43,7 +43,7 @@ class SAGEConv(FlatLayer):
         sent = (
             self.relations(rows, block) if self.relations else rows.index_select(0, block.indices)
         )
-        if (weights := relative_weights(block)) is not None:
+        if (weights := flat.relative_weights(block, self.kernels)) is not None:
             sent = sent * weights[:, None]
         indices = block.num_dst + torch.arange(len(sent), device=sent.device)
         return torch.cat([rows[: block.num_dst], sent]), Block(block.indptr, indices)

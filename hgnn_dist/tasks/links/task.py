@@ -86,7 +86,7 @@ class LinkPrediction(NodeTask):
     def add_decoder(self, context: Context, encoder: Encoder) -> LinkModel:
         config = context.config
         if relations := relations_of(config, context.info):
-            return RelationDecoder(encoder, config.model.fermi_dirac_t, relations.size)
+            return RelationDecoder(encoder, config.model.fermi_dirac_t, relations)
         if config.train.link_loss == "softmax":
             return SoftmaxDecoder(encoder, config.model.fermi_dirac_t)
         return FermiDiracDecoder(encoder, config.model.fermi_dirac_r, config.model.fermi_dirac_t)
@@ -109,7 +109,7 @@ class LinkPrediction(NodeTask):
             return Pace(batch_size=16_384, epochs=8, batches=20, steps=160)
         if model.aggregates:  # a batch's edges carry no messages, so it must be a small share
             return Pace(batch_size=2048, epochs=4, batches=10, steps=300)
-        return Pace(epochs=30)
+        return Pace(epochs=80 if model.decoder == "relations" else 30)
 
     def resolve_config(self, config: Config, store: Store) -> Config:
         config = super().resolve_config(config, store)
