@@ -1,6 +1,7 @@
 import geoopt
 import networkx as nx
 import numpy as np
+import pytest
 import torch
 
 from hgnn_dist.distributed.group import Group
@@ -10,7 +11,8 @@ from tests.samples import task_of, write_graph
 LINKS = {"task": "link_prediction"}
 
 
-def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_path):
+@pytest.mark.parametrize("momentum", [0.9, 0.0])
+def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_path, momentum):
     """Each row is compared with an optimiser of its own, which steps when the row is used."""
     task = task_of(LINKS | {"data.path": write_graph(tmp_path, nx.cycle_graph(6))}, Group())
     table, ball = task.model.table, geoopt.PoincareBall()
@@ -19,7 +21,9 @@ def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_p
         for row in table.points
     ]
     ball.retr = ball.expmap  # geoopt would take a first-order step
-    optimizers = [geoopt.optim.RiemannianAdam([point], 0.05) for point in points]
+    assert table.momentum == 0.9
+    table.momentum = momentum
+    optimizers = [geoopt.optim.RiemannianAdam([point], 0.05, (momentum, 0.999)) for point in points]
     pull, untouched = torch.linspace(-1, 1, 64), table.points[5].clone()
     for nodes in ([0, 1], [2, 1], [1], [4, 0, 3], [1, 0]):
         (table(np.array(nodes)) - pull).square().sum().backward()
@@ -34,10 +38,12 @@ def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_p
     assert torch.equal(table.points[5], untouched)
 
 
-def test_a_flat_table_moves_as_under_torchs_adam_and_skips_a_bad_step():
+@pytest.mark.parametrize("momentum", [0.9, 0.0])
+def test_a_flat_table_moves_as_under_torchs_adam_and_skips_a_bad_step(momentum):
     table = task_of(LINKS | {"data.sir.nodes": 600, "model.name": "euclidean"}, Group()).model.table
     points = [row.clone().requires_grad_() for row in table.points[:5]]
-    optimizers = [torch.optim.Adam([point], 0.05) for point in points]
+    table.momentum = momentum
+    optimizers = [torch.optim.Adam([point], 0.05, (momentum, 0.999)) for point in points]
     pull = torch.linspace(-1, 1, 64)
     for nodes, scale in (([0, 1], 1), ([2, 1], 1), ([1], torch.nan), ([3, 0], 1), ([1, 0], 1)):
         (table(np.array(nodes)) - pull).square().sum().backward()

@@ -266,6 +266,10 @@ def test_adam_follows_the_reference(ours, name, steps):
     compare(ours, name, adam(name, 0.7, lr=1, steps=steps), 2e-6)
 
 
+def test_points_move_without_momentum_as_in_the_reference(ours):
+    compare(ours, "move_points", (*adam("move_points", 0.7, lr=1, steps=300), 0.0), 2e-6)
+
+
 @pytest.mark.parametrize(("radius", "lr"), [(0.0, 0.05), (11.9, 0.5), (1.0, 100.0)])
 def test_points_stay_within_the_largest_radius(ours, radius, lr):
     inputs = adam("move_points", 0.7, radius, lr)

@@ -113,6 +113,15 @@ def test_a_relation_keeps_distances_at_its_own_curvature_and_no_other(relation):
         assert torch.allclose(before, after, rtol=1e-3) == (other == relation)
 
 
+@pytest.mark.parametrize("spoilt", range(4))
+def test_a_nan_reaches_the_points_so_that_the_step_is_skipped(spoilt):
+    rows, *moves = given = [torch.randn(6, 4), *isometries()]
+    given[spoilt].view(-1)[0] = torch.nan
+    points, _ = relate(rows, Isometries(*moves), torch.arange(6), torch.arange(6) % 2)
+    assert points.coords[0].isnan().any()
+    assert points.coords[1].isfinite().all()
+
+
 @pytest.mark.parametrize("shift", [0.0, 3e4])
 @pytest.mark.parametrize("length", [0.0, 1e8])
 def test_extreme_rows_and_shifts_stay_finite(length, shift):

@@ -54,7 +54,7 @@ class TrainingTriples:
         if not self.restated.any():
             return EMPTY, EMPTY
         keys = np.asarray(self._graph.take(fields.KEYS, triples[:, :2].T.ravel())).reshape(2, -1)
-        draws = _draws(*keys, triples[:, 2].copy(), seed)
+        draws = _draws(keys[0], keys[1], triples[:, 2].copy(), seed)
         rows, walks = np.nonzero(draws[..., 0] < 2.0**63 * self.restated[triples[:, 2], None])
         visited = [triples[rows, 0]]
         for hop in range(1, HOPS + 1):
