@@ -22,6 +22,7 @@ SECTIONS = (
     "reading",
     "matching",
     "exact",
+    "shards",
     "index",
 )
 

@@ -7,17 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import filelock
 
+from hgnn_dist.api.sharded_matching import search_shards
 from hgnn_dist.api.sources import FOR_TRAINING, for_reading, located
 from hgnn_dist.config import settings
 from hgnn_dist.config.schema import ClusterConfig, DataConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.io import atomic
-from hgnn_dist.io.paths import PathLike, absolute, cache_folder, is_vacant
+from hgnn_dist.io.paths import PathLike, absolute, is_vacant
 from hgnn_dist.io.storage_path import StoragePath
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 APPROXIMATE_TIMEOUT = 10.0
 ESTIMATE_TIMEOUT = 1.0
+CLUSTER_KEYS = ("cluster.workers", "cluster.device", "cluster.sharded", "cluster.wait_seconds")
 IN_PROCESS = ClusterConfig(device="cpu")
 
 
@@ -65,7 +66,7 @@ def match(
         target: A path, the name of a data set, or a Python object such as a networkx graph.
         queries: A list of the same.
         overrides: `data.*` keys, which describe the target. A query may have the target's column
-            names or the usual ones.
+            names or the usual ones. With `cluster.sharded`, each worker holds a part of the target.
         model: The folder of a matching run, whose model ranks the likely places.
         induced: Also require that the query's non-edges map to non-edges.
         directed: Whether edges have direction. By default, as the target's format says.
@@ -98,9 +99,14 @@ def match(
             "--estimate counts all mappings and lists none, so it cannot be combined with "
             "--limit, --out or --once-per-graph."
         )
-    given = {"cluster.workers": workers, "cluster.device": device}
-    cluster = settings.section(ClusterConfig, "cluster", settings.read_overrides(given))
-    data, keys = settings.data_only(overrides or {}, "matching"), settings.flatten(overrides or {})
+    keys = settings.flatten(overrides or {})
+    cluster = _cluster({key: keys.pop(key) for key in CLUSTER_KEYS if key in keys}, workers, device)
+    data = settings.data_only(keys, "matching")
+    if cluster.sharded and model:
+        raise InputError(
+            "--model cannot be used with cluster.sharded=true: the model's places are voted on "
+            "over the whole target. Leave out one of them."
+        )
     check_direction(data, directed)
     file = absolute(out) if out else None
     if file:
@@ -108,6 +114,7 @@ def match(
 
     from hgnn_dist.datasets.source import is_store
     from hgnn_dist.matching.query import inputs
+    from hgnn_dist.matching.query.batch import check_members
     from hgnn_dist.matching.query.matcher import Options
     from hgnn_dist.store.store import Store
 
@@ -122,13 +129,32 @@ def match(
     if source.path and is_store(source.path):
         for note in Store(source.path).manifest.notes:
             log.warning(note)
+    if cluster.sharded:
+        return search_shards(source, queries, directed, options, cluster, file, on_answer)
     graph, loaded = inputs.load(source, queries, directed)
-    if once_per_graph and graph.graphs is None:
-        raise InputError(
-            "--once-per-graph needs a collection, but the target names no graphs. "
-            "To decide whether a query occurs, use --limit 1."
-        )
+    check_members(graph, options)
     return search(source, graph, loaded, options, model, index, cluster, file, on_answer)
+
+
+def _cluster(keys: Mapping[str, Any], workers: int, device: str) -> ClusterConfig:
+    """Join the `cluster.*` keys and the two options that stand for such keys."""
+    options = {"cluster.workers": workers, "cluster.device": device}
+    cluster = settings.section(
+        ClusterConfig, "cluster", settings.read_overrides({**options, **keys})
+    )
+    for name, value in {"workers": workers, "device": device}.items():
+        if value not in (getattr(IN_PROCESS, name), chosen := getattr(cluster, name)):
+            raise InputError(f"cluster.{name}={chosen} contradicts --{name} {value}. Give one.")
+    if cluster.workers == "all":
+        raise InputError(
+            "cluster.workers=all counts GPUs, but the search uses none. Give a number."
+        )
+    if cluster.sharded and cluster.workers == 1:
+        log.warning(
+            "cluster.sharded=true has no effect on one worker, which holds the whole target."
+        )
+        return cluster.model_copy(update={"sharded": False})
+    return cluster
 
 
 def check_direction(data: DataConfig, directed: bool | None) -> None:
@@ -150,13 +176,13 @@ def search(
     on_answer: Callable[[dict[str, Any]], None] | None = None,
 ) -> list[dict[str, Any]]:
     """Answer queries that `inputs.load` has read, with `graph`, from `source`. See `match`."""
-    from hgnn_dist.matching.query.batch import InOrder, QueryBatch
-    from hgnn_dist.matching.query.match_file import join_files, schema_for
+    from hgnn_dist.matching.query.batch import QueryBatch, collecting
+    from hgnn_dist.matching.query.match_file import schema_for
 
     workers = int(cluster.workers)
     parallel = workers > 1 and len(loaded) > 1
     with ExitStack() as stack:
-        location, scratch_in = None, file.parent if file else None
+        location = None
         if model or parallel:
             from hgnn_dist import launch
             from hgnn_dist.matching.query.index import identity
@@ -166,22 +192,16 @@ def search(
             matching_model = MatchingModel(model) if model else None
             pool = stack.enter_context(launch.connect(cluster))
             store, fingerprint = target_store(source, workers)
-            if parallel and not scratch_in:
-                scratch_in = cache_folder("scratch")  # all hosts see it
             if matching_model:
                 expected = identity(fingerprint, matching_model, graph.directed)
                 location = _indexed(store, matching_model, expected, index, pool)
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".match-", dir=scratch_in)))
         schema = schema_for(graph, [query.graph for query in loaded]) if file else None
-        batch, in_order = QueryBatch(loaded, options, location, schema, scratch), InOrder(on_answer)
-        try:
-            if parallel:
-                pool.run(partial(batch.work, store.path, graph.directed), in_order)
-            else:
-                batch.answer(graph, in_order, 0, 1)
-        finally:  # after Ctrl-C or a failure too, the file holds the mappings of the answers given
-            if file and in_order.answers:
-                join_files([batch.part(at) for at in range(len(in_order.answers))], schema, file)
+        in_order, scratch = stack.enter_context(collecting(on_answer, file, schema))
+        batch = QueryBatch(loaded, options, location, schema, scratch)
+        if parallel:
+            pool.run(partial(batch.work, store.path, graph.directed), in_order)
+        else:
+            batch.answer(graph, in_order)
         return in_order.answers
 
 

@@ -20,7 +20,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         "words",
         nargs="+",
         metavar="QUERY",
-        help="a connected graph of up to 256 nodes, or a data.* setting as key=value",
+        help="a graph of up to 256 nodes, or a data.* or cluster.* setting as key=value",
     )
     add("--induced", action="store_true", help="matched nodes may have no further edges")
     add(

@@ -2,9 +2,11 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
@@ -12,7 +14,7 @@ import pyarrow as pa
 from hgnn_dist.errors import InputError
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.query.inputs import Query
-from hgnn_dist.matching.query.match_file import MatchFile
+from hgnn_dist.matching.query.match_file import MatchFile, Part, join_files
 from hgnn_dist.matching.query.matcher import Answer, Matcher, Options
 from hgnn_dist.runs.folder import RunFolder
 
@@ -20,7 +22,16 @@ if TYPE_CHECKING:
     from hgnn_dist.distributed.group import Group
     from hgnn_dist.matching.query.index import Index
 
-Report = Callable[[tuple[int, Answer]], None]  # takes a query's position and its answer
+
+class Result(NamedTuple):
+    """A query's position in the list, its answer, and where its mappings are if they are kept."""
+
+    position: int
+    answer: Answer
+    parts: Sequence[Part]
+
+
+Report = Callable[[Result], None]
 
 
 class IndexLocation(NamedTuple):
@@ -49,35 +60,40 @@ class QueryBatch(NamedTuple):
     schema: pa.Schema | None  # of the files of mappings, or None to write none
     scratch: Path  # the folder for those files
 
-    def part(self, position: int) -> Path:
-        """Return the file for the mappings of the query at this position."""
-        return self.scratch / f"{position}.parquet"
+    def answer(self, target: LabelledGraph, report: Report) -> None:
+        """Answer every query in this process, and call `report` after each.
 
-    def answer(self, target: LabelledGraph, report: Report, rank: int, size: int) -> None:
-        """Answer every `size`-th query from `rank` on, and call `report` after each.
+        The mappings go to one file, so that there is nothing to join after Ctrl-C.
 
         Raises:
             KeyboardInterrupt: On Ctrl-C, after reporting what the current query has found.
         """
-        matcher = Matcher(target, self.options, self.model.open() if self.model else None)
-        with _stop_on_interrupt(matcher):
-            for query in self.queries[rank::size]:
-                report((query.position, self._answer_one(matcher, query)))
-                if matcher.stopping:
-                    raise KeyboardInterrupt
+        matcher = self._matcher(target)
+        with _stop_on_interrupt(matcher), closing(self._results(matcher, self.queries)) as results:
+            for result in results:
+                report(result)
 
     def work(self, store: Path, directed: bool, group: "Group", report: Report) -> None:
         """Load the target from its store, and answer this worker's share of the queries."""
         from hgnn_dist.store.store import Store
 
-        self.answer(LabelledGraph.stored(Store(store), directed), report, group.rank, group.size)
+        matcher = self._matcher(LabelledGraph.stored(Store(store), directed))
+        for query in self.queries[group.rank :: group.size]:
+            (result,) = self._results(matcher, [query])  # its file is closed before it is reported
+            report(result)
 
-    def _answer_one(self, matcher: Matcher, query: Query) -> Answer:
-        if self.schema is None:
-            return matcher.answer(query.name, query.graph)
-        path = self.part(query.position)
-        with closing(MatchFile(path, self.schema, matcher.target, query)) as file:
-            return matcher.answer(query.name, query.graph, file.add)
+    def _matcher(self, target: LabelledGraph) -> Matcher:
+        return Matcher(target, self.options, self.model.open() if self.model else None)
+
+    def _results(self, matcher: Matcher, queries: Sequence[Query]) -> Generator[Result, None, None]:
+        path = self.scratch / f"{queries[0].position}.parquet"
+        with closing(MatchFile(path, self.schema)) if self.schema else nullcontext() as file:
+            for query in queries:
+                write = partial(file.add, matcher.target, query) if file else None
+                answer = matcher.answer(query.name, query.graph, write)
+                yield Result(query.position, answer, [Part(path, answer["count"])])
+                if matcher.stopping:
+                    raise KeyboardInterrupt
 
 
 class InOrder:
@@ -85,18 +101,44 @@ class InOrder:
 
     Attributes:
         answers: The answers passed on so far.
+        parts: Where their mappings are.
     """
 
     def __init__(self, callback: Callable[[Answer], None] | None) -> None:
-        self.answers: list[Answer] = []
-        self._callback, self._pending = callback, dict[int, Answer]()
+        self.answers, self.parts = list[Answer](), list[Part]()
+        self._callback, self._pending = callback, dict[int, Result]()
 
-    def __call__(self, message: tuple[int, Answer]) -> None:
-        self._pending.update([message])
+    def __call__(self, result: Result) -> None:
+        self._pending[result.position] = result
         while len(self.answers) in self._pending:
-            self.answers.append(self._pending.pop(len(self.answers)))
+            _, answer, parts = self._pending.pop(len(self.answers))
+            self.answers.append(answer)
+            self.parts += parts
             if self._callback:
-                self._callback(self.answers[-1])
+                self._callback(answer)
+
+
+@contextmanager
+def collecting(
+    callback: Callable[[Answer], None] | None, file: Path | None, schema: pa.Schema | None
+) -> Iterator[tuple[InOrder, Path]]:
+    """Yield a receiver of results and a folder for their parts, which end up joined as `file`."""
+    in_order = InOrder(callback)
+    with TemporaryDirectory(prefix=".match-", dir=file.parent if file else None) as scratch:
+        try:
+            yield in_order, Path(scratch)
+        finally:  # after Ctrl-C or a failure too, the file holds the mappings of the answers given
+            if file and in_order.answers:
+                join_files(in_order.parts, schema, Path(scratch), file)
+
+
+def check_members(target: LabelledGraph, options: Options) -> None:
+    """Refuse to search each member graph of a target that has none."""
+    if options.once_per_graph and target.graphs is None:
+        raise InputError(
+            "--once-per-graph needs a collection, but the target names no graphs. "
+            "To decide whether a query occurs, use --limit 1."
+        )
 
 
 @contextmanager

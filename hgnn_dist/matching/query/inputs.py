@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,10 @@ class Query(NamedTuple):
 
 
 def load(
-    source: Source, queries: Sequence[Any], directed: bool | None
+    source: Source,
+    queries: Sequence[Any],
+    directed: bool | None,
+    outline: Callable[[bool | None], LabelledGraph] | None = None,
 ) -> tuple[LabelledGraph, list[Query]]:
     """Read the target and the queries, and log the notes on them.
 
@@ -42,6 +45,7 @@ def load(
     Args:
         source: The target. Its keys, or those that its store was made with, may fit queries too.
         directed: Whether edge direction counts. With None, `data.directed` or the format decides.
+        outline: Given the direction, returns what stands in for a target that is not to be loaded.
     """
     store = Store(source.path) if source.path and is_store(source.path) else None
     keys = store.manifest.settings if store else source.settings
@@ -49,7 +53,7 @@ def load(
         directed = keys["data.directed"]
     reading = Reading(store.manifest.reader_version) if store else AFRESH  # alike, or labels differ
     read = [_read_query(query, position, keys, reading) for position, query in enumerate(queries)]
-    target, loaded = _load_target(source, store, directed), []
+    target, loaded = outline(directed) if outline else _load_target(source, store, directed), []
     fit, noted = Fitter(target, directed is not None), defaultdict(list)
     for position, (name, graph, notes) in enumerate(read):
         if directed is None and not target.directed and graph.source_arcs.directed:

@@ -1,7 +1,9 @@
 """Streaming mappings to Parquet, one per row, in the user's node ids."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ from hgnn_dist.io.formats import MATCHES
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.query.inputs import Query
 
-GROUP_VALUES = 1 << 20  # node ids buffered before a row group is written
+GROUP_VALUES = 1 << 18  # node ids buffered before a row group is written
 
 
 def schema_for(target: LabelledGraph, queries: Sequence[LabelledGraph]) -> pa.Schema:
@@ -31,18 +33,16 @@ def schema_for(target: LabelledGraph, queries: Sequence[LabelledGraph]) -> pa.Sc
 
 
 class MatchFile:
-    """Writes the mappings of one query to a file."""
+    """Writes mappings to a file."""
 
-    def __init__(self, path: Path, schema: pa.Schema, target: LabelledGraph, query: Query) -> None:
-        self._schema, self._target, self._query = schema, target, query
-        self._writer = pq.ParquetWriter(path, schema)
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._schema, self._writer = schema, pq.ParquetWriter(path, schema)
         self._pending: list[pa.Table] = []
         self._values = 0
 
-    def add(self, mappings: np.ndarray) -> None:
+    def add(self, target: LabelledGraph, of: Query, mappings: np.ndarray) -> None:
         """Append [mappings, query nodes] target nodes."""
-        position, name, query = self._query
-        (rows, width), target = mappings.shape, self._target
+        (position, name, query), (rows, width) = of, mappings.shape
         offsets = pa.array(np.arange(rows + 1, dtype=np.int32) * width)
         own, images = np.tile(np.arange(width), rows), mappings.ravel()
 
@@ -77,13 +77,32 @@ class MatchFile:
         self._writer.close()
 
 
-def join_files(parts: Sequence[Path], schema: pa.Schema, path: Path) -> None:
-    """Concatenate the files into `path`, atomically. They must be on its file system."""
-    joined = parts[0]
-    if len(parts) > 1:
-        joined = joined.with_name("joined")
-        with pq.ParquetWriter(joined, schema) as writer:
-            for part in map(pq.ParquetFile, parts):
-                for group in range(part.num_row_groups):
-                    writer.write_table(part.read_row_group(group).cast(schema))
+class Part(NamedTuple):
+    """A file of mappings, and how many of its first rows belong to the answers."""
+
+    path: Path
+    rows: int
+
+
+def join_files(parts: Sequence[Part], schema: pa.Schema, scratch: Path, path: Path) -> None:
+    """Concatenate the parts into `path`, atomically. Parts with the same file follow one another.
+
+    Args:
+        scratch: The folder of the parts, on the file system of `path`.
+    """
+    wanted = Counter[Path]()
+    for part in parts:
+        wanted[part.path] += part.rows
+    files, joined = list((+wanted).items()), scratch / "joined"
+    if len(files) == 1 and pq.read_metadata(files[0][0]).num_rows == files[0][1]:
+        files[0][0].rename(path)
+        return
+    with pq.ParquetWriter(joined, schema) as writer:
+        for file, rows in files:
+            with pq.ParquetFile(file) as source:
+                for group in range(source.num_row_groups):
+                    if rows > 0:
+                        table = source.read_row_group(group)[:rows]
+                        writer.write_table(table.cast(schema))
+                        rows -= len(table)
     joined.rename(path)

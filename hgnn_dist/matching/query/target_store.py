@@ -9,11 +9,11 @@ from hgnn_dist.graph.graph import Graph
 from hgnn_dist.partitioning.cache import store_for
 from hgnn_dist.store.store import Store
 
-KEPT = ("labels", "classes", "graphs", "node_types", "type_names", "sides")
+KEPT = ("labels", "classes", "memberships", "graphs", "node_types", "type_names", "sides", "notes")
 
 
 class _Bare(Source):
-    """Another source's structure, labels and types."""
+    """Another source's structure, labels and types, and its reader's notes."""
 
     def __init__(self, whole: Source) -> None:
         super().__init__(DataConfig(partitioner=whole.data.partitioner))
@@ -21,7 +21,7 @@ class _Bare(Source):
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(f"bare {self._whole.fingerprint}".encode()).hexdigest()
+        return hashlib.sha256(f"bare, with notes {self._whole.fingerprint}".encode()).hexdigest()
 
     def read(self) -> Graph:
         graph = self._whole.read()

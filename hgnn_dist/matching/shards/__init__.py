@@ -1,0 +1,1 @@
+"""Exact matching by workers that each hold a part of the target."""

@@ -1,0 +1,195 @@
+"""One worker's part of a target, and its search for one query at a time."""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hgnn_dist.matching.exact.labelled import LabelledGraph
+from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.query.inputs import Query
+from hgnn_dist.matching.query.match_file import MatchFile
+from hgnn_dist.matching.query.matcher import Matcher, Options
+from hgnn_dist.matching.shards.halo import Halo, Walk
+from hgnn_dist.matching.shards.reader import Reader
+from hgnn_dist.matching.shards.tally import INTERVAL, Tally
+
+FIRST_ROOTS = 256  # of a search that may end early, so that a common query is found early
+LEAST_SAMPLING_SECONDS = 0.02  # for each piece's estimate
+
+
+class Loaded(NamedTuple):
+    """A part of the target in memory.
+
+    Attributes:
+        matcher: Searches it. It has n nodes.
+        members: [n] the number of each node's member graph, if the target names its graphs.
+        numbers: The number of each of its member graphs, by name.
+    """
+
+    matcher: Matcher
+    members: np.ndarray | None
+    numbers: dict[Any, int]
+
+
+class Shard:
+    """Searches a worker's part of the target. One thread does that, and another may `halt` it.
+
+    Attributes:
+        tally: The findings of the current search.
+    """
+
+    def __init__(self, reader: Reader, options: Options) -> None:
+        self.reader, self.options, self.tally = reader, options, Tally()
+        self._running: Matcher | None = None
+        self._searching = threading.Lock()
+
+    def load(self) -> None:
+        """Do the work that all queries share."""
+        raise NotImplementedError
+
+    def search(self, query: Query, file: MatchFile | None) -> None:
+        """Add the query's mappings to `tally`, and to the file."""
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        """Prepare for a search, once the last one has returned."""
+        self.tally = Tally()
+        self.reader.stop.clear()
+
+    def halt(self) -> None:
+        """Stop the search, and return once the tally and the file can change no more.
+
+        A piece that is being loaded is not waited for.
+        """
+        self.reader.stop.set()
+        if matcher := self._running:
+            matcher.stopping = True
+        with self._searching:
+            pass
+
+    def _prepare(self, graph: LabelledGraph, nodes: np.ndarray, options: Options) -> Loaded:
+        if graph.graphs is None:
+            return Loaded(Matcher(graph, options), None, {})
+        members = self.reader.members[nodes]
+        numbers, first = np.unique(members, return_index=True)
+        by_name = dict(zip(graph.graphs.take(first).to_pylist(), numbers.tolist(), strict=True))
+        return Loaded(Matcher(graph, options), members, by_name)
+
+    def _answer(self, loaded: Loaded, query: Query, file: MatchFile | None, **rooted: Any) -> None:
+        """Search what is loaded, unless the search has been halted."""
+        matcher, tally = loaded.matcher, self.tally
+        write = self._writer(loaded, query, file) if is_listed(self.options, bool(file)) else None
+        with self._searching:
+            matcher.stopping, self._running = False, matcher
+            try:
+                self.reader.check()
+                answer = matcher.answer(query.name, query.graph, write, **rooted)
+            finally:
+                self._running = None
+            tally.count += 0 if write else answer["count"]
+            tally.exact &= answer["complete"]
+            tally.example = tally.example or answer.get("example")
+            if self.options.limit == math.inf:
+                tally.graphs |= {loaded.numbers[it]: (it, 0) for it in answer.get("graphs", ())}
+            if self.options.estimate:
+                tally.intervals.append([answer[key] for key in INTERVAL])
+
+    def _writer(
+        self, loaded: Loaded, query: Query, file: MatchFile | None
+    ) -> Callable[[np.ndarray], None]:
+        """Return the `write` of a search. It counts as it goes, so that others see the progress."""
+        tally, limit, target = self.tally, self.options.limit, loaded.matcher.target
+
+        def write(mappings: np.ndarray) -> None:
+            if len(mappings) > limit - tally.count:
+                mappings = mappings[: int(limit) - tally.count]
+                tally.exact, loaded.matcher.stopping = False, True
+            if limit < math.inf and loaded.members is not None and target.graphs is not None:
+                numbers, rows = np.unique(loaded.members[mappings[:, 0]], return_index=True)
+                names = target.graphs.take(mappings[rows, 0]).to_pylist()
+                for number, name, row in zip(numbers.tolist(), names, rows.tolist(), strict=True):
+                    tally.graphs.setdefault(number, (name, tally.count + row))
+            if file and len(mappings):
+                file.add(target, query, mappings)
+            tally.count += len(mappings)
+
+        return write
+
+
+def is_listed(options: Options, to_file: bool) -> bool:
+    """Return whether shards list the mappings. Under a limit, it matters where each one lies."""
+    return to_file or options.limit < math.inf
+
+
+class MemberShard(Shard):
+    """Whole member graphs, which are loaded once.
+
+    Args:
+        owned: [members] whether each is this worker's.
+    """
+
+    def __init__(self, reader: Reader, options: Options, owned: np.ndarray) -> None:
+        super().__init__(reader, options)
+        self._owned, self._loaded = owned, list[Loaded]()
+
+    def load(self) -> None:
+        if self._owned.any():
+            graph, nodes = self.reader.subgraph(self._owned[self.reader.members])
+            self._loaded.append(self._prepare(graph, nodes, self.options))
+
+    def search(self, query: Query, file: MatchFile | None) -> None:
+        for loaded in self._loaded:
+            self._answer(loaded, query, file)
+        self.tally.covered = True
+
+
+class HaloShard(Shard):
+    """A range of roots, which are loaded for each query with the halo that it needs.
+
+    Args:
+        owned: The store's nodes that are this worker's roots.
+        share: The largest share of the target that a piece is meant to be.
+    """
+
+    def __init__(self, reader: Reader, options: Options, owned: range, share: float) -> None:
+        super().__init__(reader, options)
+        self._owned, self._share, self._outline = owned, share, reader.outline()
+        self._patterns = Patterns(self._outline, options.induced)
+
+    def load(self) -> None:
+        """Load one edge. That compiles the search, so that no query's time includes compiling."""
+        held = np.zeros(self.reader.manifest.num_nodes, bool)
+        held[np.argmax(self.reader.degrees > 0)] = True
+        held[next(self.reader.neighbours(held))[:1]] = True
+        self._prepare(*self.reader.subgraph(held), self.options)
+
+    def search(self, query: Query, file: MatchFile | None) -> None:
+        options, tally = self.options, self.tally
+        if pattern := self._patterns.of(query.graph):
+            walk = Walk(self.reader, pattern, self._outline.classes)
+            roots = walk.roots(self._owned)
+            may_end_early = min(options.limit, options.timeout) < math.inf and not options.estimate
+            for halo in walk.pieces(
+                roots, self._share, FIRST_ROOTS if may_end_early else len(roots)
+            ):
+                self._search_piece(query, file, walk.centre, halo, len(halo.roots) / len(roots))
+                if not (tally.exact or options.estimate):
+                    return
+        tally.covered = True
+
+    def _search_piece(
+        self, query: Query, file: MatchFile | None, centre: int, halo: Halo, of_roots: float
+    ) -> None:
+        options = self.options
+        self.tally.largest = max(self.tally.largest, halo.size)
+        if options.estimate:
+            seconds = max(options.timeout * of_roots, LEAST_SAMPLING_SECONDS)
+            options = options._replace(timeout=seconds)
+        if not is_listed(options, bool(file)):  # a subgraph's mappings have different roots
+            options = options._replace(unique=False)
+        graph, nodes = self.reader.subgraph(halo.held, halo.inner)
+        marked = np.isin(nodes, halo.roots, kind="table")
+        self._answer(self._prepare(graph, nodes, options), query, file, rooted=(centre, marked))
