@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.matching.exact.labelled import LabelledGraph
+from hgnn_dist.matching.exact.search import compile_for
 from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.match_file import MatchFile, Part, join_files
 from hgnn_dist.matching.query.matcher import Answer, Matcher, Options
@@ -69,6 +70,8 @@ class QueryBatch(NamedTuple):
             KeyboardInterrupt: On Ctrl-C, after reporting what the current query has found.
         """
         matcher = self._matcher(target)
+        for query in self.queries:  # now, while Ctrl-C still raises at once
+            compile_for(query.graph.num_nodes)
         with _stop_on_interrupt(matcher), closing(self._results(matcher, self.queries)) as results:
             for result in results:
                 report(result)

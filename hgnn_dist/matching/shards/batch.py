@@ -1,5 +1,6 @@
 """Answering a list of queries with workers that search their shards side by side."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.exact.symmetry import symmetry
 from hgnn_dist.matching.query.batch import Result
 from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.match_file import MatchFile, Part
@@ -49,8 +51,8 @@ class ShardedBatch(NamedTuple):
         outline = shard.reader.outline()
         with ThreadPoolExecutor(1) as thread, ExitStack() as stack:
             stack.callback(shard.halt)
-            task = thread.submit(shard.load)
-            interrupted = _watch(group, shard, task, float("inf"), float("inf"))
+            task = thread.submit(shard.load, self.queries)
+            interrupted = _watch(group, shard, task, math.inf, math.inf)
             for query in self.queries:
                 if interrupted:
                     break
@@ -65,7 +67,7 @@ class ShardedBatch(NamedTuple):
                         files.enter_context(closing(file))
                     task = thread.submit(shard.search, query, file)
                     # An estimate needs a sample of every piece, so its searches time themselves.
-                    deadline = start + (float("inf") if options.estimate else options.timeout)
+                    deadline = start + (math.inf if options.estimate else options.timeout)
                     interrupted = _watch(group, shard, task, deadline, options.limit)
                 tallies = group.all_gather_object(shard.tally)
                 if group.rank == 0:
@@ -109,12 +111,9 @@ class ShardedBatch(NamedTuple):
     def _symmetries(self, query: Query, outline: LabelledGraph) -> int:
         """Return how many of the mappings that the shards count make one of the answer's."""
         options = self.options
-        if not options.unique or self.plan.owners is not None:
+        by_roots = self.plan.owners is None
+        if not (options.unique and by_roots) or is_listed(options, bool(self.schema)):
             return 1
-        if is_listed(options, bool(self.schema)):
-            return 1
-        from hgnn_dist.matching.exact.symmetry import symmetry
-
         pattern = Patterns(outline, options.induced).of(query.graph)
         return symmetry(pattern).order if pattern else 1
 

@@ -2,13 +2,14 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.exact.search import compile_for
 from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.match_file import MatchFile
 from hgnn_dist.matching.query.matcher import Matcher, Options
@@ -46,9 +47,10 @@ class Shard:
         self._running: Matcher | None = None
         self._searching = threading.Lock()
 
-    def load(self) -> None:
-        """Do the work that all queries share."""
-        raise NotImplementedError
+    def load(self, queries: Sequence[Query]) -> None:
+        """Do the work that belongs to no one query's time."""
+        for query in queries:
+            compile_for(query.graph.num_nodes)
 
     def search(self, query: Query, file: MatchFile | None) -> None:
         """Add the query's mappings to `tally`, and to the file."""
@@ -135,7 +137,8 @@ class MemberShard(Shard):
         super().__init__(reader, options)
         self._owned, self._loaded = owned, list[Loaded]()
 
-    def load(self) -> None:
+    def load(self, queries: Sequence[Query]) -> None:
+        super().load(queries)
         if self._owned.any():
             graph, nodes = self.reader.subgraph(self._owned[self.reader.members])
             self._loaded.append(self._prepare(graph, nodes, self.options))
@@ -158,13 +161,6 @@ class HaloShard(Shard):
         super().__init__(reader, options)
         self._owned, self._share, self._outline = owned, share, reader.outline()
         self._patterns = Patterns(self._outline, options.induced)
-
-    def load(self) -> None:
-        """Load one edge. That compiles the search, so that no query's time includes compiling."""
-        held = np.zeros(self.reader.manifest.num_nodes, bool)
-        held[np.argmax(self.reader.degrees > 0)] = True
-        held[next(self.reader.neighbours(held))[:1]] = True
-        self._prepare(*self.reader.subgraph(held), self.options)
 
     def search(self, query: Query, file: MatchFile | None) -> None:
         options, tally = self.options, self.tally
