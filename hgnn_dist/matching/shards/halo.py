@@ -80,8 +80,12 @@ class Walk:
             marked[marked] = np.isin(self._codes, labels)[reader.labels[marked]]
         return marked
 
-    def halo(self, roots: np.ndarray) -> Halo | None:
-        """Return the halo of these roots, or None if the walk shows that they have no mapping."""
+    def halo(self, roots: np.ndarray, share: float = 1.0) -> Halo | None:
+        """Return the halo of these roots, or None if the walk shows that they have no mapping.
+
+        If the halo of several roots has more than `share` of the nodes, the walk may be given up.
+        The result is then the whole target.
+        """
         count, (indptr, indices) = self._reader.manifest.num_nodes, self._pattern[:2]
         held, inner = np.zeros((2, count), bool)
         # For each query node that the walk has come next to, the bits of its possible images.
@@ -93,6 +97,8 @@ class Walk:
             held |= images
             visited.add(node)
             if later := set(indices[indptr[node] : indptr[node + 1]].tolist()) - visited:
+                if len(roots) > 1 and np.count_nonzero(held) > share * count:
+                    return Halo(roots, np.ones(count, bool), None, 1.0)
                 inner |= images
                 beside = np.packbits(self._marking(self._reader.neighbours(images)))
                 reached |= {it: beside & reached.get(it, beside) for it in later}
@@ -109,7 +115,7 @@ class Walk:
     def _size(self, held: np.ndarray, inner: np.ndarray) -> float:
         manifest, ends = self._reader.manifest, 0
         for nodes in self._reader.neighbours(inner):  # an edge within `inner` is met twice
-            ends += 2 * np.count_nonzero(held[nodes]) - np.count_nonzero(inner[nodes])
+            ends += int(2 * np.count_nonzero(held[nodes]) - np.count_nonzero(inner[nodes]))
         return max(np.count_nonzero(held) / len(held), ends / max(2 * manifest.num_edges, 1))
 
     def pieces(self, roots: np.ndarray, share: float, first: int) -> Iterator[Halo]:
@@ -124,7 +130,7 @@ class Walk:
         """
         count = first
         while len(roots):
-            halo = self.halo(roots[:count])
+            halo = self.halo(roots[:count], share)
             count, size = min(count, len(roots)), halo.size if halo else 0.0
             if size > share and count > 1:
                 # Halos overlap, so a piece shrinks more slowly than its number of roots.
@@ -135,4 +141,6 @@ class Walk:
             if halo:
                 yield halo
             roots = roots[count:]
+            if share >= 1 and size * OVERSIZE >= 1:  # little is saved by loading less than all
+                count = len(roots)
             count = max(count, int(np.ceil(count * AIM * share / max(size, share / GROWTH))))

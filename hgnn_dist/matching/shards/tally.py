@@ -47,7 +47,7 @@ def merge(
         The answer's fields on the count and the example, the names of the member graphs in the
         source's order, and by rank, how many of its mappings are within the limit.
     """
-    kept, graphs, left = {}, {}, options.limit
+    kept, graphs, left = dict[int, int](), dict[int, Any](), options.limit
     for rank in sorted(range(len(tallies)), key=lambda it: min(tallies[it].graphs, default=0)):
         if rows := min(tallies[rank].count, left):
             kept[rank] = int(rows)
