@@ -23,6 +23,7 @@ SECTIONS = (
     "matching",
     "exact",
     "shards",
+    "members",
     "index",
 )
 
