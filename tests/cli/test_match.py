@@ -88,10 +88,13 @@ def test_a_limit_on_matches(capsys, limit, count, complete):
 
 
 def test_running_out_of_time_is_never_not_found():
-    target = nx.complete_bipartite_graph(20, 20)
-    odd, even = hgnn_dist.match(target, [nx.cycle_graph(21), nx.cycle_graph(20)], timeout=0.1)
-    assert (odd["found"], odd["basis"], odd["complete"]) == (None, "undecided", False)
-    assert (even["found"], even["basis"], even["complete"]) == (True, "proven", False)
+    # It has 30 parts with no edge inside them, so no clique of 31 nodes, but many smaller ones.
+    target = nx.Graph(nx.random_partition_graph([6] * 30, 0, 0.9, seed=0).edges)
+    clique, cycle = hgnn_dist.match(
+        target, [nx.complete_graph(31), nx.cycle_graph(20)], timeout=0.1
+    )
+    assert (clique["found"], clique["basis"], clique["complete"]) == (None, "undecided", False)
+    assert (cycle["found"], cycle["basis"], cycle["complete"]) == (True, "proven", False)
 
 
 def test_ctrl_c_stops_an_endless_search_and_keeps_what_it_found():

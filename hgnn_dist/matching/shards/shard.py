@@ -162,6 +162,13 @@ class HaloShard(Shard):
         self._owned, self._share, self._outline = owned, share, reader.outline()
         self._patterns = Patterns(self._outline, options.induced)
 
+    def load(self, queries: Sequence[Query]) -> None:
+        super().load(queries)
+        # A first `Matcher` compiles more if the target names its graphs. One node is enough.
+        held = np.zeros(self.reader.manifest.num_nodes, bool)
+        held[0] = True
+        self._prepare(*self.reader.subgraph(held), self.options)
+
     def search(self, query: Query, file: MatchFile | None) -> None:
         options, tally = self.options, self.tally
         if pattern := self._patterns.of(query.graph):
