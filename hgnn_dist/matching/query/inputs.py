@@ -39,7 +39,10 @@ class Query(NamedTuple):
 
 
 def load(
-    source: Source, queries: Sequence[Any], directed: bool | None
+    source: Source,
+    queries: Sequence[Any],
+    directed: bool | None,
+    outline: Callable[[bool | None], LabelledGraph] | None = None,
 ) -> tuple[LabelledGraph, list[Query]]:
     """Read the target and the queries, and log the notes on them.
 
@@ -48,6 +51,7 @@ def load(
     Args:
         source: The target. Its keys, or those that its store was made with, may fit queries too.
         directed: Whether edge direction counts. With None, `data.directed` or the format decides.
+        outline: Given the direction, returns what stands in for a target that is not to be loaded.
     """
     store = Store(source.path) if source.path and is_store(source.path) else None
     keys = store.manifest.settings if store else source.settings
@@ -55,7 +59,7 @@ def load(
         directed = keys["data.directed"]
     reading = Reading(store.manifest.reader_version) if store else AFRESH  # alike, or labels differ
     read = [_read_query(query, position, keys, reading) for position, query in enumerate(queries)]
-    target, loaded = _load_target(source, store, directed), []
+    target, loaded = outline(directed) if outline else _load_target(source, store, directed), []
     fit, noted = Fitter(target, directed is not None), defaultdict(list)
     for position, (name, graph, notes) in enumerate(read):
         if directed is None and not target.directed and graph.source_arcs.directed:
