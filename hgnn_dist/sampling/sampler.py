@@ -81,9 +81,14 @@ def sample(
         for i, (dst, blocks) in enumerate(sampled):
             nodes, block = _block(dst, indptr, src, excluded[i], graph.num_nodes)
             if has_attributes:
-                edges, degrees = slice(indptr[0], indptr[len(dst)]), np.diff(indptr[: len(dst) + 1])
-                kept = ~np.isin(dst.repeat(degrees) * graph.num_nodes + src[edges], excluded[i])
-                block = _with_attributes(graph, block, nodes, drawn[edges][kept])
+                edges = slice(indptr[0], indptr[len(dst)])
+                kept = drawn[edges]
+                if len(excluded[i]):
+                    codes = (
+                        dst.repeat(np.diff(indptr[: len(dst) + 1])) * graph.num_nodes + src[edges]
+                    )
+                    kept = kept[~np.isin(codes, excluded[i])]
+                block = _with_attributes(graph, block, nodes, kept)
             sampled[i], indptr = Sampled(nodes, [block, *blocks]), indptr[len(dst) :]
     return sampled
 
