@@ -1,0 +1,1 @@
+"""Estimating the number of mappings, by sampling in the candidate space."""

@@ -1,0 +1,107 @@
+"""One unbiased estimate of the number of mappings, by stochastic enumeration."""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from hgnn_dist.matching.estimate import steps
+from hgnn_dist.matching.estimate.guide import SLICE, Guide, T, prospects
+from hgnn_dist.matching.estimate.steps import CURSOR, EXTENSION, Roots, Sample, Scratch
+from hgnn_dist.matching.exact.rules import Rules
+from hgnn_dist.matching.exact.space import Space
+
+MIN_WIDTH, MAX_WIDTH, MAX_IMAGES = 4, 1 << 16, 1 << 21
+SLACK = 3  # so many times the width is gathered before it is thinned
+
+
+class Round(NamedTuple):
+    """The outcome of one pass over the steps.
+
+    Attributes:
+        log_count: The log of its estimate, which is -inf if no mapping came through.
+        example: [n] the target nodes of one mapping, if any did.
+    """
+
+    log_count: float
+    example: np.ndarray | None
+    spread: float = 1.0
+
+
+class Sampler:
+    """Samples mappings in one order, on one thread.
+
+    Args:
+        members: [C] the member graph of each node, if a mapping must lie within one.
+    """
+
+    def __init__(
+        self, space: Space, rules: Rules, guide: Guide, members: np.ndarray | None = None
+    ) -> None:
+        self._space, self._rules, self.guide, self._members = space, rules, guide, members
+        size, n = len(space.nodes), len(space.sizes)
+        kept = np.empty(SLACK * MAX_WIDTH + size + 2, EXTENSION)
+        self._scratch = Scratch(
+            np.zeros(1, CURSOR), kept, np.zeros(size, np.bool_), np.empty(size + 1, np.int32)
+        )
+        self._costs = np.full(n + 1, 200.0)  # the work that a mapping took at each step, last time
+        self._options: dict[int, np.ndarray] = {}
+
+    def round(self, work: float, rng: np.random.Generator) -> Generator[None, None, Round]:
+        """Take a sample through all steps with about so much work, yielding every few ms."""
+        order, scratch = self.guide.order, self._scratch
+        shares = np.where(order.cyclic | (order.earlier == 0), T[3], 1.0)
+        widths = work * shares / shares.sum() / self._costs[1:]
+        widths = widths.clip(MIN_WIDTH, min(MAX_WIDTH, MAX_IMAGES // len(widths))).astype(int)
+        images, weights, cursor = np.empty((1, 0), np.int32), np.zeros(1), scratch.cursor[0]
+        for step, width in enumerate(widths.tolist()):
+            roots = Roots(scratch.kept[:0], np.empty((0, 2), np.int64))
+            if not order.earlier[step]:
+                roots = yield from self._roots(images, width, rng)
+            sample = Sample(images, weights, rng.random(len(weights)))
+            each = -(-width * (1 if order.earlier[step] else SLACK) // len(weights))
+            scratch.cursor[0] = 0, 0, 0, -math.inf, 0, 0
+            while cursor["parent"] < len(weights):
+                if cursor["chances"] >= SLACK * width:
+                    steps.thin(scratch, width, rng)
+                state = sample, roots, scratch, each, SLACK * width
+                steps.extend(self._space, self._rules, self.guide, *state)
+                yield
+            if step + 1 < len(widths):
+                steps.thin(scratch, width, rng)
+            self._costs[step] = (self._costs[step] + cursor["work"] / len(weights)) / 2
+            if not len(kept := scratch.kept[: cursor["size"]]):
+                return Round(-math.inf, None)
+            images = np.column_stack([images.take(kept["parent"], axis=0), kept["node"]])
+            weights = kept["weight"].copy()
+        example = self._space.nodes["number"][images[0, order.nodes.argsort()]]
+        top = weights.max()
+        w = np.exp(weights - top)
+        return Round(top + math.log(w.sum()), example, (w**2).sum() / w.sum() ** 2)
+
+    def _roots(
+        self, images: np.ndarray, width: int, rng: np.random.Generator
+    ) -> Generator[None, None, Roots]:
+        """Return the choices for the first node of a connected part."""
+        step, scratch, members = images.shape[1], self._scratch, self._members
+        if step not in self._options:
+            values = np.empty(size := len(scratch.taken))
+            for at in range(0, size, SLICE):
+                stop = min(at + SLICE, size)
+                prospects(self._space, self.guide, step, scratch.taken, values, at, stop)
+                yield
+            nodes = np.flatnonzero(values > -math.inf)
+            if members is not None:
+                nodes = nodes[members[nodes].argsort(kind="stable")]
+            options = self._options[step] = np.zeros(len(nodes), EXTENSION)
+            options["node"], options["score"] = nodes, values[nodes]
+        options = self._options[step]
+        if step and members is not None:
+            own, wanted = members[options["node"]], members[images[:, 0]]
+            return Roots(options, np.searchsorted(own, np.column_stack([wanted, wanted + 1])))
+        scratch.kept[: len(options)] = options
+        scratch.cursor[0] = 0, len(options), 0, -math.inf, 0, 0
+        steps.thin(scratch, width, rng)
+        options = scratch.kept[: scratch.cursor["size"][0]].copy()
+        return Roots(options, np.tile([0, len(options)], (len(images), 1)))
