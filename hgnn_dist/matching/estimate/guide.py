@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hgnn_dist.jit import inlined, lean
-from hgnn_dist.matching.estimate.order import Order
+from hgnn_dist.matching.estimate.order import Order, T
 from hgnn_dist.matching.exact.node_sets import nothing
 from hgnn_dist.matching.exact.rules import Rules
 from hgnn_dist.matching.exact.space import RIVALS, Space
 
-T = np.array([0.5, 1.0, 0.8, 4, 3, 20, 0, 0, 0, 0, 0, 0])
 MAX_ENTRIES = 1 << 23  # of 12 bytes each
 SLICE = 300_000  # arcs, which take a few milliseconds
 LOWEST = -600.0  # a logarithm whose exponential is still above 0

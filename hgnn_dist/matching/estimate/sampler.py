@@ -8,6 +8,7 @@ import numpy as np
 
 from hgnn_dist.matching.estimate import steps
 from hgnn_dist.matching.estimate.guide import SLICE, Guide, T, prospects
+from hgnn_dist.matching.estimate.lessons import Lessons, learn
 from hgnn_dist.matching.estimate.steps import CURSOR, EXTENSION, Roots, Sample, Scratch
 from hgnn_dist.matching.exact.rules import Rules
 from hgnn_dist.matching.exact.space import Space
@@ -46,6 +47,7 @@ class Sampler:
             np.zeros(1, CURSOR), kept, np.zeros(size, np.bool_), np.empty(size + 1, np.int32)
         )
         self._costs = np.full(n + 1, 200.0)  # the work that a mapping took at each step, last time
+        self.lessons, self._sums = Lessons.of(guide), np.zeros(size)
         self._options: dict[int, np.ndarray] = {}
 
     def round(self, work: float, rng: np.random.Generator) -> Generator[None, None, Round]:
@@ -55,26 +57,34 @@ class Sampler:
         widths = work * shares / shares.sum() / self._costs[1:]
         widths = widths.clip(MIN_WIDTH, min(MAX_WIDTH, MAX_IMAGES // len(widths))).astype(int)
         images, weights, cursor = np.empty((1, 0), np.int32), np.zeros(1), scratch.cursor[0]
+        history = []
         for step, width in enumerate(widths.tolist()):
             roots = Roots(scratch.kept[:0], np.empty((0, 2), np.int64))
             if not order.earlier[step]:
                 roots = yield from self._roots(images, width, rng)
             sample = Sample(images, weights, rng.random(len(weights)))
             each = -(-width * (1 if order.earlier[step] else SLACK) // len(weights))
-            scratch.cursor[0] = 0, 0, 0, -math.inf, 0, 0
+            if order.earlier[step] and T[12]:
+                each = min(each, int(T[12]))
+            scratch.cursor[0] = 0, 0, 0, -math.inf, 0, 0, T[2]
             while cursor["parent"] < len(weights):
                 if cursor["chances"] >= SLACK * width:
                     steps.thin(scratch, width, rng)
                 state = sample, roots, scratch, each, SLACK * width
-                steps.extend(self._space, self._rules, self.guide, *state)
+                steps.extend(self._space, self._rules, self.guide, self.lessons, *state)
                 yield
             if step + 1 < len(widths):
                 steps.thin(scratch, width, rng)
             self._costs[step] = (self._costs[step] + cursor["work"] / len(weights)) / 2
             if not len(kept := scratch.kept[: cursor["size"]]):
-                return Round(-math.inf, None)
+                break
+            history.append(kept.copy())
             images = np.column_stack([images.take(kept["parent"], axis=0), kept["node"]])
             weights = kept["weight"].copy()
+        if history:
+            yield from learn(self.lessons, history, self._sums)
+        if len(history) < len(widths):
+            return Round(-math.inf, None)
         example = self._space.nodes["number"][images[0, order.nodes.argsort()]]
         top = weights.max()
         w = np.exp(weights - top)
@@ -101,7 +111,10 @@ class Sampler:
             own, wanted = members[options["node"]], members[images[:, 0]]
             return Roots(options, np.searchsorted(own, np.column_stack([wanted, wanted + 1])))
         scratch.kept[: len(options)] = options
-        scratch.cursor[0] = 0, len(options), 0, -math.inf, 0, 0
+        if step < len(self.lessons.table):
+            bonus = self.lessons.table["bonus"][step, options["node"]]
+            scratch.kept["score"][: len(options)] += self.lessons.doubt[step] * bonus
+        scratch.cursor[0] = 0, len(options), 0, -math.inf, 0, 0, T[2]
         steps.thin(scratch, width, rng)
         options = scratch.kept[: scratch.cursor["size"][0]].copy()
         return Roots(options, np.tile([0, len(options)], (len(images), 1)))

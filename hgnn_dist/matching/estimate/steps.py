@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hgnn_dist.jit import inlined, lean
-from hgnn_dist.matching.estimate.guide import LOWEST, Guide, outlook, prospect
+from hgnn_dist.matching.estimate.guide import LOWEST, Guide, T, outlook, prospect
+from hgnn_dist.matching.estimate.lessons import Lessons
 from hgnn_dist.matching.exact.rules import APART, Rules
 from hgnn_dist.matching.exact.space import Space, edge_between
 
@@ -27,6 +28,7 @@ CURSOR = np.dtype(
         ("bar", np.float64),  # the score from which an extension is sure to be kept
         ("chances", np.float64),  # their sum since the last thinning, which `size` is within 1 of
         ("phase", np.float64),  # of the systematic sample, in [0, 1)
+        ("power", np.float64),
     ]
 )
 
@@ -116,7 +118,7 @@ def _offer(scratch: Scratch, parent: int, node: int, weight: float, ahead: float
     if ahead == -math.inf:
         return
     score = weight + ahead
-    short = max(min(score - cursor.bar, 0.0) * POWER, LOWEST)
+    short = max(min(score - cursor.bar, 0.0) * cursor.power, LOWEST)
     chance = math.exp(short) if short else 1.0
     cursor.chances += chance
     cursor.phase += chance
@@ -133,6 +135,7 @@ def extend(
     space: Space,
     rules: Rules,
     guide: Guide,
+    lessons: Lessons,
     sample: Sample,
     roots: Roots,
     scratch: Scratch,
@@ -165,6 +168,8 @@ def extend(
                 for at in range(guide.starts[j], guide.starts[j + 1]):
                     if guide.later[at] > step:
                         ahead += outlook(space, guide, guide.later[at], images[j], scratch.taken)
+            for j in range(min(step, len(lessons.table))):
+                ahead += lessons.doubt[step] * lessons.table[j, images[j]].bonus
             offset = int(sample.draws[parent] * count)
             for attempt in range(tries):
                 at = attempt if tries == count else (attempt * count + offset) // tries
@@ -177,6 +182,8 @@ def extend(
                         free = free and _allowed(space, rules, guide, images, j, x)
                 if free:
                     gain = prospect(space, guide, step, x, scratch.taken)
+                    if step < len(lessons.table):
+                        gain += lessons.doubt[step] * lessons.table[step, x].bonus
                     _offer(scratch, parent, x, own, ahead + gain)
             cursor.work += tries * (10 + 2 * fanout) + guide.starts[step]
         for v in images:
@@ -185,8 +192,6 @@ def extend(
         cursor.parent += 1
 
 
-import os
-POWER = float(os.environ.get("POWER", 0.8))
 
 
 def thin(scratch: Scratch, size: int, rng: np.random.Generator) -> None:
@@ -195,8 +200,8 @@ def thin(scratch: Scratch, size: int, rng: np.random.Generator) -> None:
     scores = scratch.kept["score"][: cursor["size"]]
     if len(scores) > size:
         top = scores.max()
-        level = _level(np.exp(((scores - top) * POWER).clip(LOWEST)), size)
-        cursor["bar"], cursor["phase"] = top + math.log(level) / POWER, rng.random()
+        level = _level(np.exp(((scores - top) * T[2]).clip(LOWEST)), size)
+        cursor["bar"], cursor["phase"] = top + math.log(level) / T[2], rng.random()
         _offer_again(scratch)
         cursor["work"] += 10 * len(scores)
     cursor["chances"], cursor["phase"] = cursor["size"], rng.random()
