@@ -51,8 +51,9 @@ def build(space: Space, rules: Rules, order: Order, work: float) -> Generator[No
     steps = min(int(np.searchsorted(costs, work)), MAX_ENTRIES // size)
     first, later = np.nonzero(np.triu(order.adjacent))
     starts, shares = np.searchsorted(first, np.arange(len(sizes) + 1)), 1 / order.earlier.clip(1)
-    guide = Guide(order, np.empty((steps, size), OUTLOOK), starts, later.copy(), shares, sizes)
     rivals = space.peers[:, RIVALS].copy().members()[np.ix_(order.nodes, order.nodes)]
+    outlooks = np.empty((steps, size), OUTLOOK)
+    guide = Guide(order, outlooks, starts, later.copy(), shares, sizes)
     taken, values = np.zeros(size, np.bool_), np.empty(size)
     for step in np.flatnonzero(order.earlier[:steps])[::-1].tolist():
         # Those neighbours of its parent that come first may take some of a step's choices.

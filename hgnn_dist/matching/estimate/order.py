@@ -7,7 +7,7 @@ import numpy as np
 from hgnn_dist.jit import inlined, lean
 
 SEARCH_WORK = 2_000_000  # a few milliseconds
-T = np.array([0.25, 1.0, 0.8, 4, 3, 20, 0, 0.5, 0.7, 0.25, 0.5, 1, 0, 0.5, 0, 2, 0, 0, 0])
+T = np.array([0.25, 1.0, 0.8, 4, 3, 16, 0, 0.5, 0.7, 0.25, 0.5, 1, 0, 0.5, 0, 2, 0.4, 100, 1, 0, 0])
 
 
 class Order(NamedTuple):

@@ -27,7 +27,7 @@ class Round(NamedTuple):
 
     log_count: float
     example: np.ndarray | None
-    spread: float = 1.0
+    steps: int
 
 
 class Sampler:
@@ -49,6 +49,12 @@ class Sampler:
         self._costs = np.full(n + 1, 200.0)  # the work that a mapping took at each step, last time
         self.lessons, self._sums = Lessons.of(guide), np.zeros(size)
         self._options: dict[int, np.ndarray] = {}
+
+    def fork(self) -> "Sampler":
+        """Return a sampler for another thread. Races on the lessons, which they share, add no bias."""
+        other = Sampler(self._space, self._rules, self.guide, self._members)
+        other.lessons, other._options, other._costs = self.lessons, self._options, self._costs.copy()
+        return other
 
     def round(self, work: float, rng: np.random.Generator) -> Generator[None, None, Round]:
         """Take a sample through all steps with about so much work, yielding every few ms."""
@@ -84,11 +90,10 @@ class Sampler:
         if history:
             yield from learn(self.lessons, history, self._sums)
         if len(history) < len(widths):
-            return Round(-math.inf, None)
+            return Round(-math.inf, None, len(history))
         example = self._space.nodes["number"][images[0, order.nodes.argsort()]]
         top = weights.max()
-        w = np.exp(weights - top)
-        return Round(top + math.log(w.sum()), example, (w**2).sum() / w.sum() ** 2)
+        return Round(top + math.log(np.exp(weights - top).sum()), example, len(history))
 
     def _roots(
         self, images: np.ndarray, width: int, rng: np.random.Generator
@@ -104,8 +109,9 @@ class Sampler:
             nodes = np.flatnonzero(values > -math.inf)
             if members is not None:
                 nodes = nodes[members[nodes].argsort(kind="stable")]
-            options = self._options[step] = np.zeros(len(nodes), EXTENSION)
+            options = np.zeros(len(nodes), EXTENSION)
             options["node"], options["score"] = nodes, values[nodes]
+            self._options[step] = options
         options = self._options[step]
         if step and members is not None:
             own, wanted = members[options["node"]], members[images[:, 0]]
