@@ -7,13 +7,15 @@ from contextlib import closing
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
 from hgnn_dist.matching.estimate.interval import Interval
 from hgnn_dist.matching.estimate.survey import Survey
 from hgnn_dist.matching.exact.filtering import Filter, Hints, Plan
+from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
 from hgnn_dist.matching.exact.node_sets import dtype_for
-from hgnn_dist.matching.exact.pattern import Pattern
-from hgnn_dist.matching.exact.search import Progress, _waiting
+from hgnn_dist.matching.exact.pattern import Pattern, Patterns
+from hgnn_dist.matching.exact.search import Progress
 from hgnn_dist.matching.exact.symmetry import symmetry
 
 EXACT_SHARE = 0.25
@@ -31,13 +33,14 @@ class Estimator:
 
     def __init__(
         self,
-        sieve: Filter,
+        candidates: Filter,
         timeout: float,
         threads: int = 1,
         members: np.ndarray | None = None,
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
-        self._filter, self._threads, self._members, self._clock = sieve, threads, members, clock
+        self._filter, self._threads, self._members = candidates, threads, members
+        self._clock = clock
         self._seconds = timeout - min(RESERVE, timeout / 5)
         self._deadline, self._bound, self._copies = clock() + self._seconds, 0, 1
         self._survey: Survey | None = None
@@ -46,7 +49,8 @@ class Estimator:
         self, exact: Iterator[Progress], pattern: Pattern, hints: Hints, unique: bool = False
     ) -> Iterator[Progress]:
         """Pass on the slices of the exact search for a share of the time, and then sample."""
-        plan, last = self._filter.plan(pattern, hints), None
+        plan = self._filter.plan(pattern, hints)
+        last = idle = Progress(np.empty((0, len(plan.parts)), np.int32), 0)
         degree = int(np.diff(self._filter.target.arrays.indptr).max())
         others = len(plan.parts) - len(plan.roots)
         self._bound = math.prod(map(len, plan.seeds)) * degree**others
@@ -58,13 +62,17 @@ class Estimator:
                 break
         if isinstance(exact, Generator):
             exact.close()  # which ends its threads
-        last = Progress(np.empty((0, len(plan.parts)), np.int32), last.found if last else 0)
         self._copies = symmetry(pattern).order if unique else 1
-        with closing(self._sample(plan, last)) as slices:
-            for progress in slices:
-                yield progress
+        last = idle._replace(found=last.found)
+        with closing(self._sample(plan)) as pauses:
+            for _ in pauses:
+                if not last.found and self._survey and self._survey.example is not None:
+                    last = last._replace(found=1)
+                    yield Progress(self._survey.example[None], 1)
                 if self._left() <= 0:
                     return
+                yield last
+        yield last._replace(complete=True)
 
     def interval(self, count: int, complete: bool) -> Interval:
         """Return the result so far, given the `count` that is certain."""
@@ -77,14 +85,28 @@ class Estimator:
     def _left(self) -> float:
         return self._deadline - self._clock()
 
-    def _sample(self, plan: Plan, last: Progress) -> Generator[Progress, None, None]:
-        if not (space := (yield from _waiting(self._filter.space(plan), last))):
-            yield last._replace(complete=True)
-            return
-        members = None if self._members is None else self._members[space.nodes["number"]]
-        survey = self._survey = Survey(space, plan.rules, self._left, members)
-        for _ in survey.run(self._threads):
-            if not last.found and survey.example is not None:
-                yield Progress(survey.example[None], 1)
-                last = last._replace(found=1)
-            yield last
+    def _sample(self, plan: Plan) -> Generator[None, None, None]:
+        """Sample without end, unless the filters rule out every mapping."""
+        if space := (yield from self._filter.space(plan)):
+            members = None if self._members is None else self._members[space.nodes["number"]]
+            self._survey = Survey(space, plan.rules, self._left, members)
+            yield from self._survey.run(self._threads)
+
+
+def compile_sampling(nodes: int) -> None:
+    """Compile the sampling of queries of so many nodes, or load it from the cache."""
+    _rehearse(8 * dtype_for(nodes).itemsize)
+
+
+@cache
+def _rehearse(nodes: int) -> None:
+    """Sample a ring in itself, until a round has come through."""
+    ring, zeros = np.arange(nodes), np.zeros(nodes, np.int64)
+    indices = np.sort((ring[:, None] + [-1, 1]) % nodes).ravel()
+    arrays = GraphArrays(2 * np.arange(nodes + 1), indices, np.ones_like(indices), zeros, zeros)
+    kinds = frozenset(), frozenset({(False, None)})
+    graph = LabelledGraph(arrays, kinds, ("",), pa.nulls(nodes), None, directed=False)
+    pattern = Patterns(graph, induced=False).of(graph)
+    assert pattern
+    estimator = Estimator(Filter(graph), 0.01, clock=lambda: 0.0)
+    next(it for it in estimator.follow(iter(()), pattern, Hints()) if it.found)

@@ -6,19 +6,22 @@ m-th root of that. Any positive guess leaves the estimate unbiased, and a good o
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hgnn_dist.jit import inlined, lean
-from hgnn_dist.matching.estimate.order import Order, T
+from hgnn_dist.matching.estimate.order import Order
 from hgnn_dist.matching.exact.node_sets import nothing
 from hgnn_dist.matching.exact.rules import Rules
-from hgnn_dist.matching.exact.space import RIVALS, Space
+from hgnn_dist.matching.exact.space import Space
 
+# Sums over neighbours count trees, which abound at hubs, and most of those close no cycle.
+TRUST = 0.7  # the power to which the outlook of a step on a cycle is raised
+DAMPING = 0.25  # a step that closes a cycle is divided by this power of its number of choices
 MAX_ENTRIES = 1 << 23  # of 12 bytes each
-SLICE = 300_000  # arcs, which take a few milliseconds
+SLICE = 300_000  # look-ups, which take a few milliseconds
 LOWEST = -600.0  # a logarithm whose exponential is still above 0
 # The logarithms of the sum, and of the sum without its largest term, which comes from `best`.
 # That is mostly a hub, and a mapping that has used the hub cannot go back to it.
@@ -32,7 +35,7 @@ class Guide(NamedTuple):
     Attributes:
         outlooks: [steps, C] OUTLOOK records of the first steps. The others are judged by degree.
         starts, later: The later neighbours of step k are later[starts[k] : starts[k + 1]].
-        shares: [n] one over the number of a step's earlier neighbours.
+        shares: [n] the power of a step's outlook that each of its earlier neighbours gets.
         choices: [n] the most nodes that a step can have to choose from.
     """
 
@@ -50,28 +53,33 @@ def build(space: Space, rules: Rules, order: Order, work: float) -> Generator[No
     costs = np.cumsum(size + sizes * (4 + len(space.indices) / size))
     steps = min(int(np.searchsorted(costs, work)), MAX_ENTRIES // size)
     first, later = np.nonzero(np.triu(order.adjacent))
-    starts, shares = np.searchsorted(first, np.arange(len(sizes) + 1)), 1 / order.earlier.clip(1)
-    rivals = space.peers[:, RIVALS].copy().members()[np.ix_(order.nodes, order.nodes)]
+    starts = np.searchsorted(first, np.arange(len(sizes) + 1))
+    shares = np.where(order.cyclic, TRUST, 1.0) / order.earlier.clip(1)
     outlooks = np.empty((steps, size), OUTLOOK)
     guide = Guide(order, outlooks, starts, later.copy(), shares, sizes)
     taken, values = np.zeros(size, np.bool_), np.empty(size)
     for step in np.flatnonzero(order.earlier[:steps])[::-1].tolist():
-        # Those neighbours of its parent that come first may take some of a step's choices.
-        parent = order.adjacent[step].argmax()
-        crowd = np.count_nonzero((order.adjacent[parent] & rivals[step])[parent:step]) * T[1]
-        for at in range(0, size, SLICE):
-            prospects(space, guide, step, taken, values, at, min(at + SLICE, size))
-            yield
+        yield from prospects(space, guide, step, taken, values)
         sums, scale, at = np.zeros(size, SUM), values.max(), 0
         while (at := _spread(space, rules, guide, step, taken, values, scale, sums, at)) < size:
             yield
-        damping = T[0] * (order.earlier[step] > 1)
+        damping = DAMPING * (order.earlier[step] > 1)
         for at in range(0, size, SLICE):
             part = slice(at, at + SLICE)
-            _record(sums[part], scale, crowd, damping, guide.outlooks[step, part])
+            _record(sums[part], scale, damping, guide.outlooks[step, part])
             yield
         guide.choices[step] = sums["terms"].max()
     return guide
+
+
+def prospects(
+    space: Space, guide: Guide, step: int, taken: np.ndarray, out: np.ndarray
+) -> Iterator[None]:
+    """Write [C] the `prospect` of each node, or -inf if it is no candidate of the step."""
+    stride = SLICE // (1 + guide.starts[step + 1] - guide.starts[step])
+    for start in range(0, len(out), stride):
+        _prospects(space, guide, step, taken, out, start, min(start + stride, len(out)))
+        yield
 
 
 @inlined
@@ -93,10 +101,9 @@ def prospect(space: Space, guide: Guide, step: int, x: int, taken: np.ndarray) -
 
 
 @lean
-def prospects(
+def _prospects(
     space: Space, guide: Guide, step: int, taken: np.ndarray, out: np.ndarray, start: int, stop: int
 ) -> None:
-    """Write the `prospect` of the nodes `start:stop`, or -inf for those that are no candidates."""
     for x in range(start, stop):
         fits = guide.order.nodes[step] in space.fits[x]
         out[x] = prospect(space, guide, step, x, taken) if fits else -math.inf
@@ -114,7 +121,7 @@ def _spread(
     sums: np.ndarray,
     x: int,
 ) -> int:
-    """Add the `values` from x on, over `scale`, to their neighbours' sums. Return where to resume."""
+    """Add e^(value - scale) of the nodes from x on to their neighbours. Return where to resume."""
     u, parents, work = guide.order.nodes[step], nothing(space.fits), 0
     for other in range(step):
         if guide.order.adjacent[step, other]:
@@ -148,15 +155,13 @@ def _spread(
 
 
 @lean
-def _record(sums: np.ndarray, scale: float, crowd: float, damping: float, out: np.ndarray) -> None:
+def _record(sums: np.ndarray, scale: float, damping: float, out: np.ndarray) -> None:
     for v in range(len(sums)):
         total, entry = sums[v], out[v]
         entry.total = entry.rest = -math.inf
         entry.best = total.best
         if total.terms:
-            factor = max(total.terms - crowd, 0.25) / total.terms
-            if damping:
-                factor /= total.terms**damping
+            factor = total.terms**-damping if damping else 1.0
             entry.total = scale + math.log((total.top + total.rest) * factor)
             if total.terms > 1:
                 entry.rest = scale + math.log(total.rest * factor)

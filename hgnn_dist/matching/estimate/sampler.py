@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hgnn_dist.matching.estimate import steps
-from hgnn_dist.matching.estimate.guide import SLICE, Guide, T, prospects
+from hgnn_dist.matching.estimate.guide import Guide, prospects
 from hgnn_dist.matching.estimate.lessons import Lessons, learn
-from hgnn_dist.matching.estimate.steps import CURSOR, EXTENSION, Roots, Sample, Scratch
+from hgnn_dist.matching.estimate.steps import Roots, Sample
+from hgnn_dist.matching.estimate.thinning import EXTENSION, Scratch, thin
 from hgnn_dist.matching.exact.rules import Rules
 from hgnn_dist.matching.exact.space import Space
 
 MIN_WIDTH, MAX_WIDTH, MAX_IMAGES = 4, 1 << 16, 1 << 21
+CYCLE_SHARE = 4.0  # a step on a cycle gets so many times the work of one in a tree
 SLACK = 3  # so many times the width is gathered before it is thinned
 
 
@@ -27,7 +29,6 @@ class Round(NamedTuple):
 
     log_count: float
     example: np.ndarray | None
-    steps: int
 
 
 class Sampler:
@@ -42,45 +43,44 @@ class Sampler:
     ) -> None:
         self._space, self._rules, self.guide, self._members = space, rules, guide, members
         size, n = len(space.nodes), len(space.sizes)
-        kept = np.empty(SLACK * MAX_WIDTH + size + 2, EXTENSION)
-        self._scratch = Scratch(
-            np.zeros(1, CURSOR), kept, np.zeros(size, np.bool_), np.empty(size + 1, np.int32)
-        )
+        self._scratch = Scratch.of(size, SLACK * MAX_WIDTH)
         self._costs = np.full(n + 1, 200.0)  # the work that a mapping took at each step, last time
         self.lessons, self._sums = Lessons.of(guide), np.zeros(size)
         self._options: dict[int, np.ndarray] = {}
 
     def fork(self) -> "Sampler":
-        """Return a sampler for another thread. Races on the lessons, which they share, add no bias."""
+        """Return a sampler for another thread. They share the lessons, where races add no bias."""
         other = Sampler(self._space, self._rules, self.guide, self._members)
-        other.lessons, other._options, other._costs = self.lessons, self._options, self._costs.copy()
+        other.lessons, other._options, other._costs = (
+            self.lessons,
+            self._options,
+            self._costs.copy(),
+        )
         return other
 
     def round(self, work: float, rng: np.random.Generator) -> Generator[None, None, Round]:
         """Take a sample through all steps with about so much work, yielding every few ms."""
         order, scratch = self.guide.order, self._scratch
-        shares = np.where(order.cyclic | (order.earlier == 0), T[3], 1.0)
+        shares = np.where(order.cyclic | (order.earlier == 0), CYCLE_SHARE, 1.0)
         widths = work * shares / shares.sum() / self._costs[1:]
         widths = widths.clip(MIN_WIDTH, min(MAX_WIDTH, MAX_IMAGES // len(widths))).astype(int)
         images, weights, cursor = np.empty((1, 0), np.int32), np.zeros(1), scratch.cursor[0]
-        history = []
+        history: list[np.ndarray] = []
         for step, width in enumerate(widths.tolist()):
             roots = Roots(scratch.kept[:0], np.empty((0, 2), np.int64))
             if not order.earlier[step]:
                 roots = yield from self._roots(images, width, rng)
             sample = Sample(images, weights, rng.random(len(weights)))
             each = -(-width * (1 if order.earlier[step] else SLACK) // len(weights))
-            if order.earlier[step] and T[12]:
-                each = min(each, int(T[12]))
-            scratch.cursor[0] = 0, 0, 0, -math.inf, 0, 0, T[2]
+            scratch.restart()
             while cursor["parent"] < len(weights):
                 if cursor["chances"] >= SLACK * width:
-                    steps.thin(scratch, width, rng)
+                    thin(scratch, width, rng)
                 state = sample, roots, scratch, each, SLACK * width
                 steps.extend(self._space, self._rules, self.guide, self.lessons, *state)
                 yield
             if step + 1 < len(widths):
-                steps.thin(scratch, width, rng)
+                thin(scratch, width, rng)
             self._costs[step] = (self._costs[step] + cursor["work"] / len(weights)) / 2
             if not len(kept := scratch.kept[: cursor["size"]]):
                 break
@@ -90,10 +90,10 @@ class Sampler:
         if history:
             yield from learn(self.lessons, history, self._sums)
         if len(history) < len(widths):
-            return Round(-math.inf, None, len(history))
+            return Round(-math.inf, None)
         example = self._space.nodes["number"][images[0, order.nodes.argsort()]]
         top = weights.max()
-        return Round(top + math.log(np.exp(weights - top).sum()), example, len(history))
+        return Round(top + math.log(np.exp(weights - top).sum()), example)
 
     def _roots(
         self, images: np.ndarray, width: int, rng: np.random.Generator
@@ -101,11 +101,8 @@ class Sampler:
         """Return the choices for the first node of a connected part."""
         step, scratch, members = images.shape[1], self._scratch, self._members
         if step not in self._options:
-            values = np.empty(size := len(scratch.taken))
-            for at in range(0, size, SLICE):
-                stop = min(at + SLICE, size)
-                prospects(self._space, self.guide, step, scratch.taken, values, at, stop)
-                yield
+            values = np.empty(len(scratch.taken))
+            yield from prospects(self._space, self.guide, step, scratch.taken, values)
             nodes = np.flatnonzero(values > -math.inf)
             if members is not None:
                 nodes = nodes[members[nodes].argsort(kind="stable")]
@@ -120,7 +117,7 @@ class Sampler:
         if step < len(self.lessons.table):
             bonus = self.lessons.table["bonus"][step, options["node"]]
             scratch.kept["score"][: len(options)] += self.lessons.doubt[step] * bonus
-        scratch.cursor[0] = 0, len(options), 0, -math.inf, 0, 0, T[2]
-        steps.thin(scratch, width, rng)
+        scratch.restart(len(options))
+        thin(scratch, width, rng)
         options = scratch.kept[: scratch.cursor["size"][0]].copy()
         return Roots(options, np.tile([0, len(options)], (len(images), 1)))

@@ -1,9 +1,4 @@
-"""One step of a sample of partial mappings: extend them all in every way, and keep some.
-
-An extension is kept with a chance that rises with its weight and its prospect, and its weight is
-divided by that chance. So the weights always sum to an unbiased estimate of the number of partial
-mappings. Weights and scores are logarithms.
-"""
+"""One step of a sample of partial mappings: finding and scoring the extensions of each."""
 
 import math
 from typing import NamedTuple
@@ -11,26 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hgnn_dist.jit import inlined, lean
-from hgnn_dist.matching.estimate.guide import LOWEST, Guide, T, outlook, prospect
+from hgnn_dist.matching.estimate.guide import Guide, outlook, prospect
 from hgnn_dist.matching.estimate.lessons import Lessons
+from hgnn_dist.matching.estimate.thinning import Scratch, offer
 from hgnn_dist.matching.exact.rules import APART, Rules
 from hgnn_dist.matching.exact.space import Space, edge_between
 
 SLICE = 1_000_000  # units of work, which take a few milliseconds
-EXTENSION = np.dtype(
-    [("parent", np.int32), ("node", np.int32), ("weight", np.float64), ("score", np.float64)]
-)
-CURSOR = np.dtype(
-    [
-        ("parent", np.int64),  # the next to extend
-        ("size", np.int64),  # of the extensions that are kept
-        ("work", np.int64),
-        ("bar", np.float64),  # the score from which an extension is sure to be kept
-        ("chances", np.float64),  # their sum since the last thinning, which `size` is within 1 of
-        ("phase", np.float64),  # of the systematic sample, in [0, 1)
-        ("power", np.float64),
-    ]
-)
 
 
 class Sample(NamedTuple):
@@ -57,22 +39,6 @@ class Roots(NamedTuple):
 
     options: np.ndarray
     spans: np.ndarray
-
-
-class Scratch(NamedTuple):
-    """Work space, for a space of C nodes.
-
-    Attributes:
-        cursor: [1] a CURSOR record.
-        kept: EXTENSION records, with room for C beyond any limit.
-        taken: [C] whether the mapping in hand uses each node.
-        nodes: [C] its possible extensions.
-    """
-
-    cursor: np.ndarray
-    kept: np.ndarray
-    taken: np.ndarray
-    nodes: np.ndarray
 
 
 @inlined
@@ -112,22 +78,18 @@ def _neighbours(
 
 
 @inlined
-def _offer(scratch: Scratch, parent: int, node: int, weight: float, ahead: float) -> None:
-    """Keep an extension, if the systematic sample falls on it."""
-    cursor = scratch.cursor[0]
-    if ahead == -math.inf:
-        return
-    score = weight + ahead
-    short = max(min(score - cursor.bar, 0.0) * cursor.power, LOWEST)
-    chance = math.exp(short) if short else 1.0
-    cursor.chances += chance
-    cursor.phase += chance
-    if cursor.phase >= 1:
-        cursor.phase -= 1
-        new = scratch.kept[cursor.size]
-        new.parent, new.node = parent, node
-        new.weight, new.score = weight - short, score - short
-        cursor.size += 1
+def _ahead(
+    space: Space, guide: Guide, lessons: Lessons, images: np.ndarray, taken: np.ndarray
+) -> float:
+    """Return the log of what the mapped nodes promise for the steps after the next."""
+    step, value = len(images), 0.0
+    for j in range(step):
+        for at in range(guide.starts[j], guide.starts[j + 1]):
+            if guide.later[at] > step:
+                value += outlook(space, guide, guide.later[at], images[j], taken)
+        if j < len(lessons.table):
+            value += lessons.doubt[step] * lessons.table[j, images[j]].bonus
+    return value
 
 
 @lean
@@ -161,15 +123,8 @@ def extend(
             count = _neighbours(space, rules, guide, images, scratch)
         if count:
             tries = min(count, each) if is_root or not fanout else count
-            weight, ahead = sample.weights[parent], 0.0
-            if tries < count:
-                weight += math.log(count / tries)
-            for j in range(step):
-                for at in range(guide.starts[j], guide.starts[j + 1]):
-                    if guide.later[at] > step:
-                        ahead += outlook(space, guide, guide.later[at], images[j], scratch.taken)
-            for j in range(min(step, len(lessons.table))):
-                ahead += lessons.doubt[step] * lessons.table[j, images[j]].bonus
+            weight = sample.weights[parent] + math.log(count / tries)
+            ahead = _ahead(space, guide, lessons, images, scratch.taken)
             offset = int(sample.draws[parent] * count)
             for attempt in range(tries):
                 at = attempt if tries == count else (attempt * count + offset) // tries
@@ -184,46 +139,10 @@ def extend(
                     gain = prospect(space, guide, step, x, scratch.taken)
                     if step < len(lessons.table):
                         gain += lessons.doubt[step] * lessons.table[step, x].bonus
-                    _offer(scratch, parent, x, own, ahead + gain)
-            cursor.work += tries * (10 + 2 * fanout) + guide.starts[step]
+                    offer(scratch, parent, x, own, ahead + gain)
+            checks = step if is_root and induced else 0
+            cursor.work += tries * (10 + 2 * fanout + 3 * checks) + guide.starts[step]
         for v in images:
             scratch.taken[v] = False
         cursor.work += 30 + 4 * step
         cursor.parent += 1
-
-
-
-
-def thin(scratch: Scratch, size: int, rng: np.random.Generator) -> None:
-    """Keep about `size` of the extensions, and from now on as few of any new ones."""
-    cursor = scratch.cursor[0]
-    scores = scratch.kept["score"][: cursor["size"]]
-    if len(scores) > size:
-        top = scores.max()
-        level = _level(np.exp(((scores - top) * T[2]).clip(LOWEST)), size)
-        cursor["bar"], cursor["phase"] = top + math.log(level) / T[2], rng.random()
-        _offer_again(scratch)
-        cursor["work"] += 10 * len(scores)
-    cursor["chances"], cursor["phase"] = cursor["size"], rng.random()
-
-
-@lean
-def _level(values: np.ndarray, size: int) -> float:
-    """Return t for which the sum of min(1, value / t) is `size`, or a little less."""
-    level, sure = math.inf, -size
-    while True:
-        before, sure, rest = sure, 0, 0.0
-        for value in values:
-            sure += value >= level
-            rest += value if value < level else 0.0
-        if sure >= size or sure - before < size / 16:
-            return level
-        level = rest / (size - sure)
-
-
-@lean
-def _offer_again(scratch: Scratch) -> None:
-    count, scratch.cursor[0].size = scratch.cursor[0].size, 0
-    for at in range(count):
-        old = scratch.kept[at]
-        _offer(scratch, old.parent, old.node, old.weight, old.score - old.weight)
