@@ -5,6 +5,7 @@ ends too close. A validation pair is then scored by the one network that was not
 any other pair by the mean of all.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -67,8 +68,9 @@ class Reranker:
         state = scorer.model.reranker
         return cls(state, evidence, scorer) if state and state.fitted else None
 
-    @property
+    @cached_property
     def _shortlister(self) -> Shortlister:
+        """It reads the rules once, so `fit` must have mined them by then."""
         rules = Rules(self._state.codes.cpu().numpy(), self._state.confidences.cpu().numpy())
         return Shortlister(self._evidence, self._scorer, rules if len(rules.codes) else None)
 
@@ -86,21 +88,29 @@ class Reranker:
             group.broadcast(buffer)
         self._fitted_on = questions, rounds
 
-    def logits(self, queries: Queries, candidates: np.ndarray, seen: bool = False) -> np.ndarray:
-        """Return the [P] log odds of any pairs. `seen` says that they may have been fitted on."""
+    def score(
+        self, queries: Queries, candidates: np.ndarray, seen: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return pairs' [P] log odds and distances. If `seen`, they may have been fitted on."""
         pairs = self._shortlister.describe(queries, candidates)
         logits = self._state(pairs)
-        return np.asarray(
-            logits[pairs.folds, np.arange(len(candidates))] if seen else logits.mean(0)
-        )
+        chosen = logits[pairs.folds, np.arange(len(candidates))] if seen else logits.mean(0)
+        return chosen, pairs.signals[FIRST]
 
-    def best(self, queries: Queries, excluded: Ragged, top: int) -> tuple[Ragged, np.ndarray]:
-        """Return each query's `top` likeliest nodes in order, and the log odds of them all."""
+    def best(
+        self, queries: Queries, excluded: Ragged, top: int
+    ) -> tuple[Ragged, np.ndarray, np.ndarray]:
+        """Return each query's `top` likeliest nodes in order, and what `score` gives for them."""
         lists = self._shortlister.lists(queries, excluded, top)
         rows = lists.row_ids()
-        logits = self.logits(queries.take(rows), lists.values)
-        order = np.lexsort((-logits, rows))[np.arange(len(rows)) - lists.indptr[rows] < top]
-        return grouped(rows[order], lists.values[order], len(queries.nodes)), logits[order]
+        logits, distances = self.score(queries.take(rows), lists.values)
+        places, lengths = np.arange(len(rows)) - lists.indptr[rows], np.diff(lists.indptr)
+        table = np.full((len(lengths), lengths.max(initial=0)), np.inf, np.float32)
+        table[rows, places] = -logits  # short rows sort several times quicker than one long one
+        firsts = np.argsort(table, axis=1, kind="stable")[:, :top]
+        order = (firsts + lists.indptr[:-1, None])[firsts < lengths[:, None]]
+        chosen = grouped(rows[order], lists.values[order], len(queries.nodes))
+        return chosen, logits[order], distances[order]
 
     def count_ahead(self, questions: Questions, by_model: np.ndarray, seen: bool) -> np.ndarray:
         """Count the wrong answers ahead of each of T targets, or level with it.
@@ -109,7 +119,7 @@ class Reranker:
 
         Args:
             by_model: [T] the result of `Scorer.count_ahead`.
-            seen: As for `logits`.
+            seen: As for `score`.
         """
         ready = self._fitted_on[1] if self._fitted_on[0] is questions else []
         counts, done = [np.empty(0, np.int64)], 0
