@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from hgnn_dist.matching.estimate.interval import Interval
 from hgnn_dist.matching.estimate.survey import Survey
-from hgnn_dist.matching.exact.filtering import Filter, Hints, Plan
-from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
+from hgnn_dist.matching.exact.filtering import NO_HINTS, Filter, Hints, Plan
+from hgnn_dist.matching.exact.labelled import EdgeType, GraphArrays, LabelledGraph
 from hgnn_dist.matching.exact.node_sets import dtype_for
 from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.search import Progress
@@ -27,7 +27,8 @@ class Estimator:
 
     Args:
         timeout: The seconds from now within which to end.
-        members: [N] the member graph of each target node, if a mapping must lie within one.
+        members: [N] the member graph of each target node, if the target is a collection. A mapping
+            of a query with several parts then lies within one.
         clock: Returns the time in seconds.
     """
 
@@ -46,15 +47,23 @@ class Estimator:
         self._survey: Survey | None = None
 
     def follow(
-        self, exact: Iterator[Progress], pattern: Pattern, hints: Hints, unique: bool = False
+        self,
+        exact: Iterator[Progress] | None,
+        pattern: Pattern | None,
+        hints: Hints = NO_HINTS,
+        unique: bool = False,
     ) -> Iterator[Progress]:
-        """Pass on the slices of the exact search for a share of the time, and then sample."""
-        plan = self._filter.plan(pattern, hints)
-        last = idle = Progress(np.empty((0, len(plan.parts)), np.int32), 0)
-        degree = int(np.diff(self._filter.target.arrays.indptr).max())
-        others = len(plan.parts) - len(plan.roots)
-        self._bound = math.prod(map(len, plan.seeds)) * degree**others
-        for last in exact:
+        """Pass on the slices of an `exact` search for a share of the time, and then sample.
+
+        Args:
+            pattern: The query, or None if it has no mapping.
+            unique: Whether `exact` counts subgraphs, and so the estimate is to.
+        """
+        if pattern is None:
+            return
+        last = idle = Progress(np.empty((0, len(pattern.labels)), np.int32), 0)
+        self._bound = len(self._filter.target.arrays.labels) ** len(pattern.labels)
+        for last in exact or ():
             yield last
             if last.complete:
                 return
@@ -64,7 +73,7 @@ class Estimator:
             exact.close()  # which ends its threads
         self._copies = symmetry(pattern).order if unique else 1
         last = idle._replace(found=last.found)
-        with closing(self._sample(plan)) as pauses:
+        with closing(self._sample(self._filter.plan(pattern, hints))) as pauses:
             for _ in pauses:
                 if not last.found and self._survey and self._survey.example is not None:
                     last = last._replace(found=1)
@@ -87,8 +96,15 @@ class Estimator:
 
     def _sample(self, plan: Plan) -> Generator[None, None, None]:
         """Sample without end, unless the filters rule out every mapping."""
+        # Each node but a root maps to a neighbour of an earlier one.
+        degree = int(np.diff(self._filter.target.arrays.indptr).max())
+        self._bound = math.prod(map(len, plan.seeds)) * degree ** (
+            len(plan.parts) - len(plan.roots)
+        )
         if space := (yield from self._filter.space(plan)):
-            members = None if self._members is None else self._members[space.nodes["number"]]
+            members = None
+            if self._members is not None and len(plan.roots) > 1:
+                members = self._members[space.nodes["number"]]
             self._survey = Survey(space, plan.rules, self._left, members)
             yield from self._survey.run(self._threads)
 
@@ -104,9 +120,9 @@ def _rehearse(nodes: int) -> None:
     ring, zeros = np.arange(nodes), np.zeros(nodes, np.int64)
     indices = np.sort((ring[:, None] + [-1, 1]) % nodes).ravel()
     arrays = GraphArrays(2 * np.arange(nodes + 1), indices, np.ones_like(indices), zeros, zeros)
-    kinds = frozenset(), frozenset({(False, None)})
+    kinds: tuple[EdgeType, ...] = frozenset(), frozenset({(False, None)})
     graph = LabelledGraph(arrays, kinds, ("",), pa.nulls(nodes), None, directed=False)
     pattern = Patterns(graph, induced=False).of(graph)
     assert pattern
     estimator = Estimator(Filter(graph), 0.01, clock=lambda: 0.0)
-    next(it for it in estimator.follow(iter(()), pattern, Hints()) if it.found)
+    next(it for it in estimator.follow(None, pattern) if it.found)

@@ -82,7 +82,10 @@ class Sampler:
             if step + 1 < len(widths):
                 thin(scratch, width, rng)
             self._costs[step] = (self._costs[step] + cursor["work"] / len(weights)) / 2
-            if not len(kept := scratch.kept[: cursor["size"]]):
+            kept = scratch.kept[: cursor["size"]]
+            if step and (members := self._members) is not None:  # edges may join two members
+                kept = kept[members[kept["node"]] == members[images[kept["parent"], 0]]]
+            if not len(kept):
                 break
             history.append(kept.copy())
             images = np.column_stack([images.take(kept["parent"], axis=0), kept["node"]])

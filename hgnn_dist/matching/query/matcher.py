@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hgnn_dist.matching.estimate.estimator import Estimator, compile_sampling
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
@@ -74,6 +75,8 @@ class Matcher:
             rooted: A query node, and [N] whether it may map to each target node.
         """
         compile_for(query.num_nodes)  # so that no query's time includes that
+        if self.options.estimate:
+            compile_sampling(query.num_nodes)
         start, options = time.perf_counter(), self.options
         hints, model_fields, predicted = NO_HINTS, Answer(), None
         if self.index:
@@ -83,7 +86,15 @@ class Matcher:
 
         count, complete, example, members = 0, True, None, self._members
         holds = np.zeros(len(members.names) if members else 0, bool)
-        for mappings, found, complete in self._search(query, hints, write is not None):
+        slices, estimator = self._search(query, hints, write is not None), None
+        if options.estimate:
+            left, of_node = (
+                start + options.timeout - time.perf_counter(),
+                members.of_node if members else None,
+            )
+            estimator = Estimator(self._searcher.filter, left, default_threads(), of_node)
+            slices = estimator.follow(slices, self._patterns.of(query), hints, options.unique)
+        for mappings, found, complete in slices:
             # Tested before counting, so one more slice is fetched: the search may have none left.
             at_limit = count >= options.limit
             kept = mappings[: int(min(options.limit - count, len(mappings)))]
@@ -106,6 +117,8 @@ class Matcher:
             verdict, basis = predicted, "predicted"
         answer: Answer = {"query": name, "found": verdict, "basis": basis}
         answer.update(count=count, complete=complete)
+        if estimator:
+            answer.update(estimator.interval(count, complete)._asdict())
         if members:
             answer["graphs"] = members.names[holds].tolist()
         if example:
