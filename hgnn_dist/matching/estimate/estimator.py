@@ -10,15 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from hgnn_dist.matching.estimate.interval import Interval
+from hgnn_dist.matching.estimate.rough import rough_space
 from hgnn_dist.matching.estimate.survey import Survey
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Filter, Hints, Plan
 from hgnn_dist.matching.exact.labelled import EdgeType, GraphArrays, LabelledGraph
 from hgnn_dist.matching.exact.node_sets import dtype_for
 from hgnn_dist.matching.exact.pattern import Pattern, Patterns
+from hgnn_dist.matching.exact.rules import Rules
 from hgnn_dist.matching.exact.search import Progress
+from hgnn_dist.matching.exact.space import Space
 from hgnn_dist.matching.exact.symmetry import symmetry
 
-EXACT_SHARE = 0.25
+EXACT_SHARE, FILTER_SHARE = 0.25, 0.3  # of the time, and of what remains after that
 RESERVE = 0.02  # seconds, for the last slice and the answer
 
 
@@ -41,9 +44,10 @@ class Estimator:
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self._filter, self._threads, self._members = candidates, threads, members
-        self._clock = clock
         self._seconds = timeout - min(RESERVE, timeout / 5)
-        self._deadline, self._bound, self._copies = clock() + self._seconds, 0, 1
+        deadline, self._bound, self._copies = clock() + self._seconds, 0, 1
+        # Not a method, by which the survey would keep itself and its tables alive in a cycle.
+        self._left = lambda: deadline - clock()
         self._survey: Survey | None = None
 
     def follow(
@@ -91,9 +95,6 @@ class Estimator:
             return Interval.of([], count, self._bound, self._copies)
         return Interval.of(survey.log_counts, count, min(self._bound, survey.bound), self._copies)
 
-    def _left(self) -> float:
-        return self._deadline - self._clock()
-
     def _sample(self, plan: Plan) -> Generator[None, None, None]:
         """Sample without end, unless the filters rule out every mapping."""
         # Each node but a root maps to a neighbour of an earlier one.
@@ -101,12 +102,24 @@ class Estimator:
         self._bound = math.prod(map(len, plan.seeds)) * degree ** (
             len(plan.parts) - len(plan.roots)
         )
-        if space := (yield from self._filter.space(plan)):
+        space, rules = yield from self._space(plan)
+        if space:
             members = None
             if self._members is not None and len(plan.roots) > 1:
                 members = self._members[space.nodes["number"]]
-            self._survey = Survey(space, plan.rules, self._left, members)
+            self._survey = Survey(space, rules, self._left, members)
             yield from self._survey.run(self._threads)
+
+    def _space(self, plan: Plan) -> Generator[None, None, tuple[Space | None, Rules]]:
+        """Filter the candidates, or do without if that takes too much of the time."""
+        pauses, least = self._filter.space(plan), self._left() * (1 - FILTER_SHARE)
+        while self._left() > least:
+            try:
+                yield next(pauses)
+            except StopIteration as end:
+                return end.value, plan.rules
+        pauses.close()
+        return (yield from rough_space(self._filter.target, plan))
 
 
 def compile_sampling(nodes: int) -> None:
@@ -124,5 +137,7 @@ def _rehearse(nodes: int) -> None:
     graph = LabelledGraph(arrays, kinds, ("",), pa.nulls(nodes), None, directed=False)
     pattern = Patterns(graph, induced=False).of(graph)
     assert pattern
-    estimator = Estimator(Filter(graph), 0.01, clock=lambda: 0.0)
+    candidates = Filter(graph)
+    list(rough_space(candidates.target, candidates.plan(pattern)))
+    estimator = Estimator(candidates, 0.01, clock=lambda: 0.0)
     next(it for it in estimator.follow(None, pattern) if it.found)

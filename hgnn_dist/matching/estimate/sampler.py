@@ -16,6 +16,8 @@ from hgnn_dist.matching.exact.space import Space
 
 MIN_WIDTH, MAX_WIDTH, MAX_IMAGES = 4, 1 << 16, 1 << 21
 CYCLE_SHARE = 4.0  # a step on a cycle gets so many times the work of one in a tree
+FIRST_COST = 200.0  # a guess at the work of extending one mapping
+BEST_ROOTS = 1 << 15  # a round looks at so many of the best, and at as many of the others
 SLACK = 3  # so many times the width is gathered before it is thinned
 
 
@@ -42,9 +44,9 @@ class Sampler:
         self, space: Space, rules: Rules, guide: Guide, members: np.ndarray | None = None
     ) -> None:
         self._space, self._rules, self.guide, self._members = space, rules, guide, members
-        size, n = len(space.nodes), len(space.sizes)
+        size = len(space.nodes)
         self._scratch = Scratch.of(size, SLACK * MAX_WIDTH)
-        self._costs = np.full(n + 1, 200.0)  # the work that a mapping took at each step, last time
+        self._costs: dict[int, float] = {}  # the work that a mapping has lately taken at each step
         self.lessons, self._sums = Lessons.of(guide), np.zeros(size)
         self._options: dict[int, np.ndarray] = {}
 
@@ -61,12 +63,16 @@ class Sampler:
     def round(self, work: float, rng: np.random.Generator) -> Generator[None, None, Round]:
         """Take a sample through all steps with about so much work, yielding every few ms."""
         order, scratch = self.guide.order, self._scratch
-        shares = np.where(order.cyclic | (order.earlier == 0), CYCLE_SHARE, 1.0)
-        widths = work * shares / shares.sum() / self._costs[1:]
-        widths = widths.clip(MIN_WIDTH, min(MAX_WIDTH, MAX_IMAGES // len(widths))).astype(int)
+        n, shares = (
+            len(order.nodes),
+            np.where(order.cyclic | (order.earlier == 0), CYCLE_SHARE, 1.0),
+        )
+        budgets, most = work * shares / shares.sum(), min(MAX_WIDTH, MAX_IMAGES // n)
         images, weights, cursor = np.empty((1, 0), np.int32), np.zeros(1), scratch.cursor[0]
+        cost = FIRST_COST
         history: list[np.ndarray] = []
-        for step, width in enumerate(widths.tolist()):
+        for step in range(n):
+            width = int(min(max(budgets[step] / self._costs.get(step + 1, cost), MIN_WIDTH), most))
             roots = Roots(scratch.kept[:0], np.empty((0, 2), np.int64))
             if not order.earlier[step]:
                 roots = yield from self._roots(images, width, rng)
@@ -79,9 +85,11 @@ class Sampler:
                 state = sample, roots, scratch, each, SLACK * width
                 steps.extend(self._space, self._rules, self.guide, self.lessons, *state)
                 yield
-            if step + 1 < len(widths):
+            if step + 1 < n:
                 thin(scratch, width, rng)
-            self._costs[step] = (self._costs[step] + cursor["work"] / len(weights)) / 2
+            if step:
+                cost = cursor["work"] / len(weights)
+                self._costs[step] = (self._costs.get(step, cost) + cost) / 2
             kept = scratch.kept[: cursor["size"]]
             if step and (members := self._members) is not None:  # edges may join two members
                 kept = kept[members[kept["node"]] == members[images[kept["parent"], 0]]]
@@ -92,7 +100,7 @@ class Sampler:
             weights = kept["weight"].copy()
         if history:
             yield from learn(self.lessons, history, self._sums)
-        if len(history) < len(widths):
+        if len(history) < n:
             return Round(-math.inf, None)
         example = self._space.nodes["number"][images[0, order.nodes.argsort()]]
         top = weights.max()
@@ -107,8 +115,11 @@ class Sampler:
             values = np.empty(len(scratch.taken))
             yield from prospects(self._space, self.guide, step, scratch.taken, values)
             nodes = np.flatnonzero(values > -math.inf)
-            if members is not None:
+            if step and members is not None:
                 nodes = nodes[members[nodes].argsort(kind="stable")]
+            elif len(nodes) > 2 * BEST_ROOTS:
+                nodes = nodes[np.argpartition(-values[nodes], BEST_ROOTS)]
+            yield
             options = np.zeros(len(nodes), EXTENSION)
             options["node"], options["score"] = nodes, values[nodes]
             self._options[step] = options
@@ -116,6 +127,10 @@ class Sampler:
         if step and members is not None:
             own, wanted = members[options["node"]], members[images[:, 0]]
             return Roots(options, np.searchsorted(own, np.column_stack([wanted, wanted + 1])))
+        stride = max(len(options) // BEST_ROOTS - 1, 1)
+        options = np.r_[options[:BEST_ROOTS], options[BEST_ROOTS + rng.integers(stride) :: stride]]
+        for field in ("weight", "score"):
+            options[field][BEST_ROOTS:] += math.log(stride)
         scratch.kept[: len(options)] = options
         if step < len(self.lessons.table):
             bonus = self.lessons.table["bonus"][step, options["node"]]

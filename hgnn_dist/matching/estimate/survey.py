@@ -15,7 +15,7 @@ from hgnn_dist.matching.exact.space import Space
 WORK_PER_SECOND = 3e8  # a first guess, which the rounds correct
 ROUNDS = 24  # of each thread
 PILOT_ROUNDS, PILOT_SHARE = 8, 0.01  # the share of the time is that of one round
-GUIDE_SHARE = 1 / 16
+GUIDE_SHARE = 1 / 8
 SEED = 0
 
 
@@ -78,7 +78,8 @@ class Survey:
             built = yield from guide.build(space, self._rules, order, work)
             self.bound = min(self.bound, math.prod(built.choices.tolist()))
             sampler, self._pilot = Sampler(space, self._rules, built, self._members), []
-            while len(self._pilot) < PILOT_ROUNDS:
+            least = self._left() - 2 * PILOT_ROUNDS * PILOT_SHARE * total
+            while len(self._pilot) < PILOT_ROUNDS and self._left() > least:
                 outcome = yield from self._round(sampler, total * PILOT_SHARE, self._rng)
                 self._pilot.append(outcome)
             if self.example is not None or self._left() < 0.6 * total:

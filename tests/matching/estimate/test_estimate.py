@@ -6,11 +6,11 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from hgnn_dist.matching.estimate import guide, steps
+from hgnn_dist.matching.estimate import guide, sampler, steps
 from hgnn_dist.matching.estimate.estimator import Estimator, compile_sampling
 from hgnn_dist.matching.estimate.interval import Interval
 from hgnn_dist.matching.estimate.order import Order
-from hgnn_dist.matching.estimate.sampler import Sampler
+from hgnn_dist.matching.estimate.rough import rough_space
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Filter, Hints
 from hgnn_dist.matching.exact.pattern import Patterns
 from hgnn_dist.matching.exact.search import Searcher
@@ -33,19 +33,33 @@ def prepared(target, query, induced=False):
     return graph, Patterns(graph, induced).of(labelled(query))
 
 
-def rounds(target, query, work, number=1, induced=False, hints=NO_HINTS, members=None, guided=1e9):
+def rounds(
+    target,
+    query,
+    work,
+    number=1,
+    induced=False,
+    hints=NO_HINTS,
+    members=None,
+    guided=1e9,
+    rough=False,
+):
     """Return the estimates of so many rounds, the last one's example, and the guide's bound."""
     graph, pattern = prepared(target, query, induced)
     plan = pattern and (candidates := Filter(graph)).plan(pattern, hints)
-    if not (space := plan and finished(candidates.space(plan))):
+    if plan and not rough:
+        space, rules = finished(candidates.space(plan)), plan.rules
+    else:
+        space, rules = finished(rough_space(candidates.target, plan)) if plan else (None, None)
+    if not space:
         return np.zeros(number), None, 0
     rng = np.random.default_rng(0)
     adjacent = nx.to_numpy_array(query.to_undirected(), weight=None) > np.eye(len(query))
     order = Order.of(adjacent, rng.random(len(query)))
-    built = finished(guide.build(space, plan.rules, order, guided))
+    built = finished(guide.build(space, rules, order, guided))
     members = None if members is None else members[space.nodes["number"]]
-    sampler = Sampler(space, plan.rules, built, members)
-    results = [finished(sampler.round(work, rng)) for _ in range(number)]
+    source = sampler.Sampler(space, rules, built, members)
+    results = [finished(source.round(work, rng)) for _ in range(number)]
     return np.exp([it.log_count for it in results]), results[-1].example, built.choices.prod()
 
 
@@ -71,8 +85,9 @@ def test_a_round_that_keeps_all_agrees_with_networkx(induced, directed, labels, 
         parts = nx.disjoint_union(planted(target, 2, seed), planted(target, 1 + seed % 2, seed + 1))
         for query in (planted(target, 1 + seed, seed, drop=0.3 * (seed % 2)), parts):
             want = all_mappings(target, query, induced)
-            for guided in (0, 150, 1e9):  # no step has outlooks, some have, and all have
-                (count,), example, bound = rounds(target, query, AMPLE, 1, induced, guided=guided)
+            for guided, rough in itertools.product((0, 150, 1e9), (False, True)):
+                how = {"guided": guided, "rough": rough}  # no step has outlooks, some have, or all
+                (count,), example, bound = rounds(target, query, AMPLE, 1, induced, **how)
                 assert round(count) == len(want) <= bound
                 assert not want or tuple(example) in want
             found += bool(want)
@@ -88,7 +103,8 @@ def test_a_round_that_keeps_all_agrees_with_networkx(induced, directed, labels, 
         (nx.disjoint_union(nx.cycle_graph(3), nx.path_graph(3)), True),
     ],
 )
-def test_the_smallest_rounds_are_unbiased(query, induced):
+def test_the_smallest_rounds_are_unbiased(monkeypatch, query, induced):
+    monkeypatch.setattr(sampler, "BEST_ROOTS", 8)
     target = nx.powerlaw_cluster_graph(40, 3, 0.5, seed=1)
     truth = exact_count(*prepared(target, query, induced))
     counts = rounds(target, query, SCANT, 500, induced)[0] / truth
@@ -111,21 +127,21 @@ def test_intervals_hold_the_exact_count():
 
 
 def test_rounds_learn_where_the_cycles_close():
-    """Hubs, whose cycles are too long, draw the sample away from a small dense spot."""
-    decoy = nx.Graph()
-    for a, b in nx.random_regular_graph(12, 60, seed=0).edges:
-        nx.add_path(decoy, [a, (a, b, 0), b, (a, b, 1), a, (a, b, 2), b])
-    target = nx.disjoint_union(decoy, nx.complete_bipartite_graph(5, 5))
+    """Nodes of higher degree, with few cycles, draw the sample away from a small dense spot."""
+    decoy = nx.random_regular_graph(12, 2000, seed=0)
+    target = nx.disjoint_union(decoy, nx.complete_bipartite_graph(6, 6))
     query = nx.ladder_graph(4)
-    counts = rounds(target, query, 1e5, 60)[0] / exact_count(*prepared(target, query))
-    assert np.median(abs(counts[30:] - 1)) < 0.3
+    counts = rounds(target, query, 5e5, 100)[0] / exact_count(*prepared(target, query))
+    assert np.median(abs(counts[70:] - 1)) < 0.3
 
 
-def test_only_possible_images_of_the_anchor_count():
+@pytest.mark.parametrize("rough", [False, True])
+def test_only_possible_images_of_the_anchor_count(rough):
     target, query = random_graph(0, 14, 30), nx.path_graph(4)
     possible = np.arange(14) % 3 == 0
     want = sum(possible[it[2]] for it in all_mappings(target, query))
-    assert round(rounds(target, query, AMPLE, hints=Hints(2, possible=possible))[0][0]) == want
+    (count,), *_ = rounds(target, query, AMPLE, hints=Hints(2, possible=possible), rough=rough)
+    assert round(count) == want
 
 
 def test_the_parts_of_a_query_lie_in_one_member_even_if_edges_join_members():
