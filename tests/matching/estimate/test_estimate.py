@@ -131,8 +131,8 @@ def test_rounds_learn_where_the_cycles_close():
     decoy = nx.random_regular_graph(12, 2000, seed=0)
     target = nx.disjoint_union(decoy, nx.complete_bipartite_graph(6, 6))
     query = nx.ladder_graph(4)
-    counts = rounds(target, query, 5e5, 100)[0] / exact_count(*prepared(target, query))
-    assert np.median(abs(counts[70:] - 1)) < 0.3
+    counts = rounds(target, query, 2e6, 60)[0] / exact_count(*prepared(target, query))
+    assert np.median(abs(counts[30:] - 1)) < 0.3
 
 
 @pytest.mark.parametrize("rough", [False, True])
