@@ -99,9 +99,8 @@ class Estimator:
         """Sample without end, unless the filters rule out every mapping."""
         # Each node but a root maps to a neighbour of an earlier one.
         degree = int(np.diff(self._filter.target.arrays.indptr).max())
-        self._bound = math.prod(map(len, plan.seeds)) * degree ** (
-            len(plan.parts) - len(plan.roots)
-        )
+        others = len(plan.parts) - len(plan.roots)
+        self._bound = math.prod(map(len, plan.seeds)) * degree**others
         space, rules = yield from self._space(plan)
         if space:
             members = None

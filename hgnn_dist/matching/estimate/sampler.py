@@ -15,6 +15,7 @@ from hgnn_dist.matching.exact.rules import Rules
 from hgnn_dist.matching.exact.space import Space
 
 MIN_WIDTH, MAX_WIDTH, MAX_IMAGES = 4, 1 << 16, 1 << 21
+MAX_OPTIONS = 1 << 21  # candidates of roots that are kept from round to round
 CYCLE_SHARE = 4.0  # a step on a cycle gets so many times the work of one in a tree
 FIRST_COST = 200.0  # a guess at the work of extending one mapping
 BEST_ROOTS = 1 << 15  # a round looks at so many of the best, and at as many of the others
@@ -53,20 +54,14 @@ class Sampler:
     def fork(self) -> "Sampler":
         """Return a sampler for another thread. They share the lessons, where races add no bias."""
         other = Sampler(self._space, self._rules, self.guide, self._members)
-        other.lessons, other._options, other._costs = (
-            self.lessons,
-            self._options,
-            self._costs.copy(),
-        )
+        other.lessons, other._options = self.lessons, self._options
+        other._costs = self._costs.copy()
         return other
 
     def round(self, work: float, rng: np.random.Generator) -> Generator[None, None, Round]:
         """Take a sample through all steps with about so much work, yielding every few ms."""
-        order, scratch = self.guide.order, self._scratch
-        n, shares = (
-            len(order.nodes),
-            np.where(order.cyclic | (order.earlier == 0), CYCLE_SHARE, 1.0),
-        )
+        order, scratch, n = self.guide.order, self._scratch, len(self.guide.shares)
+        shares = np.where(order.cyclic | (order.earlier == 0), CYCLE_SHARE, 1.0)
         budgets, most = work * shares / shares.sum(), min(MAX_WIDTH, MAX_IMAGES // n)
         images, weights, cursor = np.empty((1, 0), np.int32), np.zeros(1), scratch.cursor[0]
         cost = FIRST_COST
@@ -111,19 +106,7 @@ class Sampler:
     ) -> Generator[None, None, Roots]:
         """Return the choices for the first node of a connected part."""
         step, scratch, members = images.shape[1], self._scratch, self._members
-        if step not in self._options:
-            values = np.empty(len(scratch.taken))
-            yield from prospects(self._space, self.guide, step, scratch.taken, values)
-            nodes = np.flatnonzero(values > -math.inf)
-            if step and members is not None:
-                nodes = nodes[members[nodes].argsort(kind="stable")]
-            elif len(nodes) > 2 * BEST_ROOTS:
-                nodes = nodes[np.argpartition(-values[nodes], BEST_ROOTS)]
-            yield
-            options = np.zeros(len(nodes), EXTENSION)
-            options["node"], options["score"] = nodes, values[nodes]
-            self._options[step] = options
-        options = self._options[step]
+        options = yield from self._candidates(step)
         if step and members is not None:
             own, wanted = members[options["node"]], members[images[:, 0]]
             return Roots(options, np.searchsorted(own, np.column_stack([wanted, wanted + 1])))
@@ -139,3 +122,21 @@ class Sampler:
         thin(scratch, width, rng)
         options = scratch.kept[: scratch.cursor["size"][0]].copy()
         return Roots(options, np.tile([0, len(options)], (len(images), 1)))
+
+    def _candidates(self, step: int) -> Generator[None, None, np.ndarray]:
+        """Return a root's candidates as EXTENSION records, by member or else with the best first."""
+        if step in self._options:
+            return self._options[step]
+        values = np.empty(len(self._scratch.taken))
+        yield from prospects(self._space, self.guide, step, self._scratch.taken, values)
+        nodes = np.flatnonzero(values > -math.inf)
+        if step and self._members is not None:
+            nodes = nodes[self._members[nodes].argsort(kind="stable")]
+        elif len(nodes) > 2 * BEST_ROOTS:
+            nodes = nodes[np.argpartition(-values[nodes], BEST_ROOTS)]
+        yield
+        options = np.zeros(len(nodes), EXTENSION)
+        options["node"], options["score"] = nodes, values[nodes]
+        if sum(map(len, list(self._options.values()))) < MAX_OPTIONS:
+            self._options[step] = options
+        return options

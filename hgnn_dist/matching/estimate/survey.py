@@ -70,7 +70,7 @@ class Survey:
     def _prepare(self) -> Generator[None, None, Sampler]:
         """Run a pilot, and others in other orders until one finds a mapping or time is short."""
         space, total = self._space, self._left()
-        adjacent = self._rules.pairs[:, ADJACENT].copy().members()[:, : len(space.sizes)]
+        adjacent = self._rules.pairs.members()[:, ADJACENT, : len(space.sizes)]
         appeal = adjacent.sum(1) ** 2 / space.sizes
         while True:
             order, work = Order.of(adjacent, appeal), total * GUIDE_SHARE * WORK_PER_SECOND

@@ -88,10 +88,8 @@ class Matcher:
         holds = np.zeros(len(members.names) if members else 0, bool)
         slices, estimator = self._search(query, hints, write is not None), None
         if options.estimate:
-            left, of_node = (
-                start + options.timeout - time.perf_counter(),
-                members.of_node if members else None,
-            )
+            left = start + options.timeout - time.perf_counter()
+            of_node = members.of_node if members else None
             estimator = Estimator(self._searcher.filter, left, default_threads(), of_node)
             slices = estimator.follow(slices, self._patterns.of(query), hints, options.unique)
         for mappings, found, complete in slices:
