@@ -140,3 +140,4 @@ def _rehearse(nodes: int) -> None:
     list(rough_space(candidates.target, candidates.plan(pattern)))
     estimator = Estimator(candidates, 0.01, clock=lambda: 0.0)
     next(it for it in estimator.follow(None, pattern) if it.found)
+    estimator.interval(1, complete=False)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 MIN_SUCCESSES = 3  # with fewer rounds above 0, their spread says nothing about the upper end
 LEAST_MARGIN = 1e-3  # rounds that happen to agree are no proof
-SKEW = 2.0
+SKEW = 2.0  # the interval reaches so many times as far up as down
 
 
 class Interval(NamedTuple):
@@ -29,6 +28,8 @@ class Interval(NamedTuple):
             bound: A proven upper bound of what the rounds estimate.
             copies: What to divide that by.
         """
+        from scipy.special import stdtrit  # slow to load, and most searches do without
+
         logs, most = np.array(log_counts), max(-(-bound // copies), certain)
         if not (successes := np.count_nonzero(logs > -math.inf)):
             return cls(certain, certain, most)

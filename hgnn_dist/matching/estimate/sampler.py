@@ -124,7 +124,7 @@ class Sampler:
         return Roots(options, np.tile([0, len(options)], (len(images), 1)))
 
     def _candidates(self, step: int) -> Generator[None, None, np.ndarray]:
-        """Return a root's candidates as EXTENSION records, by member or else with the best first."""
+        """Return a root's candidates as EXTENSION records, by member or with the best first."""
         if step in self._options:
             return self._options[step]
         values = np.empty(len(self._scratch.taken))

@@ -6,8 +6,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from hgnn_dist.matching.estimate import guide, sampler, steps
-from hgnn_dist.matching.estimate.estimator import Estimator, compile_sampling
+from hgnn_dist.matching.estimate import guide, sampler
+from hgnn_dist.matching.estimate.estimator import Estimator
 from hgnn_dist.matching.estimate.interval import Interval
 from hgnn_dist.matching.estimate.order import Order
 from hgnn_dist.matching.estimate.rough import rough_space
@@ -67,10 +67,10 @@ def exact_count(graph, pattern):
     return list(Searcher(graph).count(pattern))[-1].found
 
 
-def estimated(graph, pattern, pauses=1000):
+def estimated(graph, pattern, pauses=1000, members=None):
     """Sample by a clock that moves only when it is read, so that the result is repeatable."""
     ticks = itertools.count()
-    estimator = Estimator(Filter(graph), pauses * 1e-5, clock=lambda: next(ticks) * 1e-5)
+    estimator = Estimator(Filter(graph), pauses * 1e-5, 1, members, lambda: next(ticks) * 1e-5)
     *_, last = estimator.follow(None, pattern)
     return estimator.interval(last.found, last.complete)
 
@@ -149,6 +149,18 @@ def test_the_parts_of_a_query_lie_in_one_member_even_if_edges_join_members():
     query = nx.disjoint_union(nx.path_graph(2), nx.path_graph(3))
     want = sum(len(all_mappings(target.subgraph(range(k, 18, 3)), query)) for k in range(3))
     assert round(rounds(target, query, AMPLE, members=members)[0][0]) == want > 0
+    estimate = estimated(*prepared(target, query), members=members).estimate
+    assert estimate == pytest.approx(want, rel=0.2)
+
+
+def test_a_sampled_mapping_proves_that_there_is_one():
+    target, query = random_graph(0, 14, 30), nx.bull_graph()
+    graph, pattern = prepared(target, query)
+    first = next(
+        it for it in Estimator(Filter(graph), 1, clock=lambda: 0).follow(None, pattern) if it.found
+    )
+    assert (first.found, first.complete) == (1, False)
+    assert tuple(first.mappings[0]) in all_mappings(target, query)
 
 
 def test_a_count_beyond_floats_is_an_integer():
@@ -192,10 +204,3 @@ def test_a_search_that_cannot_complete_is_estimated_in_time(monkeypatch, threads
     assert result["count"] < result["low"] <= result["estimate"] <= result["high"]
     assert result["estimate"] == pytest.approx(expected, rel=0.3)
     assert not any(it.name.startswith("estimate") for it in threading.enumerate())
-
-
-def test_nothing_is_left_to_compile_once_the_clock_runs():
-    compile_sampling(1)
-    before = len(steps.extend.signatures)
-    estimated(*prepared(random_graph(0, 30, 90, True, 2, 2), nx.empty_graph(3, nx.DiGraph), True))
-    assert len(steps.extend.signatures) == before
