@@ -100,7 +100,7 @@ def timed(count: Callable[[], int]) -> tuple[float, int | None]:
 
 def compare(name: str, target: LabelledGraph, queries: list[LabelledGraph]) -> list[str]:
     matcher = Matcher(target, Options())
-    answers = [matcher.answer("", query) for query in queries]
+    answers = [matcher.answer("", query, write=len) for query in queries]
     ours = statistics.median(answer["seconds"] for answer in answers)
     cells, medians = [name, str(len(queries)), f"{1000 * ours:.2f}"], []
     for peer, prepare in peers(target, by_component=name != "HPRD").items():

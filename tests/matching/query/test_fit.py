@@ -87,7 +87,7 @@ def test_answers_give_types_where_ids_are_shared(tmp_path):
         assert sorted(row["target_nodes"] for row in rows) == [[*"212"], [*"221"]]
         assert [row["target_types"] for row in rows] == [["src", "dst", "dst"]] * 2
         assert answer["example"].items() <= rows[0].items()
-        assert "first: p->src:2, q->dst:" in _describe(answer)
+        assert "first: p->src:2, q->dst:" in _describe(answer, "mapping(s)")
 
 
 PATH = edges("ab bc")
