@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.matching.estimate.estimator import compile_sampling
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.search import compile_for
 from hgnn_dist.matching.query.inputs import Query
@@ -70,8 +71,7 @@ class QueryBatch(NamedTuple):
             KeyboardInterrupt: On Ctrl-C, after reporting what the current query has found.
         """
         matcher = self._matcher(target)
-        for query in self.queries:  # now, while Ctrl-C still raises at once
-            compile_for(query.graph.num_nodes)
+        compile_all(self.queries, self.options)  # now, while Ctrl-C still raises at once
         with _stop_on_interrupt(matcher), closing(self._results(matcher, self.queries)) as results:
             for result in results:
                 report(result)
@@ -133,6 +133,14 @@ def collecting(
         finally:  # after Ctrl-C or a failure too, the file holds the mappings of the answers given
             if file and in_order.answers:
                 join_files(in_order.parts, schema, Path(scratch), file)
+
+
+def compile_all(queries: Sequence[Query], options: Options) -> None:
+    """Compile what the queries need. `Matcher.answer` would too, but could not be stopped."""
+    for query in queries:
+        compile_for(query.graph.num_nodes)
+        if options.estimate:
+            compile_sampling(query.graph.num_nodes)
 
 
 def check_members(target: LabelledGraph, options: Options) -> None:

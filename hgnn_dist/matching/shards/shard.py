@@ -9,7 +9,7 @@ import numpy as np
 
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Patterns
-from hgnn_dist.matching.exact.search import compile_for
+from hgnn_dist.matching.query.batch import compile_all
 from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.match_file import MatchFile
 from hgnn_dist.matching.query.matcher import Matcher, Options
@@ -49,8 +49,7 @@ class Shard:
 
     def load(self, queries: Sequence[Query]) -> None:
         """Do the work that belongs to no one query's time."""
-        for query in queries:
-            compile_for(query.graph.num_nodes)
+        compile_all(queries, self.options)
 
     def search(self, query: Query, file: MatchFile | None) -> None:
         """Add the query's mappings to `tally`, and to the file."""
