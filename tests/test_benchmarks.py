@@ -37,7 +37,7 @@ def test_a_quick_run_compares_with_every_peer_and_judges_by_its_own_figures():
         assert float(f1) > 0.5
 
     verdicts = re.findall(r"at (most|least) ([\d.]+)\. Measured ([\d.]+): (\w+)", done.stdout)
-    assert len(verdicts) == 9
+    assert len(verdicts) == 11
     for side, bound, measured, verdict in verdicts:
         if float(bound) != float(measured):  # rounding hides the side
             met = (float(measured) < float(bound)) == (side == "most")

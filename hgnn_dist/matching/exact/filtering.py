@@ -92,9 +92,11 @@ class Filter:
         if hints.possible is not None:
             seeds[0] = seeds[0][hints.possible[seeds[0]]]
         if len(ranked := hints.ranked):
-            seeds[0] = np.r_[
-                ranked[np.isin(ranked, seeds[0])], seeds[0][~np.isin(seeds[0], ranked)]
-            ]
+            left = np.zeros(len(self._by_label), bool)
+            left[seeds[0]] = True
+            ranked = ranked[left[ranked]]
+            left[ranked] = False
+            seeds[0] = np.r_[ranked, seeds[0][left[seeds[0]]]]
         swappable, anywhere = not len(pattern.ascending), hints.within is None
         return Plan(rules, sieve, profiles, roots, seeds, levels, parts, swappable, anywhere)
 

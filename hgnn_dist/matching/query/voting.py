@@ -9,6 +9,7 @@ from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.jit import compiled
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.labelled import GraphArrays
+from hgnn_dist.matching.query.region import region
 
 HOPS = 4  # query nodes within this distance of the anchor vote
 NO_CHOICES = np.empty((0, 2), np.int64)
@@ -25,14 +26,16 @@ class Votes(NamedTuple):
 
 
 @compiled
-def _violations(query: np.ndarray, label: int, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return one query node's violation against each of `rows`, or infinity if labels differ."""
+def _violations(
+    query: np.ndarray, label: int, index: np.ndarray, nodes: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """Return one query node's violation against `index[nodes]`, or infinity if labels differ."""
     result = np.full(len(labels), np.inf, np.float32)
     for v in range(len(labels)):
         if label == -1 or labels[v] == label:
             total = np.float32(0)
             for k in range(len(query)):
-                excess = max(query[k] - rows[v, k], np.float32(0))
+                excess = max(query[k] - index[nodes[v], k], np.float32(0))
                 total += excess * excess
             result[v] = total
     return result
@@ -83,18 +86,20 @@ def vote(
             "--model out, or give each part as its own query."
         )
     tree = min(trees, key=lambda rows: (rows[-1, 1], rows[:, 1].sum()))  # most, then total, hops
-    voters = tree[tree[:, 1] <= HOPS, :2].tolist()
-    total = np.zeros(len(target.labels), np.float32)
-    for u, hops in voters:
-        violations = _violations(embedded[u], query.labels[u], index, target.labels)
+    voters, mean = tree[tree[:, 1] <= HOPS, :2], np.full(len(target.labels), np.inf, np.float32)
+    anchors, nodes, indptr, indices = region(target, query.labels[voters[:, 0]], voters[:, 1])
+    labels, total = target.labels[nodes], np.zeros(len(nodes), np.float32)
+    for u, hops in voters.tolist():
+        violations = _violations(embedded[u], query.labels[u], index, nodes, labels)
         if types and types[0][u] != MISSING:
-            violations[types[1] != types[0][u]] = np.inf
+            violations[types[1][nodes] != types[0][u]] = np.inf
         if query.labels[u] == MISSING:
-            violations[~_takes(choices, u, target.labels)] = np.inf
+            violations[~_takes(choices, u, labels)] = np.inf
         for _ in range(hops):
-            violations = _min_over_neighbours(target.indptr, target.indices, violations)
+            violations = _min_over_neighbours(indptr, indices, violations)
         total += violations
-    return Votes(int(tree[0, 0]), total / len(voters))
+    mean[nodes[anchors]] = total[anchors] / len(voters)
+    return Votes(int(tree[0, 0]), mean)
 
 
 def alignment_matrix(
@@ -110,8 +115,8 @@ def alignment_matrix(
     The result is an [n, m] array of Python floats, with None where the labels differ, or the
     [n] and [m] `types`, or where a label is not among a node's `choices`.
     """
-    nodes = zip(query, query_labels, strict=True)
-    rows = [_violations(row, label, target, target_labels) for row, label in nodes]
+    nodes, columns = zip(query, query_labels, strict=True), np.arange(len(target))
+    rows = [_violations(row, label, target, columns, target_labels) for row, label in nodes]
     same_type = (types[0][:, None] == MISSING) | (types[0][:, None] == types[1])
     taken = np.array([_takes(choices, node, target_labels) for node in range(len(query))])
     return np.where(np.isfinite(rows) & same_type & taken, rows, np.array(None))

@@ -70,11 +70,9 @@ def merge(
 
 def _interval(intervals: Sequence[Sequence[float]], symmetries: int, count: int) -> Answer:
     """Add independent estimates, whose errors add in quadrature. `count` is a certain minimum."""
-    rows = [
-        [Decimal(it) / symmetries for it in row] for row in intervals
-    ]  # squares overflow floats
+    # As decimals, since the squares would overflow floats.
+    rows = [[Decimal(it) / symmetries for it in row] for row in intervals]
     total = sum(row[0] for row in rows)
     below, above = (Decimal(sum((it[end] - it[0]) ** 2 for it in rows)).sqrt() for end in (1, 2))
-    numbers = [max(it, Decimal(count)) for it in (total, total - below, total + above)]
-    plain = [float(it) if it < Decimal("1e300") else int(it) for it in numbers]
-    return dict(zip(INTERVAL, plain, strict=True))
+    numbers = [max(round(it), count) for it in (total, total - below, total + above)]
+    return dict(zip(INTERVAL, numbers, strict=True))
