@@ -42,17 +42,17 @@ class Target:
 def recall(
     searcher: Target, trained: MatchingModel, index: np.ndarray, planted: dict[int, list[Planted]]
 ) -> None:
-    print("| Nodes | Top 10 | Top 100 | Labels alone: top 10 | Top 100 | Rejected | Ranking (s) |")
+    print("| Nodes | Top 10 | Top 100 | Labels alone: top 10 | Top 100 | Rejected | CPU (ms) |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     rng, target = np.random.default_rng(0), searcher.graph.arrays
     for size, queries in planted.items():
         hits, dismissed, seconds = [], 0, []
         for graph, origin in queries:
-            query, start = as_query(graph), time.perf_counter()
+            query, start = as_query(graph), time.process_time()
             arrays = query.arrays._replace(labels=searcher.patterns.labels_of(query))
             embedded = trained.embed_query(query)
             votes = vote(arrays, embedded, target, index)
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.process_time() - start)
             blind = vote(arrays, embedded[:, :0], target, index)
             true, ranks = origin[votes.anchor], []
             for scores in (votes.mean, blind.mean):  # ties are broken at random
@@ -63,7 +63,7 @@ def recall(
                 0 if trained.monotone else float(trained.model.threshold)
             )
         cells = [f"{share:.2f}" for share in np.mean(hits, axis=0)]
-        cells += [f"{dismissed} of {len(queries)}", f"{statistics.median(seconds):.2f}"]
+        cells += [f"{dismissed} of {len(queries)}", f"{1000 * statistics.median(seconds):.0f}"]
         print(f"| {size} |", " | ".join(cells), "|", flush=True)
 
 
