@@ -19,6 +19,7 @@ from hgnn_dist.matching.exact.profiles import MAX_LABEL_COUNT, MAX_SIZE, SIZES, 
 from hgnn_dist.matching.exact.rules import ADJACENT, Rules
 
 MAX_WORK = 1_000_000  # steps in one call, which take a few milliseconds
+TRIED = 256  # seeds, to estimate how many pass the sieve
 TOUCHED, HEAD, QUEUED = range(3)
 UNSEEN, IN_QUEUE, CHECKED = range(3)
 
@@ -106,6 +107,15 @@ def _fill(pattern: Pattern, sizes: np.ndarray, sieve: Sieve) -> None:
 
 
 @inlined
+def _passes(target: Target, sieve: Sieve, u: int, v: int) -> bool:
+    """Return whether v has the type, and the neighbours' labels, that u needs."""
+    lacking = 0
+    for k in range(MAX_LABEL_COUNT):
+        lacking |= sieve.signature[u, k] & ~target.profiles.signature[v, k]
+    return not (lacking or 0 <= sieve.types[u] != target.types[v])
+
+
+@inlined
 def _sift(target: Target, sieve: Sieve, v: int) -> NodeSet:
     """Return the query nodes for which v passes the sieve."""
     nodes = sieve.by_label[target.arrays.labels[v]] | sieve.by_label[-1]
@@ -115,10 +125,7 @@ def _sift(target: Target, sieve: Sieve, v: int) -> NodeSet:
     for column in range(SIZES):
         nodes &= sieve.by_size[target.profiles.sizes[v, column], column]
     for u in nodes:
-        lacking = 0
-        for k in range(MAX_LABEL_COUNT):
-            lacking |= sieve.signature[u, k] & ~target.profiles.signature[v, k]
-        if lacking or 0 <= sieve.types[u] != target.types[v]:
+        if not _passes(target, sieve, u, v):
             nodes -= u
     return nodes
 
@@ -140,11 +147,21 @@ def clear(sets: Candidates) -> None:
 
 
 @lean
+def passing_share(target: Target, sieve: Sieve, u: int, nodes: np.ndarray) -> float:
+    """Estimate, from a few of `nodes`, the share of them that pass the sieve for u. It is not 0."""
+    tried = passed = 1
+    for at in range(0, len(nodes), len(nodes) // TRIED + 1):
+        tried, passed = tried + 1, passed + (u in _sift(target, sieve, nodes[at]))
+    return passed / tried
+
+
+@lean
 def seed(target: Target, sieve: Sieve, sets: Candidates, u: int, nodes: np.ndarray) -> None:
     """Add those of `nodes` that pass the sieve to the candidate set of u."""
     for v in nodes:
-        _touch(target, sieve, sets, v)
-        sets.fits[v] |= sets.passed[v] & u
+        if _passes(target, sieve, u, v) and u in _sift(target, sieve, v):
+            _touch(target, sieve, sets, v)
+            sets.fits[v] += u
 
 
 @lean

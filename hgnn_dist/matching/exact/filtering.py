@@ -49,6 +49,7 @@ class Plan(NamedTuple):
         parts: [n] the root of each query node.
         swappable: Whether no rule tells twins apart.
         anywhere: Whether the whole target is searched, and not just some components.
+        passing: About what share of the first root's seeds pass the sieve.
     """
 
     rules: Rules
@@ -60,6 +61,7 @@ class Plan(NamedTuple):
     parts: np.ndarray
     swappable: bool
     anywhere: bool
+    passing: float
 
 
 class Filter:
@@ -98,7 +100,10 @@ class Filter:
             left[ranked] = False
             seeds[0] = np.r_[ranked, seeds[0][left[seeds[0]]]]
         swappable, anywhere = not len(pattern.ascending), hints.within is None
-        return Plan(rules, sieve, profiles, roots, seeds, levels, parts, swappable, anywhere)
+        passing = candidates.passing_share(self.target, sieve, roots[0], seeds[0])
+        return Plan(
+            rules, sieve, profiles, roots, seeds, levels, parts, swappable, anywhere, passing
+        )
 
     def space(self, plan: Plan, start: int = 0) -> Generator[None, None, Space | None]:
         """Build the space for the first root's seeds from `start` on, yielding every few ms.
@@ -107,7 +112,7 @@ class Filter:
             The space, or None if the filters rule out every mapping.
         """
         sets, seeds, size = self._cleared(plan), plan.seeds[0][start:], len(self._by_label)
-        wide = plan.anywhere and len(seeds) * WIDE_SHARE > size
+        wide = plan.anywhere and plan.passing * len(seeds) * WIDE_SHARE > size
         yield from self._sweep(plan, sets, seeds) if wide else self._walk(plan, sets, seeds, size)
         return (yield from self._refine(plan, sets))
 
@@ -128,8 +133,8 @@ class Filter:
 
     def sample_space(self, plan: Plan, nodes: int) -> Generator[None, None, Space | None]:
         """Like `space` on so many nodes around the first seeds, so with some of the mappings."""
-        sets = self._cleared(plan)
-        yield from self._walk(plan, sets, plan.seeds[0][: nodes // WIDE_SHARE], nodes)
+        sets, seeds = self._cleared(plan), plan.seeds[0][: int(nodes / WIDE_SHARE / plan.passing)]
+        yield from self._walk(plan, sets, seeds, nodes)
         return (yield from self._refine(plan, sets))
 
     def _refine(self, plan: Plan, sets: Candidates) -> Generator[None, None, Space | None]:

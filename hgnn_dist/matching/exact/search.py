@@ -63,7 +63,7 @@ class Searcher:
         found without filtering the whole target.
         """
         run = _Run(self.filter.plan(pattern, hints), hints, self._threads)
-        plan, start, stop = run.plan, 0, FIRST_SEEDS
+        plan, start, stop = run.plan, 0, int(FIRST_SEEDS / run.plan.passing)
         while stop * GROWTH < len(plan.seeds[0]) and len(plan.roots) == 1:
             local, space = yield from run.waiting(self.filter.local_space(plan, start, stop))
             if local and space:
@@ -92,7 +92,8 @@ class Searcher:
         """
         run = _Run(self.filter.plan(pattern, hints), hints, self._threads)
         plan, nodes = run.plan, FIRST_SAMPLE
-        large = plan.anywhere and len(plan.roots) == 1 and len(plan.seeds[0]) > FIRST_SAMPLE
+        common = plan.passing * len(plan.seeds[0]) > FIRST_SAMPLE
+        large = plan.anywhere and len(plan.roots) == 1 and common
         while large and nodes * LOCAL_SHARE <= self._size and (steadily or not run.found):
             if space := (yield from run.waiting(self.filter.sample_space(plan, nodes))):
                 walker = run.walker(space, TALLY)
