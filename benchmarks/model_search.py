@@ -68,13 +68,13 @@ def recall(
 
 
 def decide(searcher: Target, query: LabelledGraph, hints: Hints) -> tuple[float, bool | None]:
-    start, found = time.perf_counter(), False
+    start, found = time.process_time(), False
     pattern = searcher.patterns.of(query)
     for progress in searcher.search.count(pattern, hints, steadily=True) if pattern else ():
-        if progress.found or time.perf_counter() - start > PATIENCE:
+        if progress.found or time.process_time() - start > PATIENCE:
             found = True if progress.found else None
             break
-    return time.perf_counter() - start, found
+    return time.process_time() - start, found
 
 
 def filtering(
