@@ -6,7 +6,7 @@ m-th root of that. Any positive guess leaves the estimate unbiased, and a good o
 """
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +47,15 @@ class Guide(NamedTuple):
     choices: np.ndarray
 
 
-def build(space: Space, rules: Rules, order: Order, work: float) -> Generator[None, None, Guide]:
-    """Compute as many outlooks as memory and about so much `work` allow, yielding every few ms."""
+def build(
+    space: Space, rules: Rules, order: Order, work: float, left: Callable[[], float]
+) -> Generator[None, None, Guide]:
+    """Compute as many outlooks as memory and about so much `work` allow, yielding every few ms.
+
+    Args:
+        left: Returns the seconds that it may yet take. Work is several times slower in a space
+            that exceeds the processor's caches, and the guide is then cut to fewer steps.
+    """
     size, sizes = len(space.nodes), space.sizes[order.nodes]
     costs = np.cumsum(size + sizes * (4 + len(space.indices) / size))
     steps = min(int(np.searchsorted(costs, work)), MAX_ENTRIES // size)
@@ -58,7 +65,10 @@ def build(space: Space, rules: Rules, order: Order, work: float) -> Generator[No
     outlooks = np.empty((steps, size), OUTLOOK)
     guide = Guide(order, outlooks, starts, later.copy(), shares, sizes)
     taken, values = np.zeros(size, np.bool_), np.empty(size)
+    seconds, done = left(), 0.0
     for step in np.flatnonzero(order.earlier[:steps])[::-1].tolist():
+        if step >= len(guide.outlooks):
+            continue
         yield from prospects(space, guide, step, taken, values)
         sums, scale, at = np.zeros(size, SUM), values.max(), 0
         while (at := _spread(space, rules, guide, step, taken, values, scale, sums, at)) < size:
@@ -69,6 +79,10 @@ def build(space: Space, rules: Rules, order: Order, work: float) -> Generator[No
             _record(sums[part], scale, damping, guide.outlooks[step, part])
             yield
         guide.choices[step] = sums["terms"].max()
+        done, now = done + costs[step] - costs[step - 1], left()
+        affordable = int(np.searchsorted(costs, done * now / max(seconds - now, 1e-9)))
+        if affordable + 1 < step:  # a cut loses the outlooks so far, so one step more is allowed
+            guide = guide._replace(outlooks=outlooks[:affordable])
     return guide
 
 

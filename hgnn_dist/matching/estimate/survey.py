@@ -16,6 +16,7 @@ WORK_PER_SECOND = 3e8  # a first guess, which the rounds correct
 ROUNDS = 24  # of each thread
 PILOT_ROUNDS, PILOT_SHARE = 8, 0.01  # the share of the time is that of one round
 GUIDE_SHARE = 1 / 8
+SAMPLE_SHARE = 0.5  # of the time is kept for the rounds, however slow the guide proves to be
 SEED = 0
 
 
@@ -75,7 +76,9 @@ class Survey:
         while True:
             order, work = Order.of(adjacent, appeal), total * GUIDE_SHARE * WORK_PER_SECOND
             yield
-            built = yield from guide.build(space, self._rules, order, work)
+            built = yield from guide.build(
+                space, self._rules, order, work, lambda: self._left() - SAMPLE_SHARE * total
+            )
             self.bound = min(self.bound, math.prod(built.choices.tolist()))
             sampler, self._pilot = Sampler(space, self._rules, built, self._members), []
             least = self._left() - 2 * PILOT_ROUNDS * PILOT_SHARE * total

@@ -15,7 +15,7 @@ SLICE = 3_000_000  # steps, which take about 10 ms
 def default_threads() -> int:
     """Return OMP_NUM_THREADS, or else the number of cores that this process may use."""
     requested = os.environ.get("OMP_NUM_THREADS", "")
-    return int(requested) if requested.isdecimal() else int(config.NUMBA_NUM_THREADS)
+    return (requested.isdecimal() and int(requested)) or int(config.NUMBA_NUM_THREADS)
 
 
 def share(walker: Walker, threads: int) -> Iterator[tuple[np.ndarray, int]]:

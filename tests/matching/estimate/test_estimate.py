@@ -56,7 +56,7 @@ def rounds(
     rng = np.random.default_rng(0)
     adjacent = nx.to_numpy_array(query.to_undirected(), weight=None) > np.eye(len(query))
     order = Order.of(adjacent, rng.random(len(query)))
-    built = finished(guide.build(space, rules, order, guided))
+    built = finished(guide.build(space, rules, order, guided, lambda: 1.0))
     members = None if members is None else members[space.nodes["number"]]
     source = sampler.Sampler(space, rules, built, members)
     results = [finished(source.round(work, rng)) for _ in range(number)]
@@ -204,3 +204,29 @@ def test_a_search_that_cannot_complete_is_estimated_in_time(monkeypatch, threads
     assert result["count"] < result["low"] <= result["estimate"] <= result["high"]
     assert result["estimate"] == pytest.approx(expected, rel=0.3)
     assert not any(it.name.startswith("estimate") for it in threading.enumerate())
+
+
+def test_a_slow_guide_leaves_time_to_sample(monkeypatch):
+    # Each step of the guide takes a tenth of the time, as in a space of millions of edges.
+    now, record = [0.0], guide._record
+
+    def slowly(*arguments):
+        now[0] += 0.1
+        record(*arguments)
+
+    def clock():
+        now[0] += 1e-3
+        return now[0]
+
+    monkeypatch.setattr(guide, "_record", slowly)
+    graph, pattern = prepared(nx.cycle_graph(40), nx.path_graph(20))
+    estimator = Estimator(Filter(graph), 1.0, clock=clock)
+    *_, last = estimator.follow(None, pattern)
+    assert estimator.interval(last.found, last.complete).estimate == pytest.approx(80, rel=0.05)
+
+
+def test_no_threads_means_all_cores(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "0")
+    target, query = labelled(nx.gnp_random_graph(200, 0.3, seed=0)), labelled(nx.cycle_graph(10))
+    answer = Matcher(target, Options(estimate=True, timeout=0.4)).answer("", query)
+    assert answer["count"] <= answer["estimate"] < answer["high"]
