@@ -24,13 +24,16 @@ class ArcTable:
         """Return the arcs that a mapping lacks, from source to destination, by looking each up."""
         query, target, missing = self._query.arrays, self._target.arrays, []
         for u, v in enumerate(images.tolist()):
-            ours, theirs = (slice(*it.indptr[at : at + 2]) for it, at in ((query, u), (target, v)))
-            beside = dict(zip(target.indices[theirs].tolist(), target.edge_types[theirs].tolist()))
-            beside[v] = target.loops[v]
-            edges = zip(query.indices[ours].tolist(), query.edge_types[ours].tolist(), strict=True)
-            for w, kind in [(u, query.loops[u]), *edges]:
-                if w >= u and self.unmet[kind, found := beside.get(images[w], 0)]:
-                    types = self._query.edge_types[kind], self._target.edge_types[found]
+            ours, theirs = slice(*query.indptr[u : u + 2]), slice(*target.indptr[v : v + 2])
+            ends, beside = query.indices[ours], target.indices[theirs]
+            found = np.zeros_like(ends)
+            if len(beside):
+                at = beside.searchsorted(images[ends]).clip(max=len(beside) - 1)
+                found = target.edge_types[theirs][at] * (beside[at] == images[ends])
+            edges = zip(ends.tolist(), query.edge_types[ours], found, strict=True)
+            for w, kind, there in [(u, query.loops[u], target.loops[v]), *edges]:
+                if w >= u and self.unmet[kind, there]:
+                    types = self._query.edge_types[kind], self._target.edge_types[there]
                     lacking = self._compare(*types)[0]
                     missing += [(w, u) if incoming else (u, w) for incoming, _ in lacking]
         return sorted(missing)

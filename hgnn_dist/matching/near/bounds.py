@@ -77,6 +77,7 @@ def lower_bound(query: Query, state: State, depth: int, unmapped: NodeSet) -> tu
         low = slot.blind
         for at in range(slot.start, slot.stop if u in sets[OPENED] else 0):
             option = state.pool[at]
+            state.registers[0].work += 1
             if option.cost < low and option.born > slot.cut:
                 rival = owner(state, mapped, option.image)
                 if rival >= 0:
@@ -115,9 +116,9 @@ def next_node(query: Query, state: State, depth: int, unmapped: NodeSet, slack: 
         options = DEAR if slot.blind <= limit else 0.0
         for at in range(slot.start, min(slot.stop, slot.start + COUNTED)):
             option = state.pool[at]
-            if option.cost <= limit and option.born > slot.cut:
-                if owner(state, state.sets[depth, MAPPED], option.image) < 0:
-                    options += 1.0 if option.cost == slot.low else DEAR
+            allowed = option.cost <= limit and option.born > slot.cut
+            if allowed and owner(state, state.sets[depth, MAPPED], option.image) < 0:
+                options += 1.0 if option.cost == slot.low else DEAR
         options *= max((slot.stop - slot.start) / COUNTED, 1.0)
         for w in query.pairs[u, ADJACENT] & unmapped:
             kind = TO_LEAF if len(query.pairs[w, ADJACENT]) == 1 else 1.0

@@ -132,7 +132,7 @@ def advance(target: Target, query: Query, state: State, steps: int) -> int:
             if promising:
                 depth += 1
                 continue
-            if registers.found > found and (registers.apart or registers.sparing):
+            if registers.found > found and (registers.once or registers.sparing):
                 state.postponed[frames[0].at - 1], depth = registers.sparing, 0
                 continue
         while depth >= 0 and frames[depth].node not in reason:

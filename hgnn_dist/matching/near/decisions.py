@@ -36,7 +36,7 @@ def next_option(target: Target, query: Query, state: State, depth: int) -> tuple
         x = target.order[frame.at] if depth else state.roots[frame.at]
         frame.at += 1
         cost = slot.blind + query.unmet[query.kinds[u, u], target.loops[x]]
-        barred = depth == 0 and state.registers[0].apart and state.taken[x]
+        barred = depth == 0 and state.registers[0].once and state.taken[x]
         if barred or deficit(target, query, u, x) > budget:
             return NO_IMAGE, 0
     else:

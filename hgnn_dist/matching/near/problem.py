@@ -43,10 +43,7 @@ class Target(NamedTuple):
     keys: np.ndarray
 
     @classmethod
-    def of(cls, graph: LabelledGraph, profiles: Profiles) -> "Target":
-        members = np.zeros(graph.num_nodes, np.int64)
-        if graph.graphs is not None:
-            members[:] = graph.graphs.dictionary_encode("encode").indices
+    def of(cls, graph: LabelledGraph, profiles: Profiles, members: np.ndarray) -> "Target":
         keys = members * (len(graph.classes) + 1) + graph.arrays.labels + 1
         order, types = np.argsort(keys, kind="stable"), graph.types_in(graph).astype(np.int64)
         return cls(*graph.arrays, types, profiles.signature, members, order, keys[order])

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+from scipy.sparse.csgraph import breadth_first_order, connected_components, maximum_flow
 
 from hgnn_dist.matching.near.problem import Query, Target, deficits
 
@@ -22,7 +22,9 @@ class Roots:
         floors: `State.floors`, once `survey` has run.
     """
 
-    def __init__(self, target: Target, query: Query, by_label: list[np.ndarray], budget: int):
+    def __init__(
+        self, target: Target, query: Query, by_label: list[np.ndarray], budget: int
+    ) -> None:
         self._target, self._query, self._by_label = target, query, by_label
         count = len(query.labels)
         self._arcs = query.unmet[query.kinds, 0] * ~np.eye(count, dtype=bool)
@@ -42,7 +44,7 @@ class Roots:
 
     def images(self, u: int, budget: int) -> Generator[None, None, np.ndarray]:
         """Return the images of u within the budget, the most promising first."""
-        tiers = [np.empty(0, np.int64)], *([] for _ in range(min(budget, len(self.floors))))
+        tiers = [[np.empty(0, np.int64)] for _ in range(1 + min(budget, len(self.floors)))]
         for nodes, found in self._deficits(u):
             for lacking, tier in enumerate(tiers):
                 tier.append(nodes[found == lacking])
@@ -66,7 +68,8 @@ class Roots:
             yield None
         if not inseparable.all():
             yield root, outside
-        outside, least = inseparable, max(inseparable.sum(), count / (budget + 1))
+        pieces = budget + connected_components(self._arcs)[0]
+        outside, least = inseparable, max(inseparable.sum(), count / pieces)
         while (~outside).sum() >= least:
             u = int(np.where(outside, np.inf, costs * DISCOUNT ** (self._arcs @ outside)).argmin())
             reached = breadth_first_order(self._arcs * ~outside, u, return_predecessors=False)

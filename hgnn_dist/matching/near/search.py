@@ -16,9 +16,9 @@ from hgnn_dist.matching.near.problem import Query, Target
 from hgnn_dist.matching.near.roots import Roots
 from hgnn_dist.matching.near.state import State
 
-SLICE = 200_000  # steps of the compiled search, which take a few milliseconds
+FIRST_SLICE, SLICE = 10_000, 400_000  # steps of the compiled search; a few milliseconds at most
 PATIENCE, GROWTH = 200_000, 8  # the steps that a root gets at first, and the factor for each retry
-SOLO_SLICES, SCOUT_SHARE = 50, 4  # after so many slices, the scout gets one for every so many
+SOLO_WORK = 2_000_000  # before the scout gets every other slice
 
 
 class Place(NamedTuple):
@@ -33,38 +33,60 @@ class Place(NamedTuple):
     missing: list[tuple[int, int]]
 
 
-class NearSearcher:
-    """Searches one target for near matches.
+class NearTarget:
+    """A target, prepared for any number of searches.
 
     Args:
         profiles: The target's, as the exact search has them.
+        members: [N] the number of each node's member graph. No edge may join two members.
     """
 
-    def __init__(self, graph: LabelledGraph, profiles: Profiles) -> None:
-        self.graph, self.target = graph, Target.of(graph, profiles)
+    def __init__(
+        self, graph: LabelledGraph, profiles: Profiles, members: np.ndarray | None = None
+    ) -> None:
+        members = np.zeros(graph.num_nodes, np.int64) if members is None else members
+        self.graph, self.arrays = graph, Target.of(graph, profiles, members.astype(np.int64))
         order = np.argsort(graph.arrays.labels, kind="stable")
         starts = np.searchsorted(graph.arrays.labels[order], np.arange(len(graph.classes)))
         self.by_label = [*np.split(order, starts)[1:], np.arange(graph.num_nodes)]
 
+    def member_of(self, node: int) -> np.ndarray:
+        """Return the nodes of this node's member graph."""
+        keys = (self.arrays.members[node] + np.arange(2)) * len(self.by_label)
+        return self.arrays.order[slice(*self.arrays.keys.searchsorted(keys))]
+
 
 class NearSearch:
     """The search for the `top` best places of one query, with up to `budget` edges missing.
+
+    Among places that miss as many edges, those that the present edges connect come first. Any other
+    is listed only if its largest piece shares no node with an earlier place. Otherwise a match with
+    one leaf moved, to any node at all, would push the true near matches out.
+
+    Args:
+        once: Find the best place of each member graph only.
 
     Attributes:
         complete: Whether the search has finished, so that no place is better than those found.
     """
 
     def __init__(
-        self, searcher: NearSearcher, query: LabelledGraph, pattern: Pattern, budget: int, top: int
+        self,
+        target: NearTarget,
+        query: LabelledGraph,
+        pattern: Pattern,
+        budget: int,
+        top: int,
+        once: bool = False,
     ) -> None:
-        self._table = ArcTable(query, searcher.graph)
-        self._target, self._top, self.complete = searcher.target, top, False
-        self._query = Query.of(pattern, self._table, len(searcher.graph.classes))
+        self._target, self._top, self._once, self.complete = target, top, once, False
+        self._table = ArcTable(query, target.graph)
+        self._query = Query.of(pattern, self._table, len(target.graph.classes))
         self._budget = min(budget, int(np.triu(self._query.unmet[self._query.kinds, 0]).sum()))
-        self._roots = Roots(self._target, self._query, searcher.by_label, self._budget)
-        self._weights = np.ones(query.num_nodes)
-        self._taken = np.zeros(searcher.graph.num_nodes, bool)
-        # Rows of `State.rows`, by their set of target nodes.
+        self._roots = Roots(target.arrays, self._query, target.by_label, self._budget)
+        self._weights, self._work = np.ones(query.num_nodes), 0
+        self._taken = np.zeros(target.graph.num_nodes, bool)
+        # Rows of `State.rows` by their place: those that are final, and the best of the others.
         self._proven: dict[bytes, np.ndarray] = {}
         self._scouted: dict[bytes, np.ndarray] = {}
 
@@ -72,13 +94,19 @@ class NearSearch:
         """Search, yielding every few ms."""
         yield from self._roots.survey()
         scout = self._scout()
-        for count, _ in enumerate(self._deepen()):
+        for _ in self._deepen():
             if len(self._proven) == self._top:
                 break
-            if count >= SOLO_SLICES and count % SCOUT_SHARE == 0:
+            if self._work > SOLO_WORK:
                 next(scout, None)
             yield
         self.complete = True
+
+    def offer(self, images: np.ndarray, missing: int) -> None:
+        """Keep a mapping for the case that the search is cut short."""
+        key = self._key(images)
+        if key not in self._scouted or missing < self._scouted[key][-1]:
+            self._scouted[key] = np.append(images, missing)
 
     def places(self) -> list[Place]:
         """Return the best places so far, after looking up each of their edges in the target."""
@@ -94,21 +122,24 @@ class NearSearch:
     def _deepen(self) -> Iterator[None]:
         """Find the places in their order, so that each is final once it is found."""
         for budget in range(int(self._roots.floors.sum()), self._budget + 1):
-            whole = [(self._roots.best(budget), None)]
-            for start in chain(whole, self._roots.of_largest_piece(budget)):
+            connected = [(self._roots.best(budget), None)]
+            for start in chain(connected, self._roots.of_largest_piece(budget)):
                 for state in self._from(start[0], budget, start[1]) if start else [None]:
-                    for key, row in _found(state):
-                        if len(self._proven) < self._top and key not in self._proven:
-                            self._proven[key], self._taken[row[:-1]] = row, True
+                    for row in _found(state):
+                        self._prove(row)
                     yield
+
+    def _prove(self, row: np.ndarray) -> None:
+        if len(self._proven) < self._top and (key := self._key(row[:-1])) not in self._proven:
+            self._proven[key] = row
+            self._taken[self._target.member_of(row[0]) if self._once else row[:-1]] = True
 
     def _scout(self) -> Iterator[None]:
         """Look for connected places with the whole budget, in case `_deepen` does not get so far."""
         for state in self._from(self._roots.best(self._budget), self._budget):
-            for key, row in _found(state):
-                if key not in self._scouted or row[-1] < self._scouted[key][-1]:
-                    self._scouted[key] = row
-            if state and len(self._scouted) >= self._top:
+            for row in (rows := _found(state)):
+                self.offer(row[:-1], row[-1])
+            if state and len(rows) and len(self._scouted) >= self._top:
                 best = sorted(self._scouted.items(), key=lambda it: it[1][-1])[: self._top]
                 self._scouted, state.registers["budget"] = dict(best), best[-1][1][-1] - 1
             yield
@@ -121,27 +152,31 @@ class NearSearch:
         Args:
             outside: For mappings in several pieces, [n] the nodes that are not in the root's.
         """
-        dtype, patience = self._query.pairs.dtype, PATIENCE
+        dtype, patience, apart = self._query.pairs.dtype, PATIENCE, outside is not None
         bits = np.packbits([False] if outside is None else outside, bitorder="little")
         barred = np.pad(bits, (0, dtype.itemsize - len(bits))).view(dtype).view(NodeSets)
         images = yield from self._roots.images(root, budget)
-        while len(images):
+        while len(images) and budget >= 0:
             shared = self._taken, self._roots.floors, self._weights
             state, status = State.start(root, images, budget, barred, *shared), None
-            state.registers["apart"], state.registers["patience"] = outside is not None, patience
-            state.registers["sparing"] = outside is None and patience == PATIENCE
+            registers, once = state.registers, apart or self._once
+            registers[["apart", "once", "patience"]] = apart, once, patience
+            registers["sparing"] = patience == PATIENCE and not once
             while status != DONE:
-                if (status := advance(self._target, self._query, state, SLICE)) == POOL_FULL:
+                work = int(registers["work"][0])
+                steps = min(max(work, FIRST_SLICE), SLICE)
+                if (status := advance(self._target.arrays, self._query, state, steps)) == POOL_FULL:
                     state = state._replace(pool=np.tile(state.pool, 4))
+                self._work += int(registers["work"][0]) - work
                 yield state
-            images, budget = images[state.postponed], int(state.registers["budget"][0])
+            images, budget = images[state.postponed], int(registers["budget"][0])
             patience *= GROWTH
-            if budget < 0:
-                return
+
+    def _key(self, images: np.ndarray) -> bytes:
+        key = self._target.arrays.members[images[:1]] if self._once else np.sort(images)
+        return key.astype(np.int64).tobytes()
 
 
-def _found(state: State | None) -> Iterator[tuple[bytes, np.ndarray]]:
-    """Yield the mappings of the last slice, each after the name of its set of target nodes."""
-    if state and (count := state.registers["found"][0]):
-        rows = state.rows[:count].copy()
-        yield from zip(map(bytes, np.sort(rows[:, :-1])), rows, strict=True)
+def _found(state: State | None) -> np.ndarray:
+    """Return the rows of the last slice."""
+    return state.rows[: state.registers["found"][0]].copy() if state else np.empty((0, 0))

@@ -35,9 +35,10 @@ FRAME = _record("node stage at stop low limit paid top main")
 SLOT = _record("start stop blind low cut owes", np.int32)
 # An option is barred if it was `born` no later than its node's `cut`.
 OPTION = _record("image cost born", np.int32)
-# `apart` asks for mappings in several pieces. A root is postponed after `patience` steps or,
-# if `sparing`, after one mapping, so that places that tie are not all variants of one.
-REGISTERS = _record("budget apart patience sparing depth work started found")
+# `apart` asks for mappings in several pieces. With `once`, a root is left after one mapping, and
+# one that is `taken` is skipped. A root is postponed after `patience` steps or, if `sparing`, after
+# one mapping, so that the places that tie are not all variants of one.
+REGISTERS = _record("budget apart once patience sparing depth work started found")
 ROWS = 256
 
 
@@ -52,7 +53,7 @@ class State(NamedTuple):
         owners: [N] the query node that was last mapped to each target node.
         roots, postponed: The images to try for the first node, and which of them took too long.
         outside: [1] the nodes that may not be in the root's piece.
-        taken: [N] the target nodes that the root's piece may not use, if it is one of several.
+        taken: [N] the target nodes of earlier places, which the largest of several pieces avoids.
         floors: [n] edges that a node misses wherever it maps. No two neighbours both have any.
         weights: [n] how often each node has had a part in a failure.
         rows: [ROWS, n + 1] the mappings found, each followed by its number of missing edges.

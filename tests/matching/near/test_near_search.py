@@ -17,7 +17,7 @@ def near(target, query, budget, top=10**6, induced=False):
     if (pattern := Patterns(theirs, induced).of(ours)) is None:
         return []
     profiles = Profiles.of(*theirs.arrays[:2], theirs.arrays.labels)
-    run = search.NearSearch(search.NearSearcher(theirs, profiles), ours, pattern, budget, top)
+    run = search.NearSearch(search.NearTarget(theirs, profiles), ours, pattern, budget, top)
     list(run.run())
     assert run.complete
     return [(tuple(theirs.ids.take(it.images).to_pylist()), it.missing) for it in run.places()]
