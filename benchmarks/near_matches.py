@@ -108,7 +108,9 @@ class Contest:
             sets = list(combinations(graph.edges, size))
             sample = [sets[at] for at in rng.permutation(len(sets))[:SAMPLE]]
             useful = {tuple(it.missing) for it in places if len(it.missing) == size}
-            needed = math.ceil(len(sets) / (len(useful) + 1)) if full and size == last else len(sets)
+            needed = (
+                math.ceil(len(sets) / (len(useful) + 1)) if full and size == last else len(sets)
+            )
             seconds += needed * statistics.mean(self._without(graph, it) for it in sample)
         return seconds
 
@@ -116,7 +118,9 @@ class Contest:
         (smaller := graph.copy()).remove_edges_from(edges)
         pattern, start = self.patterns.of(labelled(smaller)), time.process_time()
         goal, members = Goal(True, False, False, TOP), self.members
-        for progress in MemberSearch(members, pattern, goal) if members else self.exact.list(pattern):
+        for progress in (
+            MemberSearch(members, pattern, goal) if members else self.exact.list(pattern)
+        ):
             if progress.found >= TOP or time.process_time() - start > TIMEOUT / 100:
                 break
         return time.process_time() - start

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,7 @@ def match(
     unique: bool = False,
     once_per_graph: bool = False,
     estimate: bool = False,
+    missing: int | None = None,
     limit: int | None = None,
     timeout: float | None = None,
     out: PathLike | None = None,
@@ -73,11 +75,12 @@ def match(
         unique: Take mappings that differ by a symmetry of the query as one.
         once_per_graph: Find at most one mapping in each member graph.
         estimate: Estimate the count, with a 95% interval, within `timeout` (by default 1 s).
+        missing: Add `near`, the best places where all but at most so many edges fit.
         limit: Stop a query's search after so many mappings.
         timeout: Stop it after so many seconds.
         out: A Parquet file to create, with a row for each mapping.
         index: The folder of the model's index of this target. By default it is in the cache.
-        top: How many of the model's best places to give.
+        top: How many near matches, and how many of the model's best places, to give.
         approximate: If the search runs out of time, give the model's prediction.
         alignment: Add the model's score for each pair of a query node and a nearby target node.
         workers: How many workers build the index and share the queries.
@@ -107,6 +110,8 @@ def match(
             "--model cannot be used with cluster.sharded=true: the model's places are voted on "
             "over the whole target. Leave out one of them."
         )
+    if missing is not None:
+        _check_missing(missing, estimate, cluster.sharded, out)
     check_direction(data, directed)
     file = absolute(out) if out else None
     if file:
@@ -121,6 +126,7 @@ def match(
     usual = ESTIMATE_TIMEOUT if estimate else APPROXIMATE_TIMEOUT if approximate else math.inf
     options = Options(induced, limit or math.inf, timeout or usual, top, approximate, alignment)
     options = options._replace(unique=unique, estimate=estimate, once_per_graph=once_per_graph)
+    options = options._replace(missing=missing)
     source = located(target, for_reading(data), keys)
     for key in keys:
         generator = key.startswith(("data.sir.", "data.synthetic."))
@@ -155,6 +161,20 @@ def _cluster(keys: Mapping[str, Any], workers: int, device: str) -> ClusterConfi
         )
         return cluster.model_copy(update={"sharded": False})
     return cluster
+
+
+def _check_missing(missing: Any, estimate: bool, sharded: bool, out: PathLike | None) -> None:
+    if isinstance(missing, bool) or not isinstance(missing, Integral) or missing < 0:
+        raise InputError(f"--missing must be a number of edges, from 0, not {missing!r}.")
+    if estimate:
+        raise InputError("--estimate counts exact mappings only. Leave out it or --missing.")
+    if sharded:
+        raise InputError(
+            "--missing cannot be used with cluster.sharded=true: the pieces of a near match may "
+            "lie anywhere in the target. Leave out one of them."
+        )
+    if out:
+        log.warning("--out gets the exact mappings only. Near matches are in the answers.")
 
 
 def check_direction(data: DataConfig, directed: bool | None) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -35,6 +36,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="estimate the count, with a 95%% interval, within --timeout (default: 1)",
     )
+    add("--missing", type=int, metavar="K", help="also list places that lack up to K query edges")
     add("--limit", type=int, metavar="N", help="stop a query after N matches; 1 only decides")
     add("--timeout", type=float, metavar="SECONDS", help="stop a query after this long")
     add("--out", metavar="FILE.parquet", help="write every mapping found")
@@ -87,6 +89,23 @@ def _summary(answer: dict[str, Any], counted: str) -> str:
     return ", ".join(parts)
 
 
+def _near_lines(answer: dict[str, Any]) -> Iterator[str]:
+    from hgnn_dist.matching.exact.node_types import NodeName, names_in
+
+    for place in answer["near"]:
+        types = place.get("missing_types", [[None, None]] * len(place["missing"]))
+        edges = zip(place["missing"], types, strict=True)
+        missing = ", ".join("({}, {})".format(*map(NodeName, *edge)) for edge in edges)
+        pairs = zip(names_in(place, "query"), names_in(place, "target"), strict=True)
+        where = f" in graph {place['graph']}" if "graph" in place else ""
+        mapping = ", ".join(f"{u}->{v}" for u, v in pairs)
+        yield f"near{where}, missing {missing or 'nothing'}: {mapping}"
+    if not answer["near_complete"]:
+        yield "the search for near matches was cut short"
+    elif not answer["near"]:
+        yield "no near match (proven)"
+
+
 def _describe(answer: dict[str, Any], counted: str) -> str:
     from hgnn_dist.matching.exact.node_types import NodeName, names_in
 
@@ -99,6 +118,8 @@ def _describe(answer: dict[str, Any], counted: str) -> str:
     if example := answer.get("example"):
         pairs = zip(names_in(example, "query"), names_in(example, "target"), strict=True)
         lines.append("first: " + ", ".join(f"{u}->{v}" for u, v in pairs))
+    if "near" in answer:
+        lines += _near_lines(answer)
     for place in answer.get("places", ()):
         where = "" if place["graph"] is None else f" in graph {place['graph']}"
         anchor = NodeName(answer["query_anchor"], answer.get("query_anchor_type"))

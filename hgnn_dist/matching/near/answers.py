@@ -1,5 +1,6 @@
 """The fields `near` and `near_complete`, found in turns with the exact search of the same query."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -19,7 +20,7 @@ from hgnn_dist.matching.near.search import NearSearch, NearTarget, Place
 
 
 class NearMatches:
-    """Finds the near matches in one target, of one query at a time.
+    """Finds the near matches of queries in one target.
 
     Args:
         members: The target's member graphs, if it names any.
@@ -44,38 +45,57 @@ class NearMatches:
         of_node = members.of_node if members and not members.joined else None
         self._target, self._patterns = NearTarget(graph, profiles, of_node), patterns
         self._settings = budget, top, once
-        self._search: NearSearch | None = None
-        self._slices: Iterator[None] = iter(())
 
-    def beside(self, query: LabelledGraph, exact: Iterator[Progress]) -> Iterator[Progress]:
-        """Start on a query, and pass on its exact search. Each of the two gets half the time."""
+    def start(self, query: LabelledGraph, must_stop: Callable[[], bool]) -> "NearAnswer":
+        """Prepare the search for one query. `must_stop` is as for `NearAnswer`."""
         pattern = self._patterns.of(query)
-        self._search = search = pattern and NearSearch(self._target, query, pattern, *self._settings)
+        search = NearSearch(self._target, query, pattern, *self._settings) if pattern else None
+        return NearAnswer(self._target.graph, query, search, must_stop)
+
+
+class NearAnswer:
+    """One query's search for near matches.
+
+    Args:
+        search: None if the query needs a node label or type that the target lacks.
+        must_stop: Whether the time is up, or the user has interrupted.
+    """
+
+    def __init__(
+        self,
+        target: LabelledGraph,
+        query: LabelledGraph,
+        search: NearSearch | None,
+        must_stop: Callable[[], bool],
+    ) -> None:
+        self._target, self._query, self._search, self._must_stop = target, query, search, must_stop
         self._slices = search.run() if search else iter(())
-        credit, clock, offered = 0.0, time.perf_counter(), False
+
+    def beside(self, exact: Iterator[Progress]) -> Iterator[Progress]:
+        """Pass on the query's exact search. Either may be endless, so each gets half the time."""
+        credit, clock, unseen = 0.0, time.perf_counter(), self._search
         for progress in exact:
-            credit += time.perf_counter() - clock
-            if search and len(progress.mappings) and not offered:
-                search.offer(progress.mappings[0], 0)
-                offered = True
+            if unseen and len(progress.mappings):
+                unseen.offer(progress.mappings[0], 0)
+                unseen = None
             yield progress
-            while search and not search.complete and credit > 0:
-                clock = time.perf_counter()
-                next(self._slices, None)
-                credit -= time.perf_counter() - clock
-                yield progress._replace(mappings=progress.mappings[:0])
-            clock = time.perf_counter()
+            until = (now := time.perf_counter()) + credit + now - clock
+            self._advance(until)
+            credit = min(until - (clock := time.perf_counter()), 0.0)
 
-    def finish(self, query: LabelledGraph, must_stop: Callable[[], bool]) -> dict[str, Any]:
+    def finish(self) -> dict[str, Any]:
         """Search on alone, and return the fields for the answer."""
-        search = self._search
-        while search and not search.complete and not must_stop():
-            next(self._slices, None)
-        near = [self._fields(query, place) for place in search.places()] if search else []
-        return {"near": near, "near_complete": not search or search.complete}
+        self._advance(math.inf)
+        near = list(map(self._fields, self._search.places())) if self._search else []
+        return {"near": near, "near_complete": not self._search or self._search.complete}
 
-    def _fields(self, query: LabelledGraph, place: Place) -> dict[str, Any]:
-        graph, names = self._target.graph, query.named("query")
+    def _advance(self, until: float) -> None:
+        while time.perf_counter() < until and not self._must_stop():
+            if next(self._slices, True):
+                return
+
+    def _fields(self, place: Place) -> dict[str, Any]:
+        graph, names = self._target, self._query.named("query")
         fields: dict[str, Any] = names | graph.named("target", place.images.tolist())
         for field, column in ("missing", "query_nodes"), ("missing_types", "query_types"):
             if column in names:

@@ -16,7 +16,9 @@ class ArcTable:
 
     def __init__(self, query: LabelledGraph, target: LabelledGraph) -> None:
         self._query, self._target = query, target
-        pairs = [[self._compare(it, other) for other in target.edge_types] for it in query.edge_types]
+        pairs = [
+            [self._compare(it, other) for other in target.edge_types] for it in query.edge_types
+        ]
         self.unmet = np.array([[len(lacking) for lacking, _ in row] for row in pairs])
         self.surplus = np.array([[bool(extra) for _, extra in row] for row in pairs])
 

@@ -23,7 +23,7 @@ NO_IMAGE, DEFERRAL = -1, -2
 
 @inlined
 def next_option(target: Target, query: Query, state: State, depth: int) -> tuple[int, int]:
-    """Take one step through a frame's options. Return an image, DEFERRAL or NO_IMAGE, and a cost."""
+    """Try a frame's next option. Return an image, DEFERRAL or NO_IMAGE, and its cost."""
     frame, sets, budget = state.frames[depth], state.sets[depth], state.registers[0].budget
     u, slot = frame.node, state.slots[depth, frame.node]
     if frame.stage == DEFER:

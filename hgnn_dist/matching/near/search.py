@@ -135,7 +135,7 @@ class NearSearch:
             self._taken[self._target.member_of(row[0]) if self._once else row[:-1]] = True
 
     def _scout(self) -> Iterator[None]:
-        """Look for connected places with the whole budget, in case `_deepen` does not get so far."""
+        """Look for connected places with the whole budget, in case `_deepen` never gets there."""
         for state in self._from(self._roots.best(self._budget), self._budget):
             for row in (rows := _found(state)):
                 self.offer(row[:-1], row[-1])

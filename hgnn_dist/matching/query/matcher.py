@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from hgnn_dist.matching.exact.symmetry import ascending, symmetry
 from hgnn_dist.matching.exact.team import default_threads
 from hgnn_dist.matching.members.collection import Collection
 from hgnn_dist.matching.members.search import Goal, MemberSearch, compile_search, is_connected
+from hgnn_dist.matching.near.answers import NearMatches, compile_near
 from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, vote
 
 if TYPE_CHECKING:  # exact search alone does not load torch
@@ -38,6 +40,7 @@ class Options(NamedTuple):
     unique: bool = False
     estimate: bool = False
     once_per_graph: bool = False
+    missing: int | None = None  # edges
 
 
 class Matcher:
@@ -57,6 +60,10 @@ class Matcher:
         self._members = None if target.graphs is None else Collection(target, self._searcher)
         if self._members:
             compile_search(self._members)
+        self._near = None
+        if options.missing is not None:
+            known = target, self._patterns, self._searcher.filter.target.profiles, self._members
+            self._near = NearMatches(*known, options.missing, options.top, options.once_per_graph)
 
     def answer(
         self,
@@ -74,6 +81,8 @@ class Matcher:
             rooted: A query node, and [N] whether it may map to each target node.
         """
         compile_for(query.num_nodes)  # so that no query's time includes that
+        if self._near:
+            compile_near(query.num_nodes)
         start, options = time.perf_counter(), self.options
         hints, model_fields, predicted = NO_HINTS, Answer(), None
         if self.index:
@@ -83,7 +92,9 @@ class Matcher:
 
         count, complete, example, members = 0, True, None, self._members
         holds = np.zeros(len(members.names) if members else 0, bool)
-        for mappings, found, complete in self._search(query, hints, write is not None):
+        slices = self._search(query, hints, write is not None)
+        near = self._near and self._near.start(query, partial(self._must_stop, start))
+        for mappings, found, complete in near.beside(slices) if near else slices:
             # Tested before counting, so one more slice is fetched: the search may have none left.
             at_limit = count >= options.limit
             kept = mappings[: int(min(options.limit, count + len(mappings))) - count]
@@ -94,9 +105,8 @@ class Matcher:
                 if write:
                     write(kept)
             count = int(min(found, options.limit))
-            late = time.perf_counter() - start > options.timeout
             complete &= count == found
-            if count < found or at_limit or late or self.stopping:
+            if count < found or at_limit or self._must_stop(start):
                 break
 
         verdict, basis = (count > 0, "proven") if count or complete else (None, "undecided")
@@ -108,7 +118,12 @@ class Matcher:
             answer["graphs"] = members.names[holds].tolist()
         if example:
             answer["example"] = query.named("query") | example
+        if near:
+            answer.update(near.finish())
         return {**answer, **model_fields, "seconds": time.perf_counter() - start}
+
+    def _must_stop(self, start: float) -> bool:
+        return self.stopping or time.perf_counter() - start > self.options.timeout
 
     def _search(self, query: LabelledGraph, hints: Hints, listing: bool) -> Iterator[Progress]:
         """Search for mappings or, with `unique`, for one mapping of each subgraph."""

@@ -40,7 +40,9 @@ def brute_force(target, query, budget, induced):
             lost = missing + [(a, b) for a, b, data in edges if not has(target, f[a], f[b], data)]
             pairs = [it for w in range(u + 1) for it in ((u, w), (w, u))] if induced else []
             present = [(a, b) for a, b in pairs if target.has_edge(f[a], f[b])]
-            if len(lost) <= budget and all(has(query, a, b, target[f[a]][f[b]]) for a, b in present):
+            if len(lost) <= budget and all(
+                has(query, a, b, target[f[a]][f[b]]) for a, b in present
+            ):
                 longer[f] = sorted(lost)
         found = longer
     return found
@@ -56,7 +58,10 @@ def largest_pieces(query, images, missing):
 
 def check(target, query, budget, induced):
     """Compare with brute force, and return how many places are connected and how many are not."""
-    every, got = brute_force(target, query, budget, induced), near(target, query, budget, 10**6, induced)
+    every, got = (
+        brute_force(target, query, budget, induced),
+        near(target, query, budget, 10**6, induced),
+    )
     assert all(every[images] == missing for images, missing in got)
     assert len({frozenset(images) for images, _ in got}) == len(got)
     pieces = {images: largest_pieces(query, images, missing) for images, missing in every.items()}
@@ -87,7 +92,9 @@ def case(seed, nodes, size, directed, labels, edge_labels, loops):
             ends = rng.sample(sorted(query), 2)
             query.add_edge(*ends, **({"label": rng.randrange(edge_labels)} if edge_labels else {}))
     else:
-        query = random_graph(seed + 1, size, rng.randrange(size - 1, size + 3), *shape[:3], loops > 0)
+        query = random_graph(
+            seed + 1, size, rng.randrange(size - 1, size + 3), *shape[:3], loops > 0
+        )
     return target, query, rng.randrange(4)
 
 
@@ -102,3 +109,29 @@ def test_places_agree_with_brute_force(induced, directed, nodes, size, labels, e
     for seed in range(12):
         kinds += check(*case(seed, nodes, size, directed, labels, edge_labels, loops), induced)
     assert kinds[False] > 1
+
+
+def test_pauses_and_postponed_roots_lose_nothing(monkeypatch):
+    monkeypatch.setattr(search, "PATIENCE", 30)
+    monkeypatch.setattr(search, "SLICE", 20)
+    monkeypatch.setattr(search, "SOLO_WORK", 0)
+    kinds = Counter()
+    for seed in (*range(40), 993):
+        kinds += check(*case(seed, 13, 7, False, 4, 0, 0), induced=False)
+    assert min(kinds[False], kinds[True]) > 3
+
+
+def test_a_disconnected_query_may_fall_into_more_pieces():
+    query = nx.disjoint_union_all([nx.path_graph(2)] * 3)
+    target = nx.disjoint_union_all([nx.path_graph(2)] * 2 + [nx.empty_graph(2)])
+    assert near(target, query, 0) == []
+    assert check(target, query, 1, induced=False) == {True: 1}
+
+
+def test_a_hub_outgrows_the_first_pool():
+    target, query = nx.star_graph(3000), nx.cycle_graph(4)
+    target.add_edge(2998, 2999)
+    places = near(target, query, 1, top=10**4)
+    assert {frozenset(images) for images, _ in places} == {
+        frozenset({0, 2998, 2999, leaf}) for leaf in range(1, 3001) if leaf not in (2998, 2999)
+    }
