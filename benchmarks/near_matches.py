@@ -134,7 +134,7 @@ def row(case: Case, rng: np.random.Generator) -> list[str]:
         same, most = 1 in shared, max(shared, default=0) > 0.5
         longer = places if most or len(places) < TOP else contest.ours(graph, LONG_LIST)[0]
         later = any(2 * len(set(origin) & set(it.images.tolist())) > len(origin) for it in longer)
-        counts += same, most, later, later or len(longer) == LONG_LIST, complete
+        counts += same, most, later, not later and len(longer) == LONG_LIST, complete
         times.append((seconds, contest.subsets(graph, places, rng)))
     ours, theirs = np.array(times).T
     shares = [f"{count / len(times):.0%}" for count in counts]
@@ -149,7 +149,7 @@ def main() -> None:
     arguments = parser.parse_args()
     compile_for(30)
     compile_near(30)
-    header = ["Target", "Edges", "Same nodes", "Most nodes", "Most, top 1,000", "Or list full"]
+    header = ["Target", "Edges", "Same nodes", "Most nodes", "Most, top 1,000", "Outranked"]
     header += ["Complete", "Ours, ms", "Subsets, ms", "Ratio of means", "Median ratio"]
     print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
     for name in arguments.targets:
