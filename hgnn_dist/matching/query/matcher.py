@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hgnn_dist.matching.estimate.estimator import Estimator, compile_sampling
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
@@ -81,6 +82,8 @@ class Matcher:
             rooted: A query node, and [N] whether it may map to each target node.
         """
         compile_for(query.num_nodes)  # so that no query's time includes that
+        if self.options.estimate:
+            compile_sampling(query.num_nodes)
         if self._near:
             compile_near(query.num_nodes)
         start, options = time.perf_counter(), self.options
@@ -92,7 +95,12 @@ class Matcher:
 
         count, complete, example, members = 0, True, None, self._members
         holds = np.zeros(len(members.names) if members else 0, bool)
-        slices = self._search(query, hints, write is not None)
+        slices, estimator = self._search(query, hints, write is not None), None
+        if options.estimate:
+            left = start + options.timeout - time.perf_counter()
+            of_node = members.of_node if members else None
+            estimator = Estimator(self._searcher.filter, left, default_threads(), of_node)
+            slices = estimator.follow(slices, self._patterns.of(query), hints, options.unique)
         near = self._near and self._near.start(query, partial(self._must_stop, start))
         for mappings, found, complete in near.beside(slices) if near else slices:
             # Tested before counting, so one more slice is fetched: the search may have none left.
@@ -114,6 +122,8 @@ class Matcher:
             verdict, basis = predicted, "predicted"
         answer: Answer = {"query": name, "found": verdict, "basis": basis}
         answer.update(count=count, complete=complete)
+        if estimator:
+            answer.update(estimator.interval(count, complete)._asdict())
         if members:
             answer["graphs"] = members.names[holds].tolist()
         if example:
