@@ -1,0 +1,124 @@
+"""The fields `near` and `near_complete`, found in turns with the exact search of the same query."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hgnn_dist.errors import InputError
+from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
+from hgnn_dist.matching.exact.node_sets import dtype_for
+from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.exact.profiles import Profiles
+from hgnn_dist.matching.exact.search import Progress
+from hgnn_dist.matching.members.collection import Collection
+from hgnn_dist.matching.near.search import NearSearch, NearTarget, Place
+
+
+class NearMatches:
+    """Finds the near matches of queries in one target.
+
+    Args:
+        members: The target's member graphs, if it names any.
+        budget, top, once: As for `NearSearch`.
+    """
+
+    def __init__(
+        self,
+        graph: LabelledGraph,
+        patterns: Patterns,
+        profiles: Profiles,
+        members: Collection | None,
+        budget: int,
+        top: int,
+        once: bool,
+    ) -> None:
+        if once and members and members.joined:
+            raise InputError(
+                "--missing with --once-per-graph needs separate member graphs, but edges of the "
+                "target join them. Leave one of the two options out."
+            )
+        of_node = members.of_node if members and not members.joined else None
+        self._target, self._patterns = NearTarget(graph, profiles, of_node), patterns
+        self._settings = budget, top, once
+
+    def start(self, query: LabelledGraph, must_stop: Callable[[], bool]) -> "NearAnswer":
+        """Prepare the search for one query. `must_stop` is as for `NearAnswer`."""
+        pattern = self._patterns.of(query)
+        search = NearSearch(self._target, query, pattern, *self._settings) if pattern else None
+        return NearAnswer(self._target.graph, query, search, must_stop)
+
+
+class NearAnswer:
+    """One query's search for near matches.
+
+    Args:
+        search: None if the query needs a node label or type that the target lacks.
+        must_stop: Whether the time is up, or the user has interrupted.
+    """
+
+    def __init__(
+        self,
+        target: LabelledGraph,
+        query: LabelledGraph,
+        search: NearSearch | None,
+        must_stop: Callable[[], bool],
+    ) -> None:
+        self._target, self._query, self._search, self._must_stop = target, query, search, must_stop
+        self._slices = search.run() if search else iter(())
+
+    def beside(self, exact: Iterator[Progress]) -> Iterator[Progress]:
+        """Pass on the query's exact search. Either may be endless, so each gets half the time."""
+        credit, clock, unseen = 0.0, time.perf_counter(), self._search
+        for progress in exact:
+            if unseen and len(progress.mappings):
+                unseen.offer(progress.mappings[0], 0)
+                unseen = None
+            yield progress
+            until = (now := time.perf_counter()) + credit + now - clock
+            self._advance(until)
+            credit = min(until - (clock := time.perf_counter()), 0.0)
+
+    def finish(self) -> dict[str, Any]:
+        """Search on alone, and return the fields for the answer."""
+        self._advance(math.inf)
+        near = list(map(self._fields, self._search.places())) if self._search else []
+        return {"near": near, "near_complete": not self._search or self._search.complete}
+
+    def _advance(self, until: float) -> None:
+        while time.perf_counter() < until and not self._must_stop():
+            if next(self._slices, True):
+                return
+
+    def _fields(self, place: Place) -> dict[str, Any]:
+        graph, names = self._target, self._query.named("query")
+        fields: dict[str, Any] = names | graph.named("target", place.images.tolist())
+        for field, column in ("missing", "query_nodes"), ("missing_types", "query_types"):
+            if column in names:
+                fields[field] = [[names[column][u] for u in pair] for pair in place.missing]
+        if graph.graphs is not None:
+            fields["graph"] = graph.graphs[int(place.images[0])].as_py()
+        return fields
+
+
+def compile_near(nodes: int) -> None:
+    """Compile the search for queries of so many nodes, or load it from the cache."""
+    _rehearse(dtype_for(nodes))
+
+
+@cache
+def _rehearse(dtype: np.dtype) -> None:
+    """Look for a graph without edges in itself. Its labels differ, so it has one mapping."""
+    count = 8 * dtype.itemsize
+    zeros, none = np.zeros(count + 1, np.int64), np.empty(0, np.int64)
+    arrays = GraphArrays(zeros, none, none, zeros[1:], np.arange(count))
+    classes = tuple(map(str, range(count)))
+    graph = LabelledGraph(arrays, (frozenset(),), classes, pa.nulls(count), None, directed=False)
+    pattern = Patterns(graph, induced=False).of(graph)
+    assert pattern
+    target = NearTarget(graph, Profiles.of(zeros, none, arrays.labels))
+    list(NearSearch(target, graph, pattern, 0, 1).run())
