@@ -1,0 +1,1 @@
+"""Finding a target's most frequent connected patterns of a given size."""
