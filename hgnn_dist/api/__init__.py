@@ -8,6 +8,7 @@ from hgnn_dist.api.inspection import inspect
 from hgnn_dist.api.jobs import submit
 from hgnn_dist.api.loaded import load
 from hgnn_dist.api.matching import match
+from hgnn_dist.api.motifs import motifs
 from hgnn_dist.api.pictures import plot
 from hgnn_dist.api.sweeps import sweep
 from hgnn_dist.api.training import partition, train
@@ -18,6 +19,7 @@ __all__ = [
     "inspect",
     "load",
     "match",
+    "motifs",
     "partition",
     "plot",
     "predict",

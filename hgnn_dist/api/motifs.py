@@ -124,8 +124,12 @@ def _write(found: "Findings", folder: Path) -> list[dict[str, Any]]:
     digits, answers = len(str(len(found.queries))), []
     names = [f"motif_{rank:0{digits}}" for rank in range(1, len(found.queries) + 1)]
     counted = "in {:,} graph(s)" if found.collection else "frequency {:,}"
-    titles = [f"{name}: {counted.format(n)}" for name, n in zip(names, found.frequencies, strict=True)]
-    rows = zip(names, found.queries, found.frequencies, pictures(found.queries, titles), strict=True)
+    titles = [
+        f"{name}: {counted.format(n)}" for name, n in zip(names, found.frequencies, strict=True)
+    ]
+    rows = zip(
+        names, found.queries, found.frequencies, pictures(found.queries, titles), strict=True
+    )
     with atomic.new_folder(folder) as draft:
         for name, query, frequency, figure in rows:
             files = {"file": f"{name}.json", "picture": f"{name}.png"}

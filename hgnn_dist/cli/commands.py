@@ -13,6 +13,7 @@ import hgnn_dist
 from hgnn_dist.cli import (
     inspect_command,
     match_command,
+    motifs_command,
     plot_command,
     run_commands,
     submit_command,
@@ -92,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
         commands.add_parser("plot", help="draw a run's embeddings, curves or matches")
     )
     match_command.add_to(commands.add_parser("match", help="find subgraphs in a target"))
+    motifs_command.add_to(commands.add_parser("motifs", help="find the most frequent subgraphs"))
     submit = commands.add_parser("submit", help="run a command on a Ray cluster")
     submit_command.add_to(submit, parse)
     return parser

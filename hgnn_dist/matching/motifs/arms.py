@@ -5,10 +5,11 @@ of both ends, its label and its direction.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.jit import inlined
@@ -84,8 +85,8 @@ class Target:
         src, dst, arms = src[kept], dst[kept], arms[kept]
 
         degrees = np.bincount(src, minlength=count)
-        arrays = graph.arrays._replace(indptr=np.r_[0, degrees.cumsum()], indices=dst)
-        parts = replace(graph, arrays=arrays).components()
+        matrix = coo_array((np.ones(len(src), bool), (src, dst)), (count, count))
+        _, parts = connected_components(matrix, directed=False)
         large = np.bincount(parts)[parts] >= size
         # A search tries low numbers first, and a hub leaves the most ways to go on.
         order = np.lexsort((-degrees, members))

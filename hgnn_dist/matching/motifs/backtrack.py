@@ -6,7 +6,20 @@ from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.hashing import scramble
 from hgnn_dist.matching.motifs.arms import Lists, first_of
 from hgnn_dist.matching.motifs.domains import supported
-from hgnn_dist.matching.motifs.plan import ARM, CLOSES, CONFLICTS, COUNT, DEPTH, IMAGE, NODE, PARENT, ROW, START, TRIED, TWIN
+from hgnn_dist.matching.motifs.plan import (
+    ARM,
+    CLOSES,
+    CONFLICTS,
+    COUNT,
+    DEPTH,
+    IMAGE,
+    NODE,
+    PARENT,
+    ROW,
+    START,
+    TRIED,
+    TWIN,
+)
 
 FOUND, REFUTED, UNDECIDED = 0, 1, 2
 QUICK = 200  # steps before it is worth asking whether there is room for the shape at all
@@ -174,8 +187,14 @@ def count_units(
                 most = QUICK  # the search restarts, since an early choice may have trapped it
                 while outcome == UNDECIDED and (most == QUICK or (left > 0 and spent < SLICE)):
                     salt = (most > QUICK) * (most + budget)
-                    outcome, steps = _search(lists, arms, plan, masks, changed, free, taken, most, salt)
-                    if outcome == UNDECIDED and not salt and _cramped(lists, kinds, arms, node, region):
+                    outcome, steps = _search(
+                        lists, arms, plan, masks, changed, free, taken, most, salt
+                    )
+                    if (
+                        outcome == UNDECIDED
+                        and not salt
+                        and _cramped(lists, kinds, arms, node, region)
+                    ):
                         outcome = REFUTED
                     left, spent, most = left - steps, spent + steps * (salt > 0), 2 * most
                 for depth in range(len(plan) if outcome == FOUND else 0):

@@ -9,7 +9,7 @@ import heapq
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hgnn_dist.matching.motifs.arms import Target
@@ -176,7 +176,9 @@ class Miner:
 
     def _pooled(self, beam: _Beam, settled: bool = False) -> list[Counted]:
         """Return what all ranks have kept. If `settled`, it joins the best, even after the time."""
-        kept, missed, late = zip(*self._gather((beam.kept(), beam.missed, self._late())), strict=True)
+        kept, missed, late = zip(
+            *self._gather((beam.kept(), beam.missed, self._late())), strict=True
+        )
         self._missed = max(self._missed, *missed)
         shapes = _distinct(itertools.chain(*kept)) if self._group else kept[0]
         if settled:

@@ -9,8 +9,8 @@ import numpy as np
 
 from hgnn_dist.matching.motifs.arms import Target
 from hgnn_dist.matching.motifs.backtrack import ROOM, SLICE, count_units
-from hgnn_dist.matching.motifs.plan import plan_from
 from hgnn_dist.matching.motifs.domains import revise, spare_arms, spread
+from hgnn_dist.matching.motifs.plan import plan_from
 from hgnn_dist.matching.motifs.shape import Shape
 
 UNLIMITED = 2**62
@@ -118,7 +118,9 @@ class Counter:
         for root in roots:
             candidates = domains[root] if root < len(domains) else self._ends(seeds, arm)
             refuted = np.zeros(len(candidates), bool)
-            bounds = self._count(shape, root, stale, candidates, refuted, held, (budget, least, low))
+            bounds = self._count(
+                shape, root, stale, candidates, refuted, held, (budget, least, low)
+            )
             low, high = min(low, bounds[0]), min(high, bounds[1])
             if low <= least:
                 return Counted(shape, low / rate, high / rate)

@@ -19,7 +19,11 @@ DEPTH = 12  # in the row of a node's number: its depth
 def plan_from(arms: np.ndarray, size: int, root: int) -> np.ndarray:
     """Order a shape's nodes: those that close a cycle first, then by degree, so leaves are last."""
     plan = np.zeros((size, DEPTH + 1), np.int64)
-    first, degree, joined = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
+    first, degree, joined = (
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
+    )
     for row in range(len(arms) - 1, -1, -1):
         first[arms[row, 0]] = row
         degree[arms[row, 0]] += 1
