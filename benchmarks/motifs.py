@@ -2,6 +2,7 @@
 
     python benchmarks/motifs.py COX2 --sizes 10 20 --seconds 5 [--model RUN]
     python benchmarks/motifs.py COX2 --sizes 5 6 --gspan          needs `pip install fast-gspan`
+    python benchmarks/motifs.py MSRC_21 --sizes 5 6 --enumerate
 
 The target must be undirected and have no edge labels. Every method's motifs are counted exactly,
 by the same code and within its time. Loading, compiling and indexing are not part of that time.
@@ -20,6 +21,7 @@ import numpy as np
 import torch
 
 from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.datasets.readers import from_object
 from hgnn_dist.datasets.source import source_of
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.motifs import beam
@@ -29,6 +31,7 @@ from hgnn_dist.matching.motifs.shape import Seen, Shape
 from hgnn_dist.matching.pairs.subgraphs import empty_batch, union
 from hgnn_dist.matching.pairs.vocabulary import model_input
 from hgnn_dist.matching.query import inputs
+from hgnn_dist.matching.query.matcher import Matcher, Options
 from hgnn_dist.matching.query.model import MatchingModel
 
 TOP, NEIGHBOURHOODS, UNSELECTED = 10, 2000, 21
@@ -138,6 +141,46 @@ def gspan(graph: LabelledGraph, size: int, support: int, seconds: float) -> list
     return sorted(counts, reverse=True)[:TOP]
 
 
+def enumerated(graph: LabelledGraph, size: int, support: int) -> list[int]:
+    """Return the highest frequencies, by having `match` count every pattern that reaches `support`.
+
+    Patterns grow by an edge at a time, and no code of the motif search is used.
+    """
+    matcher, counts = Matcher(graph, Options(once_per_graph=graph.graphs is not None)), []
+
+    def frequency(pattern: networkx.Graph) -> int:
+        query = LabelledGraph.of(from_object(pattern, allow_no_edges=True))
+        if graph.graphs is not None:
+            return matcher.answer("", query)["count"]
+        images = np.zeros((graph.num_nodes, len(pattern)), bool)
+        matcher.answer("", query, lambda rows: images.__setitem__((rows, [*pattern]), True))
+        return int(images.sum(0).min())
+
+    def joined(pattern: networkx.Graph, u: int, v: int, label: str) -> networkx.Graph:
+        pattern = pattern.copy()
+        pattern.add_node(v, label=label)
+        pattern.add_edge(u, v)
+        return pattern
+
+    level = [networkx.empty_graph(1) for _ in graph.classes]
+    for pattern, label in zip(level, graph.classes, strict=True):
+        pattern.nodes[0]["label"] = label
+    level = [it for it in level if frequency(it) >= support]
+    labels = [it.nodes[0]["label"] for it in level]
+    while level:
+        distinct: list[networkx.Graph] = []
+        for it in level:
+            steps = [(u, v, it.nodes[v]["label"]) for u, v in networkx.non_edges(it)]
+            steps += [(u, len(it), label) for u in it for label in labels if len(it) < size]
+            for new in (joined(it, *step) for step in steps):
+                if not any(networkx.is_isomorphic(new, old, dict.__eq__) for old in distinct):
+                    distinct.append(new)
+        counted = [(it, count) for it in distinct if (count := frequency(it)) >= support]
+        level = [it for it, _ in counted]
+        counts += [count for it, count in counted if len(it) == size]
+    return sorted(counts, reverse=True)[:TOP]
+
+
 def show(method: str, counts: list[int]) -> None:
     print(f"  {method:28} median {statistics.median(counts or [0]):g} of {counts}", flush=True)
 
@@ -149,6 +192,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--model", metavar="RUN")
     parser.add_argument("--gspan", type=float, metavar="TIMEOUT", nargs="?", const=600)
+    parser.add_argument("--enumerate", action="store_true")
     options = parser.parse_args()
     graph, _ = inputs.load(source_of(options.target, DataConfig()), [], None)
     walk = Walk(options.model, graph) if options.model else None
@@ -164,6 +208,9 @@ def main() -> None:
         show(f"beam, {last.seconds:.1f} s{', proven' * last.proven}", counts)
         if options.gspan:
             show("gSpan", gspan(graph, size, counts[-1], options.gspan))
+        if options.enumerate:
+            show("enumeration", enumerated(graph, size, counts[-1]))
+        if options.gspan or options.enumerate:
             continue
         print(f"  one random tree: median {typical(target, size):g}")
         show("random growth", best_of(random_growth(target, size), target, seconds))

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hgnn_dist.matching.motifs.arms import Target
+from hgnn_dist.matching.motifs.backtrack import SLICE
 from hgnn_dist.matching.motifs.counting import Counted, Counter
 from hgnn_dist.matching.motifs.shape import Seen
 
@@ -136,10 +137,10 @@ class Miner:
         return self._pooled(beam)
 
     def _offer_children(self, parent: Counted, beam: _Beam, seen: Seen) -> None:
-        counter, budget = self._counter, int(BUDGET * math.sqrt(self._width))
+        counter, budget = self._counter, int(min(BUDGET * math.sqrt(self._width), SLICE))
         counter.tighten(budget)
         extensions = counter.extensions(beam.floor)
-        beam.drop(beam.floor)
+        beam.drop(beam.floor)  # for the extensions that were left out
         for bound, node, arm in extensions:
             if min(bound, parent.low) <= beam.floor or self._late():
                 beam.drop(min(bound, parent.high))
@@ -167,7 +168,8 @@ class Miner:
                 if self._late():
                     break
                 counted = self._counter.exact(counted, int(beam.floor), self._late)
-                self._beaten += [counted._replace(seeds=None)] * (counted.high <= beam.floor)
+                if counted.high <= beam.floor:
+                    self._beaten.append(counted._replace(seeds=None))
             if counted.low == counted.high:
                 beam.offer(counted)
             else:
@@ -176,9 +178,8 @@ class Miner:
 
     def _pooled(self, beam: _Beam, settled: bool = False) -> list[Counted]:
         """Return what all ranks have kept. If `settled`, it joins the best, even after the time."""
-        kept, missed, late = zip(
-            *self._gather((beam.kept(), beam.missed, self._late())), strict=True
-        )
+        gathered = self._gather((beam.kept(), beam.missed, self._late()))
+        kept, missed, late = zip(*gathered, strict=True)
         self._missed = max(self._missed, *missed)
         shapes = _distinct(itertools.chain(*kept)) if self._group else kept[0]
         if settled:
