@@ -24,7 +24,7 @@ from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import from_object
 from hgnn_dist.datasets.source import source_of
 from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.motifs import beam
+from hgnn_dist.matching.motifs import miner
 from hgnn_dist.matching.motifs.arms import Target
 from hgnn_dist.matching.motifs.counting import Counted, Counter
 from hgnn_dist.matching.motifs.shape import Seen, Shape
@@ -196,11 +196,11 @@ def main() -> None:
     options = parser.parse_args()
     graph, _ = inputs.load(source_of(options.target, DataConfig()), [], None)
     walk = Walk(options.model, graph) if options.model else None
-    beam.time = SimpleNamespace(monotonic=clock)
-    next(beam.Miner(Target(graph, 3), 3, 1).rounds(1))
+    miner.time = SimpleNamespace(monotonic=clock)
+    next(miner.Miner(Target(graph, 3), 3, 1).rounds(1))
     for size in options.sizes:
         target = Target(graph, size)
-        first, *later = beam.Miner(target, size, TOP).rounds(options.seconds)
+        first, *later = miner.Miner(target, size, TOP).rounds(options.seconds)
         # The first round is free of the timeout, so the others get its time as well.
         last, seconds = [first, *later][-1], options.seconds + first.seconds
         counts = [int(it.low) for it in last.motifs]

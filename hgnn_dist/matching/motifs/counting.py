@@ -1,6 +1,7 @@
 """The frequency of a shape, and of those that have one arc more."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -22,6 +23,7 @@ class Counted(NamedTuple):
 
     Attributes:
         root, seeds: One of its nodes, and target nodes that include all its images, if known.
+        support: In a collection, a hash of the members that hold it. Otherwise 0.
     """
 
     shape: Shape
@@ -29,6 +31,7 @@ class Counted(NamedTuple):
     high: float
     root: int = 0
     seeds: np.ndarray | None = None
+    support: int = 0
 
 
 class Counter:
@@ -126,7 +129,8 @@ class Counter:
                 return Counted(shape, low / rate, high / rate)
             if root == node:
                 seeds = candidates[~refuted]
-        return Counted(shape, low / rate, high / rate, node, seeds if rate == 1 else None)
+        support = zlib.crc32((held != 0).data) if self.target.collection else 0
+        return Counted(shape, low / rate, high / rate, node, seeds if rate == 1 else None, support)
 
     def exact(self, counted: Counted, floor: int, late: Callable[[], bool]) -> Counted:
         """Count on the whole target, until the bounds meet or the upper is at most `floor`.

@@ -8,7 +8,7 @@ import networkx
 
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.motifs.arms import Target
-from hgnn_dist.matching.motifs.beam import Miner
+from hgnn_dist.matching.motifs.miner import Miner
 
 if TYPE_CHECKING:
     from hgnn_dist.distributed.group import Group

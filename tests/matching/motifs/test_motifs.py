@@ -13,7 +13,7 @@ import hgnn_dist
 from hgnn_dist.cli.commands import run
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.source import source_of
-from hgnn_dist.matching.motifs import beam
+from hgnn_dist.matching.motifs import miner
 from hgnn_dist.matching.motifs.arms import Target
 from hgnn_dist.matching.motifs.counting import Counted, Counter
 from hgnn_dist.matching.motifs.job import MotifJob
@@ -100,8 +100,8 @@ def test_counts_stay_exact_when_the_search_samples_and_leaves_units_undecided(se
     members = [random_graph(seed, 12, 15, labels=2) for seed in range(15)]
     graph = collection(members) if several else nx.disjoint_union_all(members)
     expected = mine(graph, 7, 4)
-    monkeypatch.setattr(beam, "SAMPLE", 3)
-    monkeypatch.setattr(beam, "BUDGET", 0)
+    monkeypatch.setattr(miner, "SAMPLE", 3)
+    monkeypatch.setattr(miner, "BUDGET", 0)
     first, last = mine(graph, 7, 4, timeout=1e-9), mine(graph, 7, 4)
     assert (first.proven, last.proven, expected.proven) == (False, True, True)
     assert last.frequencies == expected.frequencies
