@@ -8,7 +8,7 @@ from hgnn_dist.api.inspection import inspect
 from hgnn_dist.api.jobs import submit
 from hgnn_dist.api.loaded import load
 from hgnn_dist.api.matching import match
-from hgnn_dist.api.motifs import motifs
+from hgnn_dist.api.motif_search import motifs
 from hgnn_dist.api.pictures import plot
 from hgnn_dist.api.sweeps import sweep
 from hgnn_dist.api.training import partition, train

@@ -53,7 +53,7 @@ def first_of(lists: Lists, node: int, arm: int) -> int:
             low = middle + 1
         else:
             high = middle
-    return low  # type: ignore[no-any-return]
+    return low
 
 
 class Target:

@@ -42,7 +42,7 @@ def _unjoined(lists: Lists, arms: np.ndarray, plan: np.ndarray, depth: int) -> i
                 else:
                     high = middle
             if low == lists.indptr[node + 1] or lists.arms[low] != arm or lists.ends[low] != end:
-                return other  # type: ignore[no-any-return]
+                return other
         row += 1
     return -1
 
