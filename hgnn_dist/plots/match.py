@@ -50,7 +50,7 @@ def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -
     if crowded:  # keep an edge between unmatched nodes only if it attaches a second hop
         touching = {high for low, high in edges if low < count}
         edges = {(a, b): edges[a, b] for a, b in edges if a < count or b not in touching}
-    xy = _layout(edges, len(nodes), count)
+    xy = lay_out(edges, len(nodes), count)
 
     classes = list(dict.fromkeys((*target.classes, *query.classes)))
     codes = {name: code for code, name in enumerate(classes)}
@@ -75,8 +75,8 @@ def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -
     texts = [*(display_text(name, 14) for name in classes), ""]
     for axes, panel, title in zip(both_axes, (left, right), titles, strict=True):
         set_title(axes.title, title)
-        _draw_edges(axes, panel, query_edges, target.directed)
-        _draw_nodes(axes, panel, texts, palette)
+        draw_edges(axes, panel, query_edges, target.directed)
+        draw_nodes(axes, panel, texts, palette)
     if any(len(texts[code]) > MAX_INSIDE for code in labels):
         palette.add_legend(figure, with_counts=False)
 
@@ -122,7 +122,7 @@ def _edges(graph: LabelledGraph, nodes: list[int]) -> Edges:
     return edges
 
 
-def _layout(edges: Edges, count: int, matched: int) -> np.ndarray:
+def lay_out(edges: Edges, count: int, matched: int) -> np.ndarray:
     """Lay the nodes out by graph distance, then push them apart to make room for their names."""
     graph = networkx.empty_graph(count)
     graph.add_edges_from(pairs := [(a, b) for a, b in edges if a != b])
@@ -138,7 +138,7 @@ def _layout(edges: Edges, count: int, matched: int) -> np.ndarray:
     return np.asarray(xy @ np.linalg.eigh(xy.T @ xy)[1][:, ::-1])  # the long axis is horizontal
 
 
-def _draw_edges(axes: Axes, panel: Panel, query_edges: Edges, directed: bool) -> None:
+def draw_edges(axes: Axes, panel: Panel, query_edges: Edges, directed: bool) -> None:
     for (a, b), edge_type in panel.edges.items():
         in_query = (a, b) in query_edges
         colour, width, layer = ("black", 1.6, 2) if in_query else ("0.72", 0.8, 1)
@@ -168,7 +168,7 @@ def _draw_edges(axes: Axes, panel: Panel, query_edges: Edges, directed: bool) ->
             _write(axes, text, middle, offset, fontsize=7, color="0.25")
 
 
-def _draw_nodes(axes: Axes, panel: Panel, texts: list[str], palette: Palette) -> None:
+def draw_nodes(axes: Axes, panel: Panel, texts: list[str], palette: Palette) -> None:
     matched = np.arange(len(panel.xy)) < panel.matched
     colours = palette.colours(panel.labels)
     colours[:, :3] = 1 - (1 - colours[:, :3]) * np.where(matched, 0.6, 0.4)[:, None]  # paler
