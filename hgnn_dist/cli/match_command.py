@@ -80,6 +80,8 @@ def _summary(answer: dict[str, Any], counted: str) -> str:
     if "estimate" in answer and not answer["complete"]:
         estimate, low, high = (_rounded(answer[key]) for key in ("estimate", "low", "high"))
         basis = " (predicted)" if answer["basis"] == "predicted" else ""
+        if answer["estimate"] == answer["count"] and answer["high"] > 2 * answer["count"]:
+            return f"{verdict}{basis}, {low} to {high} {counted}; for an estimate, raise --timeout"
         return f"{verdict}{basis}, about {estimate} {counted} (95% interval {low} to {high})"
     parts = [verdict if answer["found"] is None else f"{verdict} ({answer['basis']})"]
     if answer["count"]:

@@ -12,6 +12,7 @@ import pytest
 
 import hgnn_dist
 from hgnn_dist.cli.commands import run
+from hgnn_dist.cli.match_command import _summary
 from tests.samples import snapshot, train
 
 FILES = {
@@ -203,3 +204,10 @@ def test_workers_index_a_target_and_share_its_queries(ranks, tmp_path, monkeypat
     # The Petersen graph has 12 pentagons, 10 hexagons and no heptagon.
     assert [answer["count"] for answer in answers] == [120, 120, 0]
     assert pq.read_metadata(tmp_path / "m.parquet").num_rows == 240
+
+
+def test_a_lower_bound_is_not_called_an_estimate():
+    answer = {"found": True, "basis": "proven", "count": 106, "complete": False, "low": 106}
+    sampled, bounded = ({**answer, "estimate": it, "high": 900} for it in (400, 106))
+    assert _summary(sampled, "rows") == "found, about 400 rows (95% interval 106 to 900)"
+    assert _summary(bounded, "rows") == "found, 106 to 900 rows; for an estimate, raise --timeout"
