@@ -17,8 +17,8 @@ from hgnn_dist.matching.exact.labelled import EdgeType, GraphArrays, LabelledGra
 from hgnn_dist.matching.exact.node_sets import dtype_for
 from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.rules import Rules
-from hgnn_dist.matching.exact.search import Progress
 from hgnn_dist.matching.exact.space import Space
+from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.exact.symmetry import symmetry
 
 EXACT_SHARE, FILTER_SHARE = 0.25, 0.3  # of the time, and of what remains after that

@@ -9,10 +9,11 @@ import numpy as np
 
 from hgnn_dist.jit import lean
 from hgnn_dist.matching.exact import candidates
-from hgnn_dist.matching.exact.candidates import MAX_WORK, Candidates, Target
+from hgnn_dist.matching.exact.candidates import MAX_WORK, Candidates
 from hgnn_dist.matching.exact.filtering import Plan
 from hgnn_dist.matching.exact.node_sets import NodeSets
 from hgnn_dist.matching.exact.rules import Rules
+from hgnn_dist.matching.exact.sieve import Target
 from hgnn_dist.matching.exact.space import NODE, Space
 
 

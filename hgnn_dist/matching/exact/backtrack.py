@@ -13,6 +13,7 @@ import numpy as np
 
 from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact import domains, listing, parts, wide
+from hgnn_dist.matching.exact.competition import short_of_nodes, tight
 from hgnn_dist.matching.exact.domains import FREE, MAPPED, OPEN, TRAIL, WORK, Domains
 from hgnn_dist.matching.exact.listing import LEVEL, LEVELS, Loops
 from hgnn_dist.matching.exact.memory import Memory, known_failure, learn, surroundings
@@ -164,8 +165,8 @@ def _pop(stack: Stack, memory: Memory) -> int:
 def _check(state: Domains, stack: Stack, memory: Memory) -> int:
     """Fail unless the open nodes can have distinct images. Return the next step."""
     depth = stack.status[0].depth
-    nodes = domains.tight(state, stack.sets[depth, REST] & state.groups[OPEN])
-    crowd = domains.short_of_nodes(state, nodes)
+    nodes = tight(state, stack.sets[depth, REST] & state.groups[OPEN])
+    crowd = short_of_nodes(state, nodes)
     if not crowd:
         return EXPAND
     stack.sets[depth, FAILED] = nothing(stack.sets)
@@ -190,7 +191,7 @@ def _expand(
     choices, key, check = part, 0, 0
     state.counts[WORK] += 20
     if competing and (status.mode == LIST or (status.mode == TALLY and not status.written)):
-        choices = domains.tight(state, part)
+        choices = tight(state, part)
         if not choices:
             listing.begin(space, state, loops, part)
             return WRITE

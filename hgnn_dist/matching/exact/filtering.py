@@ -8,11 +8,12 @@ import numpy as np
 
 from hgnn_dist.jit import compiled
 from hgnn_dist.matching.exact import candidates
-from hgnn_dist.matching.exact.candidates import MAX_WORK, TOUCHED, Candidates, Sieve, Target
+from hgnn_dist.matching.exact.candidates import MAX_WORK, TOUCHED, Candidates
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Pattern
 from hgnn_dist.matching.exact.profiles import DEGREE, Profiles
 from hgnn_dist.matching.exact.rules import Rules
+from hgnn_dist.matching.exact.sieve import Sieve, Target, passing_share
 from hgnn_dist.matching.exact.space import Space, build
 
 WIDE_SHARE = 32  # seeds on more than one node in so many reach most of the target
@@ -100,7 +101,7 @@ class Filter:
             left[ranked] = False
             seeds[0] = np.r_[ranked, seeds[0][left[seeds[0]]]]
         swappable, anywhere = not len(pattern.ascending), hints.within is None
-        passing = candidates.passing_share(self.target, sieve, roots[0], seeds[0])
+        passing = passing_share(self.target, sieve, roots[0], seeds[0])
         return Plan(
             rules, sieve, profiles, roots, seeds, levels, parts, swappable, anywhere, passing
         )

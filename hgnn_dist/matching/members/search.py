@@ -10,7 +10,7 @@ import numpy as np
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.filtering import Hints
 from hgnn_dist.matching.exact.pattern import Pattern
-from hgnn_dist.matching.exact.search import Progress
+from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.exact.symmetry import Symmetry, ascending, symmetry
 from hgnn_dist.matching.members.backtrack import Limits, Task, search_members
 from hgnn_dist.matching.members.candidates import Candidates

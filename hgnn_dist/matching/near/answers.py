@@ -14,7 +14,7 @@ from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
 from hgnn_dist.matching.exact.node_sets import dtype_for
 from hgnn_dist.matching.exact.pattern import Patterns
 from hgnn_dist.matching.exact.profiles import Profiles
-from hgnn_dist.matching.exact.search import Progress
+from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.members.collection import Collection
 from hgnn_dist.matching.near.search import NearSearch, NearTarget, Place
 

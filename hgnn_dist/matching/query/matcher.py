@@ -13,7 +13,8 @@ from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Patterns
-from hgnn_dist.matching.exact.search import Progress, Searcher, compile_for
+from hgnn_dist.matching.exact.search import Searcher, compile_for
+from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.exact.symmetry import ascending, symmetry
 from hgnn_dist.matching.exact.team import default_threads
 from hgnn_dist.matching.members.collection import Collection

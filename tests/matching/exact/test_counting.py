@@ -84,7 +84,7 @@ def test_a_tree_of_distinct_labels_is_multiplied_out():
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_long_count_uses_symmetry_and_threads_and_stays_exact(threads, monkeypatch):
-    monkeypatch.setattr("hgnn_dist.matching.exact.search.SOLO_WORK", 200_000)
+    monkeypatch.setattr("hgnn_dist.matching.exact.stages.SOLO_WORK", 200_000)
     monkeypatch.setattr("hgnn_dist.matching.exact.team.SLICE", 20_000)
     target = nx.gnp_random_graph(70, 0.3, 0)
     a = nx.to_numpy_array(target, dtype=np.int64)
