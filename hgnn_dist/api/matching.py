@@ -124,9 +124,18 @@ def match(
     from hgnn_dist.store.store import Store
 
     usual = ESTIMATE_TIMEOUT if estimate else APPROXIMATE_TIMEOUT if approximate else math.inf
-    options = Options(induced, limit or math.inf, timeout or usual, top, approximate, alignment)
-    options = options._replace(unique=unique, estimate=estimate, once_per_graph=once_per_graph)
-    options = options._replace(missing=missing)
+    options = Options(
+        induced=induced,
+        limit=limit or math.inf,
+        timeout=timeout or usual,
+        top=top,
+        approximate=approximate,
+        alignment=alignment,
+        unique=unique,
+        estimate=estimate,
+        once_per_graph=once_per_graph,
+        missing=missing,
+    )
     source = located(target, for_reading(data), keys)
     for key in keys:
         generator = key.startswith(("data.sir.", "data.synthetic."))

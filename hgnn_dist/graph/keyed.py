@@ -11,12 +11,18 @@ FEISTEL_ROUNDS = 6
 
 
 @inlined
-def mix(value: int) -> int:
-    """Hash an integer to 63 bits, with the finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
+def scramble(value: int) -> int:
+    """Hash an integer to any int64, with SplitMix64's finaliser (Steele, Lea and Flood 2014)."""
     z = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
+    return np.int64(z ^ (z >> np.uint64(31)))  # type: ignore[return-value]
+
+
+@inlined
+def mix(value: int) -> int:
+    """Hash an integer to 63 bits, so that the result is not negative."""
+    return np.int64(np.uint64(scramble(value)) >> np.uint64(1))  # type: ignore[return-value]
 
 
 @compiled

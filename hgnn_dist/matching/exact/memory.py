@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgnn_dist.graph.keyed import scramble
 from hgnn_dist.jit import inlined
 from hgnn_dist.matching.exact.domains import MAPPED, OPEN, Domains
-from hgnn_dist.matching.exact.hashing import hash_pair, scramble
+from hgnn_dist.matching.exact.hashing import hash_pair
 from hgnn_dist.matching.exact.node_sets import NodeSet, NodeSets, nothing
 from hgnn_dist.matching.exact.rules import ADJACENT, BOUND, Rules
 from hgnn_dist.matching.exact.space import Space

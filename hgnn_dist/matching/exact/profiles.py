@@ -57,7 +57,13 @@ def _sizes(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
     for node in range(len(sizes)):
         degrees[node] = indptr[node + 1] - indptr[node]
     triangles, squares = _cycles(indptr, indices, degrees)
-    columns = degrees, _cores(indptr, indices), _components(indptr, indices), triangles, squares
+    columns = (
+        degrees,
+        core_numbers(indptr, indices),
+        _components(indptr, indices),
+        triangles,
+        squares,
+    )
     for column, values in enumerate(columns):
         for node in range(len(sizes)):
             sizes[node, column] = min(values[node], MAX_SIZE)
@@ -84,7 +90,7 @@ def _components(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _cores(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
+def core_numbers(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Return the [N] core numbers. Round k peels off the nodes that have k neighbours left."""
     count = len(indptr) - 1
     cores, queue = np.zeros(count, np.int64), np.zeros(count, np.int64)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgnn_dist.graph.adjacency import find
 from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.candidates import MAX_WORK, TOUCHED, Candidates
 from hgnn_dist.matching.exact.hashing import hash_pair
@@ -115,16 +116,10 @@ def edge_between(space: Space, typed: bool, v: int, x: int) -> int:
             return -1
         if not typed:
             return 0
-    start, stop = space.nodes[v].start, space.nodes[v].stop
-    while start < stop:
-        middle = (start + stop) >> 1
-        if space.indices[middle] == x:
-            return space.kinds[middle] if typed else 0
-        if space.indices[middle] < x:
-            start = middle + 1
-        else:
-            stop = middle
-    return -1
+    edge = find(space.indices, space.nodes[v].start, space.nodes[v].stop, x)
+    if edge < 0:
+        return -1
+    return space.kinds[edge] if typed else 0
 
 
 @lean

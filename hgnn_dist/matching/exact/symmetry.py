@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hgnn_dist.matching.exact.pattern import Pattern
+from hgnn_dist.matching.exact.profiles import core_numbers
 
 Orbit = tuple[int, list[int]]  # a base node, and the other nodes of its orbit
 
@@ -142,11 +143,5 @@ def _mix(values: np.ndarray) -> np.ndarray:
 
 def _dense_first(pattern: Pattern) -> list[int]:
     """Return the nodes by falling core number, and then by falling degree."""
-    indptr, degrees = pattern.indptr, np.diff(pattern.indptr)
-    left, cores, core = degrees.copy(), np.zeros_like(degrees), 0
-    for _ in degrees:
-        node = left.argmin()
-        cores[node] = core = max(core, left[node])
-        left[node] = 2 * len(left)  # so that it stays the highest
-        left[pattern.indices[indptr[node] : indptr[node + 1]]] -= 1
+    cores, degrees = core_numbers(pattern.indptr, pattern.indices), np.diff(pattern.indptr)
     return list(np.lexsort((-degrees, -cores)).tolist())

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hgnn_dist.graph.keyed import scramble
 from hgnn_dist.jit import inlined, lean
-from hgnn_dist.matching.exact.hashing import scramble
 from hgnn_dist.matching.motifs.arms import Lists, first_of
 from hgnn_dist.matching.motifs.domains import supported
 from hgnn_dist.matching.motifs.plan import (

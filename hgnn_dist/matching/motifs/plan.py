@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hgnn_dist.graph.keyed import scramble
 from hgnn_dist.jit import compiled
-from hgnn_dist.matching.exact.hashing import scramble
 
 # A plan has a row for each depth of the search, with these columns.
 NODE, ROW = 0, 1  # the shape's node, and its first row of arms

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import networkx
 import numpy as np
 
+from hgnn_dist.graph.keyed import scramble
 from hgnn_dist.jit import compiled
-from hgnn_dist.matching.exact.hashing import scramble
 from hgnn_dist.matching.motifs.arms import Target
 
 

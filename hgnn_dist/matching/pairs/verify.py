@@ -6,20 +6,12 @@ The graphs have fewer than 64 nodes, so a set of nodes is the bits of an int64.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hgnn_dist.jit import compiled, inlined
+from hgnn_dist.jit import compiled
+from hgnn_dist.matching.members.bits import popcount
 from hgnn_dist.matching.pairs.subgraphs import SubgraphBatch
 
 NO, YES, UNDECIDED = range(3)
 MAX_STEPS = 5000
-
-
-@inlined
-def _popcount(bits: int) -> int:
-    count = 0
-    while bits:
-        bits &= bits - 1
-        count += 1
-    return count
 
 
 @compiled
@@ -74,9 +66,9 @@ def contains(targets: SubgraphBatch, t: int, queries: SubgraphBatch, q: int, ste
     target_adj, query_adj = _neighbours(targets, t), _neighbours(queries, q)
     candidates = np.zeros((size, size), np.int64)  # [depth, query node]
     for v in range(len(target_adj)):
-        degree, label = _popcount(target_adj[v]), targets.labels[t, v]
+        degree, label = popcount(target_adj[v]), targets.labels[t, v]
         for u in range(size):
-            if queries.labels[q, u] == label and _popcount(query_adj[u]) <= degree:
+            if queries.labels[q, u] == label and popcount(query_adj[u]) <= degree:
                 candidates[0, u] |= 1 << v
     candidates[0, 0] &= 1
     target_twins, query_twins = _twins(targets, t, target_adj), _twins(queries, q, query_adj)
@@ -113,10 +105,10 @@ def contains(targets: SubgraphBatch, t: int, queries: SubgraphBatch, q: int, ste
                 for_adjacent |= kept
             candidates[depth + 1, w] = kept
             for_all |= kept
-            if _popcount(kept) < fewest:
-                fewest, next_node = _popcount(kept), w
-        enough = fewest > 0 and _popcount(for_all) >= size - 1 - depth
-        if enough and _popcount(for_adjacent) >= _popcount(query_adj[u] & unmapped[depth]):
+            if popcount(kept) < fewest:
+                fewest, next_node = popcount(kept), w
+        enough = fewest > 0 and popcount(for_all) >= size - 1 - depth
+        if enough and popcount(for_adjacent) >= popcount(query_adj[u] & unmapped[depth]):
             depth += 1
             order[depth], unmapped[depth] = next_node, unmapped[depth - 1] & ~(1 << next_node)
     return UNDECIDED
@@ -160,9 +152,9 @@ def count_test(targets: SubgraphBatch, t: int, queries: SubgraphBatch, q: int) -
     # The excess of the sorted degrees equals that of the numbers of nodes above each degree.
     excess = np.zeros(targets.links.shape[1], np.int64)
     for bits in _neighbours(queries, q):
-        excess[: _popcount(bits)] += 1
+        excess[: popcount(bits)] += 1
     for bits in _neighbours(targets, t):
-        excess[: _popcount(bits)] -= 1
+        excess[: popcount(bits)] -= 1
     query_nodes, target_nodes = (1 << queries.sizes[q]) - 1, (1 << targets.sizes[t]) - 1
     labels = _label_excess(queries.labels[q], query_nodes, targets.labels[t], target_nodes)
     return int(np.maximum(excess, 0).sum()) + labels + anchor_violation(targets, t, queries, q)

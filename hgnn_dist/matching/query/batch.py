@@ -12,12 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 from hgnn_dist.errors import InputError
-from hgnn_dist.matching.estimate.estimator import compile_sampling
 from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.exact.search import compile_for
 from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.match_file import MatchFile, Part, join_files
-from hgnn_dist.matching.query.matcher import Answer, Matcher, Options
+from hgnn_dist.matching.query.matcher import Answer, Matcher, Options, compile_for_query
 from hgnn_dist.runs.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -138,9 +136,7 @@ def collecting(
 def compile_all(queries: Sequence[Query], options: Options) -> None:
     """Compile what the queries need. `Matcher.answer` would too, but could not be stopped."""
     for query in queries:
-        compile_for(query.graph.num_nodes)
-        if options.estimate:
-            compile_sampling(query.graph.num_nodes)
+        compile_for_query(query.graph, options)
 
 
 def check_members(target: LabelledGraph, options: Options) -> None:

@@ -45,6 +45,15 @@ class Options(NamedTuple):
     missing: int | None = None  # edges
 
 
+def compile_for_query(query: LabelledGraph, options: Options) -> None:
+    """Compile every search that the options will run on this query, unless that is done."""
+    compile_for(query.num_nodes)
+    if options.estimate:
+        compile_sampling(query.num_nodes)
+    if options.missing is not None:
+        compile_near(query.num_nodes)
+
+
 class Matcher:
     """Answers queries on one target.
 
@@ -82,11 +91,7 @@ class Matcher:
                 reused after the call. Without it, mappings are counted and not listed.
             rooted: A query node, and [N] whether it may map to each target node.
         """
-        compile_for(query.num_nodes)  # so that no query's time includes that
-        if self.options.estimate:
-            compile_sampling(query.num_nodes)
-        if self._near:
-            compile_near(query.num_nodes)
+        compile_for_query(query, self.options)  # so that no query's time includes that
         start, options = time.perf_counter(), self.options
         hints, model_fields, predicted = NO_HINTS, Answer(), None
         if self.index:
