@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -10,26 +9,20 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import filelock
-
+from hgnn_dist.api.matching_index import indexed
 from hgnn_dist.api.sharded_matching import search_shards
 from hgnn_dist.api.sources import FOR_TRAINING, for_reading, located
 from hgnn_dist.config import settings
 from hgnn_dist.config.schema import ClusterConfig, DataConfig
 from hgnn_dist.errors import InputError
-from hgnn_dist.io import atomic
-from hgnn_dist.io.paths import PathLike, absolute, is_vacant
+from hgnn_dist.io.paths import PathLike, absolute
 from hgnn_dist.io.storage_path import StoragePath
 
 if TYPE_CHECKING:
     from hgnn_dist.datasets.source import Source
-    from hgnn_dist.launch.workers import Workers
     from hgnn_dist.matching.exact.labelled import LabelledGraph
-    from hgnn_dist.matching.query.batch import IndexLocation
     from hgnn_dist.matching.query.inputs import Query
     from hgnn_dist.matching.query.matcher import Options
-    from hgnn_dist.matching.query.model import MatchingModel
-    from hgnn_dist.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -223,7 +216,7 @@ def search(
             store, fingerprint = target_store(source, workers)
             if matching_model:
                 expected = identity(fingerprint, matching_model, graph.directed)
-                location = _indexed(store, matching_model, expected, index, pool)
+                location = indexed(store, matching_model, expected, index, pool)
         schema = schema_for(graph, [query.graph for query in loaded]) if file else None
         in_order, scratch = stack.enter_context(collecting(on_answer, file, schema))
         batch = QueryBatch(loaded, options, location, schema, scratch)
@@ -232,32 +225,3 @@ def search(
         else:
             batch.answer(graph, in_order)
         return in_order.answers
-
-
-def _indexed(
-    store: "Store",
-    matching_model: "MatchingModel",
-    expected: dict[str, Any],
-    index: PathLike | None,
-    pool: "Workers",
-) -> "IndexLocation":
-    """Return where the model's index of this target is, after building it if there is none."""
-    from hgnn_dist.matching.query.batch import IndexLocation
-    from hgnn_dist.matching.query.index import open_index, write_index
-    from hgnn_dist.partitioning.cache import cached
-
-    key = "-".join(str(value)[:16] for value in expected.values())
-    folder = absolute(index) if index else cached("indexes", key)
-    with filelock.FileLock(cached("locks", key)):
-        if is_vacant(folder):
-            log.info("Indexing %s nodes into %s", f"{store.manifest.num_nodes:,}", folder)
-            start = time.perf_counter()
-            with atomic.new_folder(folder) as draft:
-                pool.run(
-                    partial(write_index, store.path, matching_model.run, expected, draft),
-                    log.warning,
-                )
-            log.info("Indexed in %.1f s", time.perf_counter() - start)
-    if len(open_index(folder, expected)) != store.manifest.num_nodes:
-        raise InputError(f"the index {folder} is of another reading of the target. Remove it.")
-    return IndexLocation(matching_model.run, folder, expected)

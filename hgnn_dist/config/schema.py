@@ -214,6 +214,7 @@ class TrainConfig(Section):
     patience: int = Field(default=100, ge=0)
     seed: Seed = 0
     resume: bool = False
+    init_from: str = ""
     checkpoint_seconds: float = Field(default=300.0, ge=0)
 
     @property

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hgnn_dist.matching.estimate.estimator import Estimator, compile_sampling
-from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Patterns
@@ -20,14 +19,12 @@ from hgnn_dist.matching.exact.team import default_threads
 from hgnn_dist.matching.members.collection import Collection
 from hgnn_dist.matching.members.search import Goal, MemberSearch, compile_search, is_connected
 from hgnn_dist.matching.near.answers import NearMatches, compile_near
-from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, vote
+from hgnn_dist.matching.query.places import Places
 
 if TYPE_CHECKING:  # exact search alone does not load torch
     from hgnn_dist.matching.query.index import Index
 
 Answer = dict[str, Any]  # docs/matching.md lists the fields
-MAX_RANKED = 10_000  # target nodes that the search tries in the model's order
-ALIGNED_NODES = 256
 
 
 class Options(NamedTuple):
@@ -71,6 +68,9 @@ class Matcher:
         self._members = None if target.graphs is None else Collection(target, self._searcher)
         if self._members:
             compile_search(self._members)
+        self._places = index and Places(
+            target, index, self._patterns, self._searcher, options.top, options.alignment
+        )
         self._near = None
         if options.missing is not None:
             known = target, self._patterns, self._searcher.filter.target.profiles, self._members
@@ -94,8 +94,8 @@ class Matcher:
         compile_for_query(query, self.options)  # so that no query's time includes that
         start, options = time.perf_counter(), self.options
         hints, model_fields, predicted = NO_HINTS, Answer(), None
-        if self.index:
-            hints, model_fields, predicted = self._predict(self.index, query)
+        if self._places:
+            hints, model_fields, predicted = self._places.predict(query)
         if rooted:
             hints = Hints(rooted[0], possible=rooted[1])
 
@@ -159,41 +159,3 @@ class Matcher:
             return
         for progress in self._searcher.count(pattern, hints, self.options.limit < math.inf):
             yield progress._replace(found=-(-progress.found // copies))
-
-    def _predict(self, index: "Index", query: LabelledGraph) -> tuple[Hints, Answer, bool]:
-        """Return hints for the search, fields for the answer, and whether a match is predicted."""
-        target, embedded = self.target, index.model.embed_query(query)
-        labels, types = self._patterns.labels_of(query), query.types_in(target)
-        arrays = query.arrays._replace(labels=labels)
-        both_types = types, self._searcher.filter.target.types
-        choices = self._patterns.choices_of(query)
-        votes = vote(arrays, embedded, target.arrays, index.embeddings, both_types, choices)
-        ranked = votes.best(max(MAX_RANKED, self.options.top))
-        # By the mean: if every voter had to pass, their errors would reject most true matches.
-        accepted = votes.mean <= index.threshold
-        places = [
-            {
-                "graph": None if target.graphs is None else target.graphs[node].as_py(),
-                **_anchor("anchor", target, node),
-                "score": 0.0 - float(votes.mean[node]),  # plain negation would give -0.0
-                "accepted": bool(accepted[node]),
-            }
-            for node in ranked[: self.options.top].tolist()
-        ]
-        fields: Answer = {**_anchor("query_anchor", query, votes.anchor), "places": places}
-        if self.options.alignment and len(ranked):
-            nodes = bfs(*target.arrays[:2], ranked[0], HOPS, ALIGNED_NODES)[:, 0]
-            nearby = index.embeddings[nodes], target.arrays.labels[nodes]
-            matrix = alignment_matrix(
-                embedded, labels, *nearby, (types, both_types[1][nodes]), choices
-            )
-            names = query.named("query") | target.named("target", nodes)
-            fields["alignment"] = {**names, "violations": matrix.tolist()}
-        possible = votes.mean == 0 if index.model.monotone else None
-        return Hints(votes.anchor, ranked, possible), fields, bool(accepted.any())
-
-
-def _anchor(field: str, graph: LabelledGraph, node: int) -> Answer:
-    """Return the fields that name one node: its id, and its type where types share ids."""
-    typed = {} if graph.id_types is None else {f"{field}_type": graph.id_types[node].as_py()}
-    return {field: graph.ids[node].as_py(), **typed}
