@@ -12,11 +12,15 @@ from torch import Tensor
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import Diverged, InputError
 from hgnn_dist.evaluation.inference import Embeddings
+from hgnn_dist.matching.models.neuromatch import NeuroMatch
 from hgnn_dist.matching.models.pair_model import PairBatch, PairModel, PairModelConfig
 from hgnn_dist.matching.pairs.curriculum import STAGES, Curriculum
+from hgnn_dist.matching.pairs.mining import Miner, Planted
 from hgnn_dist.matching.pairs.pairs import POSITIVE, pairs_for
 from hgnn_dist.matching.pairs.protocol import SMALLEST_QUERY, EvalPairs, HardPairs
 from hgnn_dist.matching.pairs.source import PairSource
+from hgnn_dist.matching.pairs.subgraphs import SubgraphBatch, union
+from hgnn_dist.matching.pairs.vocabulary import model_input
 from hgnn_dist.matching.query.index import embed_nodes
 from hgnn_dist.matching.query.model import OrderEmbedder, build_model, check_embeds
 from hgnn_dist.runs.data_info import DataInfo
@@ -44,12 +48,16 @@ TARGETS_PER_CHUNK = 64  # in evaluation
 
 
 class MatchingBatch(NamedTuple):
-    """P pairs, with a [P] mask of those that match. `total` counts neighbourhoods, not pairs."""
+    """P pairs, with a [P] mask of those that match, and any queries to mine negatives for.
+
+    `total` counts neighbourhoods, not pairs.
+    """
 
     pairs: PairBatch
     positive: Tensor
     total: int
     seed: int
+    planted: Planted | None = None
 
 
 class MatchingObjective(Objective[MatchingBatch]):
@@ -81,6 +89,18 @@ class MatchingObjective(Objective[MatchingBatch]):
         counts = np.r_[0, np.cumsum(group.all_gather_object(len(anchors)))]
         bounds = counts * config.train.batch_size // max(counts[-1], 1)
         self.local_batch_size = int(np.diff(bounds)[group.rank])
+        self.miner, share = None, config.train.hard_negatives
+        if share and isinstance(model, NeuroMatch):
+            planted = np.round(bounds * share).astype(int)
+            self._local_planted, graph = np.diff(planted)[group.rank], source.neighbourhoods.graph
+            self.miner = Miner(
+                graph, source.anchors["train"], self._embed, config.matching, planted[-1], group
+            )
+
+    def _embed(self, graphs: SubgraphBatch) -> Tensor:
+        inputs = model_input(union(graphs), graphs.sizes, 0, self.model)
+        embeddings: Tensor = self.model(inputs.to(self.group.device))
+        return embeddings
 
     def use_prefetcher(self, prefetcher: Prefetcher) -> None:
         # A background thread must use only losses that are sure to have arrived, or batches would
@@ -105,16 +125,21 @@ class MatchingObjective(Objective[MatchingBatch]):
                 query_seed, dropout_seed = rng.integers(2**31, size=2).tolist()
                 smallest = np.where(small, 2, SMALLEST_QUERY)
                 pairs = pairs_for(targets, smallest, query_seed, SEARCH_STEPS)
+                planted, done = None, epoch * self.steps_per_epoch + start + step
+                if self.miner and stage == STAGES[-1]:
+                    planted = self.miner.plant(rng.choice(pool, self._local_planted), done, rng)
                 yield MatchingBatch(
                     self.source.batch(self.model, targets, pairs.queries, pairs.target_of),
                     torch.from_numpy(pairs.kinds == POSITIVE),
                     self.config.train.batch_size,
                     dropout_seed,
+                    planted,
                 )
 
     def loss(self, batch: MatchingBatch) -> Tensor:
         losses = self.model.losses(batch.pairs, batch.positive, self.config.matching.margin)
-        return losses.sum() / batch.total
+        mined = self.miner.loss(batch.planted) if self.miner and batch.planted else 0.0
+        return (losses.sum() + mined) / batch.total
 
     def observe(self, step: int, loss: float) -> None:
         self.curriculum.observe(step, loss, self.config.train.epochs * self.steps_per_epoch)
@@ -125,10 +150,12 @@ class MatchingObjective(Objective[MatchingBatch]):
         return {"matching": {"stage": self.curriculum.stage}}
 
     def state_dict(self) -> dict[str, Any]:
-        return asdict(self.curriculum)
+        return asdict(self.curriculum) | ({"index": self.miner.state} if self.miner else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.curriculum = Curriculum(**state)
+        if self.miner:
+            self.miner.state = state["index"]
+        self.curriculum = Curriculum(**{key: state[key] for key in state.keys() - {"index"}})
 
 
 class MatchingEvaluator(Evaluator):
@@ -222,7 +249,7 @@ class SubgraphMatching(Task):
     predictor = MatchingPredictor
     default_model = "neuromatch"
     model_config = PairModelConfig
-    keys = ("matching.",)
+    keys = ("matching.", "train.hard_negatives")
     exact_graph = True
 
     def build_model(self, context: Context) -> PairModel:
@@ -235,6 +262,11 @@ class SubgraphMatching(Task):
                 "cluster.sharded=true is not for task=subgraph_matching, whose workers each hold "
                 "the target's labels and edges."
             )
+
+    def unused_keys(self, config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+        yield from super().unused_keys(config)
+        if not isinstance(config.model, NeuroMatch.Config):
+            yield ("train.hard_negatives",), f"with model.name={config.model.name}"
 
     def resolve_config(self, config: Config, store: Store) -> Config:
         self.evaluator.check(config, store, self.data_info(config, store))

@@ -81,7 +81,10 @@ class GraphEncoder(nn.Module):
 
 class NeuroMatch(OrderEncoder):
     class Config(PairModelConfig):
-        train_defaults: ClassVar = PairModelConfig.train_defaults | {"lr": 0.003}
+        train_defaults: ClassVar = PairModelConfig.train_defaults | {
+            "lr": 0.003,
+            "hard_negatives": 0.5,
+        }
 
     def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:
         super().__init__(config, labels, relations)
