@@ -25,13 +25,12 @@ from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.source import source_of
 from hgnn_dist.distributed.group import Group, Work
 from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.query import inputs
 from hgnn_dist.matching.query.batch import QueryBatch, Result
 from hgnn_dist.matching.query.matcher import Matcher, Options
 from hgnn_dist.matching.query.target_store import target_store
 from hgnn_dist.matching.shards.batch import ShardedBatch
+from hgnn_dist.matching.shards.driver import StoredTarget
 from hgnn_dist.matching.shards.plan import plan
-from hgnn_dist.matching.shards.reader import Reader
 from speed.setting import Setting, has_data
 
 WORKERS, BOUND = 2, 0.6
@@ -76,9 +75,8 @@ def works(target: Any, queries: Sequence[nx.Graph] | None, scratch: Path) -> tup
     if not queries:
         whole, rng = LabelledGraph.stored(store, None), np.random.default_rng(0)
         queries = [plant(whole, np.arange(whole.num_nodes), n, rng).graph for n in (4, 5, 6, 8)]
-    reader, options = Reader(store, None), Options()
-    source = source_of(store.path, DataConfig())
-    _, loaded = inputs.load(source, queries, None, lambda _: reader.outline())
+    stored = StoredTarget(source_of(store.path, DataConfig()), None, None, WORKERS)
+    reader, options, loaded = stored.reader, Options(), stored.queries(queries)
     alone = QueryBatch(loaded, options, None, None, scratch)
     sharded = ShardedBatch(loaded, options, plan(reader, loaded, options, WORKERS), None, scratch)
     return partial(alone.work, store.path, reader.directed), sharded.work

@@ -9,6 +9,7 @@ from hgnn_dist.api.jobs import submit
 from hgnn_dist.api.loaded import load
 from hgnn_dist.api.matching import match
 from hgnn_dist.api.motif_search import motifs
+from hgnn_dist.api.open_target import load_target
 from hgnn_dist.api.pictures import plot
 from hgnn_dist.api.sweeps import sweep
 from hgnn_dist.api.training import partition, train
@@ -18,6 +19,7 @@ __all__ = [
     "evaluate",
     "inspect",
     "load",
+    "load_target",
     "match",
     "motifs",
     "partition",

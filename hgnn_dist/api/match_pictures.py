@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.api import matching
 from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import PathLike
 
 if TYPE_CHECKING:
@@ -30,17 +31,20 @@ def query_picture(
     """Draw the query's first mapping or, if `aligned`, its alignment matrix."""
     from hgnn_dist.datasets.source import source_of
     from hgnn_dist.matching.exact.node_types import names_in
-    from hgnn_dist.matching.query import inputs
+    from hgnn_dist.matching.query.collector import Wanted
+    from hgnn_dist.matching.query.inputs import OpenTarget
     from hgnn_dist.matching.query.matcher import Options
     from hgnn_dist.matching.query.model import MatchingModel
     from hgnn_dist.plots.alignment import alignment
     from hgnn_dist.plots.columns import with_columns
     from hgnn_dist.plots.match import match
 
-    source = source_of(target, DataConfig())
-    graph, (loaded,) = inputs.load(source, [query], directed)
+    opened = OpenTarget(source_of(target, DataConfig()), directed)
+    (loaded, *others), graph = opened.queries([query]), opened.graph
+    if others:
+        raise InputError(f"--query holds {1 + len(others):,} queries, but a picture shows one.")
     options = Options(limit=1, timeout=TIMEOUT, alignment=aligned)
-    (answer,) = matching.search(source, graph, [loaded], options, model=run)
+    (answer,) = matching.search(opened, [loaded], options, Wanted(), model=run)
     if not aligned:
         return match(graph, loaded.graph, answer)
     # The matrix is of the model's best place, and the mapping may be somewhere else.

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hgnn_dist.api.matching import check_direction
+from hgnn_dist.api.open_target import check_direction
 from hgnn_dist.api.sources import FOR_TRAINING, for_reading, located
 from hgnn_dist.config import settings
 from hgnn_dist.config.schema import ClusterConfig
@@ -76,6 +76,11 @@ def motifs(
 
     source, job = located(target, for_reading(data), keys), MotifJob(size, top, timeout)
     graph, _ = inputs.load(source, [], directed)
+    if graph.holders:
+        raise InputError(
+            f"{source.data.path}: has nodes with several labels, but a motif's nodes have one. "
+            "Keep one label for each, or give the edges alone."
+        )
     rounds: list[Findings] = []
     if cluster.workers == 1:
         job.run(graph, partial(_receive, rounds))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 from hgnn_dist.api import match_pictures
 from hgnn_dist.api.inference_job import InferenceJob
-from hgnn_dist.api.matching import check_direction
+from hgnn_dist.api.open_target import check_direction
 from hgnn_dist.config import settings
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import PathLike

@@ -2,8 +2,9 @@
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import hgnn_dist
@@ -19,10 +20,14 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("target", metavar="TARGET", help="a file, a folder, a store or a data set's name")
     add(
         "words",
-        nargs="+",
+        nargs="*",
         metavar="QUERY",
-        help="a graph of up to 256 nodes, or a data.* or cluster.* setting as key=value",
+        help="a file of queries of up to 256 nodes, or a data.* or cluster.* setting as key=value",
     )
+    repeated = partial(add, action="append")
+    repeated("--pattern", metavar="TEXT", help="a query such as '(a:C)--(b:N|O)--(c)'; repeatable")
+    repeated("--at", metavar="NODE=ID", help="map this query node to this id, or to any of several")
+    repeated("--graph", metavar="NAME", help="search only this member graph; repeatable")
     add("--induced", action="store_true", help="matched nodes may have no further edges")
     add(
         "--directed",
@@ -31,6 +36,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     )
     add("--unique", action="store_true", help="count each subgraph once, not each of its mappings")
     add("--once-per-graph", action="store_true", help="find one mapping in each member graph")
+    add("--by-graph", action="store_true", help="give the count in each member graph")
     add(
         "--estimate",
         action="store_true",
@@ -39,7 +45,9 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--missing", type=int, metavar="K", help="also list places that lack up to K query edges")
     add("--limit", type=int, metavar="N", help="stop a query after N matches; 1 only decides")
     add("--timeout", type=float, metavar="SECONDS", help="stop a query after this long")
-    add("--out", metavar="FILE.parquet", help="write every mapping found")
+    add("--out", metavar="FILE", help="write every mapping found, as .parquet, .csv or .tsv")
+    repeated("--columns", metavar="NAME,...", help="give these columns of the nodes with their ids")
+    add("--plot", metavar="FILE", help="draw the first mapping, as .png, .svg or .pdf")
     add("--json", action="store_true", help="print one JSON line per query")
     add("--workers", type=int, default=1, metavar="N", help="share queries and indexing, on Ray")
     add("--device", default="cpu", choices=["cpu", "cuda"], help="where workers build the index")
@@ -58,8 +66,11 @@ def add_to(parser: argparse.ArgumentParser) -> None:
 def _run(arguments: argparse.Namespace) -> None:
     options = vars(arguments).copy()
     paths, overrides = paths_and_overrides([options.pop("target"), *options.pop("words")])
-    if len(paths) < 2:
-        raise InputError("give a target and at least one query, besides the settings.")
+    if len(paths) < (1 if arguments.pattern else 2):
+        raise InputError("give a target and at least one query or --pattern, besides the settings.")
+    options["columns"] = [
+        it.strip() for words in arguments.columns or () for it in words.split(",")
+    ]
     as_json = options.pop("json")
     del options["command"]  # what is left are the keyword arguments of `match`
     counted = "subgraph(s)" if arguments.unique else "mapping(s)"
@@ -91,17 +102,34 @@ def _summary(answer: dict[str, Any], counted: str) -> str:
     return ", ".join(parts)
 
 
+def _beside(cells: Iterable[Any]) -> str:
+    """Format a node's carried columns."""
+    shown = ", ".join(str(it) for it in cells if it is not None)
+    return shown and f" ({shown})"
+
+
+def _mapping(record: dict[str, Any]) -> str:
+    from hgnn_dist.matching.exact.node_types import names_in
+
+    pairs = enumerate(zip(names_in(record, "query"), names_in(record, "target"), strict=True))
+    columns = record.get("columns", {}).values()
+    return ", ".join(f"{u}->{v}{_beside(it[at] for it in columns)}" for at, (u, v) in pairs)
+
+
+def _escaped(line: str) -> str:
+    """Escape what a terminal would obey instead of show, such as a carriage return in an id."""
+    return "".join(it if it.isprintable() else it.encode("unicode_escape").decode() for it in line)
+
+
 def _near_lines(answer: dict[str, Any]) -> Iterator[str]:
-    from hgnn_dist.matching.exact.node_types import NodeName, names_in
+    from hgnn_dist.matching.exact.node_types import NodeName
 
     for place in answer["near"]:
         types = place.get("missing_types", [[None, None]] * len(place["missing"]))
         edges = zip(place["missing"], types, strict=True)
         missing = ", ".join("({}, {})".format(*map(NodeName, *edge)) for edge in edges)
-        pairs = zip(names_in(place, "query"), names_in(place, "target"), strict=True)
         where = f" in graph {place['graph']}" if "graph" in place else ""
-        mapping = ", ".join(f"{u}->{v}" for u, v in pairs)
-        yield f"near{where}, missing {missing or 'nothing'}: {mapping}"
+        yield f"near{where}, missing {missing or 'nothing'}: {_mapping(place)}"
     if not answer["near_complete"]:
         yield "the search for near matches was cut short"
     elif not answer["near"]:
@@ -109,25 +137,28 @@ def _near_lines(answer: dict[str, Any]) -> Iterator[str]:
 
 
 def _describe(answer: dict[str, Any], counted: str) -> str:
-    from hgnn_dist.matching.exact.node_types import NodeName, names_in
+    from hgnn_dist.matching.exact.node_types import NodeName
 
     lines = [f"{answer['query']}: {_summary(answer, counted)}, {answer['seconds']:.3g} s"]
-    if graphs := answer.get("graphs"):
+    if "counts" in answer:
+        pairs = zip(answer["graphs"], answer["counts"], strict=True)
+        lines += [f"in graph {name}: {count:,}" for name, count in pairs]
+    elif graphs := answer.get("graphs"):
         more = ", ..." if len(graphs) > GRAPHS_SHOWN else ""
         lines.append(
             f"in {len(graphs):,} graph(s): {', '.join(map(str, graphs[:GRAPHS_SHOWN]))}{more}"
         )
     if example := answer.get("example"):
-        pairs = zip(names_in(example, "query"), names_in(example, "target"), strict=True)
-        lines.append("first: " + ", ".join(f"{u}->{v}" for u, v in pairs))
+        lines.append(f"first: {_mapping(example)}")
     if "near" in answer:
         lines += _near_lines(answer)
     for place in answer.get("places", ()):
         where = "" if place["graph"] is None else f" in graph {place['graph']}"
         anchor = NodeName(answer["query_anchor"], answer.get("query_anchor_type"))
+        where = _beside(place.get("columns", {}).values()) + where
         image = NodeName(place["anchor"], place.get("anchor_type"))
         lines.append(
             f"predicted place: {anchor}->{image}{where}, score "
             f"{place['score']:.4g}, {'accepted' if place['accepted'] else 'rejected'}"
         )
-    return "\n  ".join(lines)
+    return "\n  ".join(map(_escaped, lines))

@@ -1,10 +1,12 @@
 """A query, beside one of its mappings in the part of the target around it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import networkx
 import numpy as np
+import pyarrow as pa
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
@@ -13,7 +15,8 @@ from matplotlib.transforms import Affine2D
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
-from hgnn_dist.matching.exact.labelled import EdgeType, LabelledGraph
+from hgnn_dist.matching.exact.edge_needs import EdgeNeeds, EdgeType
+from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.node_types import names_in
 from hgnn_dist.plots.palette import Palette
 from hgnn_dist.plots.text import add_caption, display_text, plain_style, set_title
@@ -36,16 +39,27 @@ class Panel(NamedTuple):
     labels: np.ndarray
     edges: Edges
     matched: int
+    coloured: np.ndarray | None = None  # the labels that give the colours, if not its own
 
 
-def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -> Figure:
-    """Draw the first mapping in `answer`, which is the answer to this query on this target."""
+def match(
+    target: LabelledGraph,
+    query: LabelledGraph,
+    answer: dict[str, Any],
+    captions: pa.Array | None = None,
+) -> Figure:
+    """Draw the first mapping in `answer`, which is the answer to this query on this target.
+
+    Args:
+        captions: [N] what to call the target's nodes, in place of their ids.
+    """
     if "example" not in answer:
         why = "does not occur in the target" if answer["complete"] else "was not found in time"
         raise InputError(f"the query {answer['query']} {why}, so there is no match to draw.")
     images = [target.find(name) for name in names_in(answer["example"], "target")]
     nodes, count = _context(target, images), len(images)
-    query_edges, edges = _edges(query, list(range(count))), _edges(target, nodes)
+    query_edges = _edges(query, list(range(count)), [*map(_as_drawn, query.edge_needs())])
+    edges = _edges(target, nodes, target.edge_types)
     crowded = sum(low >= count for low, _ in edges) > MAX_CONTEXT_EDGES
     if crowded:  # keep an edge between unmatched nodes only if it attaches a second hop
         touching = {high for low, high in edges if low < count}
@@ -55,7 +69,11 @@ def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -
     classes = list(dict.fromkeys((*target.classes, *query.classes)))
     codes = {name: code for code, name in enumerate(classes)}
     labels, query_labels = target.arrays.labels[nodes], query.encode_labels(codes, MISSING, MISSING)
-    names = [display_text(name, 18) for name in names_in(target.named("target", nodes), "target")]
+    shown: list[Any] = names_in(target.named("target", nodes), "target")
+    if captions is not None:
+        cells = zip(captions.take(nodes).to_pylist(), shown, strict=True)
+        shown = [name if cell is None else cell for cell, name in cells]
+    names = [display_text(name, 18) for name in shown]
     query_names = [display_text(name, 18) for name in names_in(answer["example"], "query")]
     drawn = Counter(end for a, b in edges if a != b for end in (a, b))
     indptr = target.arrays.indptr
@@ -66,7 +84,9 @@ def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -
     zoom = float(np.clip(np.sqrt(count / 16), 1, 2.5))
     figure = Figure((14 * zoom, 7.8 * zoom), dpi=150 / np.sqrt(zoom), layout="constrained")
     both_axes = figure.subplots(1, 2, width_ratios=(3, 5))
-    left = Panel(xy[:count], query_names, query_labels, query_edges, count)
+    # A query node that allows several labels gets the colour of the one that it has found.
+    coloured = np.where(query_labels == MISSING, MISSING, labels[:count])
+    left = Panel(xy[:count], query_names, query_labels, query_edges, count, coloured)
     right = Panel(xy, names, labels, edges, count)
     where = "the target" if target.graphs is None else f"graph {target.graphs[images[0]]}"
     titles = f"Query {answer['query']}", f"A match in {where}"
@@ -77,12 +97,16 @@ def match(target: LabelledGraph, query: LabelledGraph, answer: dict[str, Any]) -
         set_title(axes.title, title)
         draw_edges(axes, panel, query_edges, target.directed)
         draw_nodes(axes, panel, texts, palette)
+    for u, w, _ in query.apart:
+        both_axes[0].plot(*xy[[u, w]].T, color="tab:red", linestyle=":", linewidth=1.2 * (u < w))
     if any(len(texts[code]) > MAX_INSIDE for code in labels):
         palette.add_legend(figure, with_counts=False)
 
-    notes = ["Black edges are the query's, and ringed nodes read: query id → target id."]
+    notes = ["Black edges are the query's, and ringed nodes read: query node → target node."]
     if (labels != MISSING).any():
         notes.append("Colours show labels.")
+    if query.apart:
+        notes.append("A dotted line is an edge that must be absent.")
     if any(undrawn):
         notes.append('"+N more" counts neighbours that are not drawn.')
     if crowded:
@@ -109,16 +133,21 @@ def _context(target: LabelledGraph, images: list[int]) -> list[int]:
     return list(nodes)
 
 
-def _edges(graph: LabelledGraph, nodes: list[int]) -> Edges:
+def _as_drawn(needs: EdgeNeeds) -> Any:
+    """Return a query's arcs like an `EdgeType`, with a set of labels as `a|b`."""
+    return frozenset((way, labels and "|".join(sorted(labels))) for way, labels in needs.present)
+
+
+def _edges(graph: LabelledGraph, nodes: list[int], kinds: Sequence[EdgeType]) -> Edges:
     """Return the edges among these nodes, which are numbered by their positions in the list."""
     indptr, indices, edge_types, loops, _ = graph.arrays
     position, edges = {node: i for i, node in enumerate(nodes)}, {}
     for i, node in enumerate(nodes):
-        if loops[node]:
-            edges[i, i] = graph.edge_types[loops[node]]
+        if kinds[loops[node]]:
+            edges[i, i] = kinds[loops[node]]
         later = np.isin(indices[indptr[node] : indptr[node + 1]], nodes[i + 1 :])
         for edge in indptr[node] + np.flatnonzero(later):
-            edges[i, position[indices[edge]]] = graph.edge_types[edge_types[edge]]
+            edges[i, position[indices[edge]]] = kinds[edge_types[edge]]
     return edges
 
 
@@ -170,7 +199,7 @@ def draw_edges(axes: Axes, panel: Panel, query_edges: Edges, directed: bool) -> 
 
 def draw_nodes(axes: Axes, panel: Panel, texts: list[str], palette: Palette) -> None:
     matched = np.arange(len(panel.xy)) < panel.matched
-    colours = palette.colours(panel.labels)
+    colours = palette.colours(panel.labels if panel.coloured is None else panel.coloured)
     colours[:, :3] = 1 - (1 - colours[:, :3]) * np.where(matched, 0.6, 0.4)[:, None]  # paler
     x, y = panel.xy.T
     sizes, rings = np.where(matched, 340, 130), np.where(matched, 1.5, 0)

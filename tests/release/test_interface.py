@@ -46,7 +46,9 @@ def test_the_public_names_remain(version):
 
 @every("parameters")
 def test_a_signature_gains_only_optional_parameters(version, name):
+    """A parameter that was required may also gain a default."""
     released, found = RELEASED[version]["parameters"][name], observe.parameters(name)
+    found = [bare if (bare := it.partition(" = ")[0]) in released else it for it in found]
     assert [it for it in found if it in released] == released
     positional = [it for it in released if ": POSITIONAL" in it]
     assert found[: len(positional)] == positional

@@ -98,9 +98,8 @@ class Estimator:
     def _sample(self, plan: Plan) -> Generator[None, None, None]:
         """Sample without end, unless the filters rule out every mapping."""
         # Each node but a root maps to a neighbour of an earlier one.
-        degree = int(np.diff(self._filter.target.arrays.indptr).max())
         others = len(plan.parts) - len(plan.roots)
-        self._bound = math.prod(map(len, plan.seeds)) * degree**others
+        self._bound = math.prod(map(len, plan.seeds)) * self._filter.max_degree**others
         space, rules = yield from self._space(plan)
         if space:
             members = None

@@ -44,11 +44,12 @@ class Roots(NamedTuple):
 @inlined
 def _allowed(space: Space, rules: Rules, guide: Guide, images: np.ndarray, j: int, x: int) -> bool:
     """Return whether the next step may map to x, given the image of step j."""
-    kind = edge_between(space, rules.typed, images[j], x)
-    if not guide.order.adjacent[len(images), j]:
-        return kind < 0
     u, w = guide.order.nodes[j], guide.order.nodes[len(images)]
-    return kind >= 0 and w in rules.inward[u, kind]
+    apart = w in rules.pairs[u, APART]
+    if not (apart or guide.order.adjacent[len(images), j]):
+        return True
+    kind = edge_between(space, rules.typed, images[j], x)
+    return apart if kind < 0 else w in rules.inward[u, kind]
 
 
 @inlined
@@ -62,13 +63,14 @@ def _neighbours(
         if guide.order.adjacent[step, j] and degree < least:
             pivot, least = j, degree
     u, w, count = guide.order.nodes[pivot], guide.order.nodes[step], 0
+    apart = rules.pairs[w, APART]
     for edge in range(space.nodes[images[pivot]].start, space.nodes[images[pivot]].stop):
         x = scratch.nodes[count] = space.indices[edge]
         fits = not rules.typed or w in rules.inward[u, space.kinds[edge]]
         count += fits & (w in space.fits[x]) & (not scratch.taken[x])
     scratch.cursor[0].work += least
     for j in range(step):
-        if j != pivot and (guide.order.adjacent[step, j] or rules.pairs[w, APART]):
+        if j != pivot and (guide.order.adjacent[step, j] or guide.order.nodes[j] in apart):
             before, count = count, 0
             for at in range(before):
                 x = scratch.nodes[count] = scratch.nodes[at]
@@ -111,7 +113,7 @@ def extend(
     """
     cursor, step = scratch.cursor[0], sample.images.shape[1]
     pause, fanout = cursor.work + SLICE, guide.starts[step + 1] - guide.starts[step]
-    is_root, induced = not guide.order.earlier[step], rules.pairs[guide.order.nodes[step], APART]
+    is_root, apart = not guide.order.earlier[step], rules.pairs[guide.order.nodes[step], APART]
     while cursor.parent < len(sample.weights) and cursor.work < pause and cursor.chances < limit:
         parent = cursor.parent
         images = sample.images[parent]
@@ -133,14 +135,14 @@ def extend(
                     option = roots.options[roots.spans[parent, 0] + at]
                     x, own = option.node, weight + option.weight
                     free = not scratch.taken[x]
-                    for j in range(step if induced else 0):
+                    for j in range(step if apart else 0):
                         free = free and _allowed(space, rules, guide, images, j, x)
                 if free:
                     gain = prospect(space, guide, step, x, scratch.taken)
                     if step < len(lessons.table):
                         gain += lessons.doubt[step] * lessons.table[step, x].bonus
                     offer(scratch, parent, x, own, ahead + gain)
-            checks = step if is_root and induced else 0
+            checks = step if is_root and apart else 0
             cursor.work += tries * (10 + 2 * fanout + 3 * checks) + guide.starts[step]
         for v in images:
             scratch.taken[v] = False

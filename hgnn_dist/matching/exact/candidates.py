@@ -158,7 +158,7 @@ def _supported(arrays: GraphArrays, rules: Rules, sets: Candidates, v: int) -> N
             continue
         for edge in range(start, stop):
             kind = arrays.edge_types[edge] if rules.typed else 0
-            takers = sets.fits[arrays.indices[edge]] & rules.outward[u, kind]
+            takers = sets.fits[arrays.indices[edge]] & rules.outward[u, kind] & neighbours
             if takers:
                 unserved = offer(takers, unserved, sets.held, sets.came_from)
                 if not unserved:

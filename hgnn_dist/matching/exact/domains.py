@@ -174,7 +174,7 @@ def _narrow(space: Space, rules: Rules, state: Domains, w: int, u: int) -> None:
                 kind = space.kinds[state.near[x]] if rules.typed else 0
             else:
                 kind = -1
-            keep = kind < 0 if apart else kind >= 0 and w in rules.inward[u, kind]
+            keep = apart if kind < 0 else w in rules.inward[u, kind]
         if keep:
             state.pool[at], state.pool[stop] = state.pool[stop], x
             stop += 1

@@ -45,7 +45,7 @@ class Plan(NamedTuple):
 
     Attributes:
         roots: A query node in each connected part, from which the others are reached.
-        seeds: For each root, the target nodes that have its label.
+        seeds: For each root, the target nodes that have its label, or to which it is confined.
         levels: For each distance from the roots, [k, 2] rows of (query node, its parent).
         parts: [n] the root of each query node.
         swappable: Whether no rule tells twins apart.
@@ -70,6 +70,7 @@ class Filter:
 
     Attributes:
         target: The target with its nodes' profiles.
+        max_degree: The highest degree in it.
     """
 
     def __init__(self, graph: LabelledGraph) -> None:
@@ -79,19 +80,20 @@ class Filter:
         self._by_label = np.argsort(labels, kind="stable")
         self._starts = np.searchsorted(labels[self._by_label], np.arange(len(graph.classes) + 1))
         self._frequency = np.r_[np.diff(self._starts), graph.num_nodes]  # MISSING matches all
+        self.max_degree = int(np.diff(arrays.indptr).max(initial=0))
         self._sets: dict[np.dtype, Candidates] = {}
 
     def plan(self, pattern: Pattern, hints: Hints = NO_HINTS) -> Plan:
         rules, profiles = Rules.of(pattern), Profiles.of(*pattern[:2], pattern.labels)
         sieve = Sieve.of(pattern, profiles, len(self._starts) - 1, rules.pairs.dtype)
         # A root should have a rare label and a high degree.
-        cost = self._frequency[pattern.labels] / (1.0 + profiles.sizes[:, DEGREE]) ** 2
+        cost = self.sizes(pattern) / (1.0 + profiles.sizes[:, DEGREE]) ** 2
         if hints.anchor >= 0:
             cost[hints.anchor] = -1
         tree, starts, parts = _forest(pattern.indptr, pattern.indices, cost.argsort(kind="stable"))
         first, *levels = (tree[a:b] for a, b in itertools.pairwise(starts.tolist()))
         roots = first[:, 0].tolist()
-        seeds = [self._with_label(pattern.labels[root], hints.within) for root in roots]
+        seeds = [self.seeds(pattern, root, hints.within) for root in roots]
         if hints.possible is not None:
             seeds[0] = seeds[0][hints.possible[seeds[0]]]
         if len(ranked := hints.ranked):
@@ -105,6 +107,28 @@ class Filter:
         return Plan(
             rules, sieve, profiles, roots, seeds, levels, parts, swappable, anywhere, passing
         )
+
+    def sizes(self, pattern: Pattern) -> np.ndarray:
+        """Return [n] a bound on the number of each query node's images."""
+        sizes = self._frequency[pattern.labels]
+        if not pattern.confined:
+            return sizes
+        return np.minimum(sizes, np.append(np.diff(pattern.starts), sizes.max())[pattern.roles])
+
+    def seeds(self, pattern: Pattern, u: int, within: np.ndarray | None = None) -> np.ndarray:
+        """Return target nodes that include all images of u, or all `within` these nodes."""
+        label, allowed = pattern.labels[u], pattern.allowed_for(u)
+        if within is not None:
+            return np.ascontiguousarray(within, np.int64)
+        if allowed is not None and len(allowed) <= self._frequency[label]:
+            return allowed
+        return self._by_label[slice(*self._starts[label : label + 2]) if label >= 0 else ...]
+
+    def reserve(self, dtype: np.dtype) -> Candidates:
+        """Return the memory for queries whose sets have this dtype, which is allocated once."""
+        if dtype not in self._sets:
+            self._sets[dtype] = Candidates.for_target(len(self._by_label), dtype)
+        return self._sets[dtype]
 
     def space(self, plan: Plan, start: int = 0) -> Generator[None, None, Space | None]:
         """Build the space for the first root's seeds from `start` on, yielding every few ms.
@@ -143,16 +167,9 @@ class Filter:
             yield
         return (yield from build(self.target.arrays, plan.rules, sets, plan.swappable))
 
-    def _with_label(self, label: int, within: np.ndarray | None) -> np.ndarray:
-        if within is not None:
-            return np.ascontiguousarray(within, np.int64)
-        return self._by_label[slice(*self._starts[label : label + 2]) if label >= 0 else ...]
-
     def _cleared(self, plan: Plan) -> Candidates:
-        if (dtype := plan.rules.pairs.dtype) not in self._sets:
-            self._sets[dtype] = Candidates.for_target(len(self._by_label), dtype)
-        candidates.clear(self._sets[dtype])
-        return self._sets[dtype]
+        candidates.clear(sets := self.reserve(plan.rules.pairs.dtype))
+        return sets
 
     def _seed(self, plan: Plan, sets: Candidates, root: int, nodes: np.ndarray) -> Iterator[None]:
         for start in range(0, len(nodes), step := MAX_WORK // len(plan.parts)):

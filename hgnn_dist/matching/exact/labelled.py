@@ -1,7 +1,5 @@
 """The graph type of subgraph matching, which keeps labels, edge direction and self-loops."""
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,22 +11,14 @@ from scipy.sparse.csgraph import connected_components
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Arcs, Graph
+from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.matching.exact.edge_needs import Alternatives, EdgeNeeds, EdgeType
+from hgnn_dist.matching.exact.label_sets import NodeLabels, label_text
 from hgnn_dist.matching.exact.node_types import NodeName, NodeTypes
 from hgnn_dist.store import fields
 
 if TYPE_CHECKING:
     from hgnn_dist.store.store import Store
-
-# All the arcs between two nodes, as seen from one of them: a set of (is incoming, edge label).
-EdgeType = frozenset[tuple[bool, str | None]]
-# A query's label -> the labels that it allows. One that is not listed allows only itself.
-Alternatives = Mapping[str, frozenset[str]]
-
-
-def label_text(label: int | str) -> str:
-    """Normalise a label, since a file's reader may give 1 as `1`, `1.0` or `True`."""
-    text = re.sub(r"^(0|-?[1-9]\d*)\.0$", r"\1", str(label))
-    return {"True": "1", "False": "0"}.get(text, text)
 
 
 class GraphArrays(NamedTuple):
@@ -49,7 +39,22 @@ class GraphArrays(NamedTuple):
     labels: np.ndarray
 
 
-@dataclass(frozen=True)
+class Allowed(NamedTuple):
+    """The target nodes to which pins and conditions confine the n nodes of a query.
+
+    Attributes:
+        query: The query without them.
+        roles: [n] each node's position in `lists`, or -1 if it may map anywhere. Nodes have one
+            role if the same is asked of them, and only those can be symmetric.
+        lists: Sorted int64 target nodes. They may leave out nodes that no mapping reaches.
+    """
+
+    query: "LabelledGraph"
+    roles: tuple[int, ...]
+    lists: tuple[np.ndarray, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class LabelledGraph:
     """A target or a query.
 
@@ -64,6 +69,11 @@ class LabelledGraph:
         types: The nodes' types, if they have any.
         id_types: [N] the user's name for each node's type, if an id alone does not name a node.
         alternatives, edge_alternatives: Of a query's node labels, and of its edge labels.
+        holders: As in `NodeLabels`, for a target.
+        stated: For a query in Cypher's notation, all that each edge type needs. `edge_types`
+            then lacks the arcs that may run either way, and those that must be absent.
+        apart: (u, w, edge type) from both ends, for nodes with absent arcs and no present one.
+        allowed: A query's pins and conditions.
     """
 
     arrays: GraphArrays
@@ -77,6 +87,10 @@ class LabelledGraph:
     id_types: pa.Array | None = None
     alternatives: Alternatives = field(default_factory=dict)
     edge_alternatives: Alternatives = field(default_factory=dict)
+    holders: Alternatives | None = None
+    stated: tuple[EdgeNeeds, ...] | None = None
+    apart: tuple[tuple[int, int, int], ...] = ()
+    allowed: Allowed | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -87,11 +101,19 @@ class LabelledGraph:
         """Convert a graph in memory. With `directed=None`, the source's format decides."""
         arcs, types = graph.source_arcs, None
         directed = arcs.directed if directed is None else directed
-        converted = _to_arrays(arcs, graph.num_nodes, directed, graph.labels, graph.classes)
+        given: Any = np.full(graph.num_nodes, MISSING) if graph.labels is None else graph.labels
+        if graph.memberships is not None:
+            nodes, codes = graph.memberships.T
+            given = Ragged.of(np.bincount(nodes, minlength=graph.num_nodes), codes)
+        labels = NodeLabels.of(given, graph.classes)
         if graph.node_types is not None:
             types = NodeTypes(graph.node_types, graph.type_names, graph.sides)
         id_types = types.by_node() if types and graph.separate_ids else None
-        return cls(*converted, graph.ids, graph.graphs, directed, arcs.hierarchy, types, id_types)
+        converted = *_to_arrays(arcs, directed, labels.codes), labels.classes
+        nodes = graph.ids, graph.graphs
+        return cls(
+            *converted, *nodes, directed, arcs.hierarchy, types, id_types, holders=labels.holders
+        )
 
     @classmethod
     def stored(
@@ -105,14 +127,13 @@ class LabelledGraph:
                 the partitioning. Otherwise they keep the store's numbers.
         """
         manifest, rows = store.manifest, store.array(fields.ARCS)
-        if manifest.several_labels:
-            raise InputError(f"{store.path}: its nodes have several labels; matching takes one.")
         directed = manifest.directed if directed is None else directed
         number = store.source_rows() if renumber else np.arange(manifest.num_nodes)
         order, edge_classes = np.argsort(number), tuple(manifest.edge_classes)
         arcs = Arcs(number[rows[:, :2]], rows[:, 2], edge_classes, oriented=manifest.oriented)
-        labels = store.array(fields.LABELS)[order] if manifest.classes else None
-        converted = _to_arrays(arcs, len(order), directed, labels, tuple(manifest.classes))
+        given = store.rows(fields.LABELS) if manifest.classes else np.full(len(order), MISSING)
+        labels = NodeLabels.of(given, manifest.classes)
+        converted = *_to_arrays(arcs, directed, labels.codes[order]), labels.classes
         nodes = store.nodes().take(order)
         graphs = nodes["graph"].combine_chunks() if "graph" in nodes.column_names else None
         ids, types = nodes["id"].combine_chunks(), None
@@ -120,7 +141,13 @@ class LabelledGraph:
             codes = store.array(fields.NODE_TYPE)[order]
             types = NodeTypes(codes, tuple(manifest.type_names), manifest.sides)
         id_types = types.by_node() if types and manifest.separate_ids else None
-        return cls(*converted, ids, graphs, directed, manifest.hierarchy, types, id_types)
+        hierarchy, holders = manifest.hierarchy, labels.holders
+        return cls(*converted, ids, graphs, directed, hierarchy, types, id_types, holders=holders)
+
+    def edge_needs(self) -> tuple[EdgeNeeds, ...]:
+        """Return what each of a query's edge types needs."""
+        alternatives = self.edge_alternatives
+        return self.stated or tuple(EdgeNeeds.of(it, alternatives) for it in self.edge_types)
 
     def named(self, side: str, nodes: Any = None) -> dict[str, list]:
         """Return the fields of an answer that name these nodes, or all, as "query" or "target"."""
@@ -163,19 +190,16 @@ class LabelledGraph:
 
 
 def _to_arrays(
-    arcs: Arcs, count: int, directed: bool, labels: np.ndarray | None, classes: tuple
-) -> tuple[GraphArrays, tuple[EdgeType, ...], tuple[str, ...]]:
-    """Return the arrays, edge types and classes of a graph of `count` nodes."""
+    arcs: Arcs, directed: bool, labels: np.ndarray
+) -> tuple[GraphArrays, tuple[EdgeType, ...]]:
+    """Return the arrays and edge types of a graph whose nodes have these [N] labels."""
+    count = len(labels)
     src, dst, types, edge_types = _merge_arcs(arcs, count, directed)
     is_loop = src == dst
     loops = np.zeros(count, np.int64)
     loops[src[is_loop]] = types[is_loop]
     indptr = np.r_[0, np.bincount(src[~is_loop], minlength=count).cumsum()]
-    codes = {name: code for code, name in enumerate(dict.fromkeys(map(label_text, classes)))}
-    table = np.array([*(codes[label_text(name)] for name in classes), MISSING])
-    labels = np.full(count, MISSING) if labels is None else table[labels]
-    arrays = GraphArrays(indptr, dst[~is_loop], types[~is_loop], loops, labels)
-    return arrays, edge_types, tuple(codes)
+    return GraphArrays(indptr, dst[~is_loop], types[~is_loop], loops, labels), edge_types
 
 
 def _merge_arcs(

@@ -17,11 +17,11 @@ class Rules(NamedTuple):
     Attributes:
         pairs: [n, 5] for each node u, in the column
             ADJACENT: its neighbours;
-            APART: the nodes whose image must not be adjacent to u's;
+            APART: the nodes whose image must not be adjacent to u's, or only by certain edges;
             ABOVE, BELOW: those whose image must be a higher, or a lower, target node than u's;
             BOUND: those in any of the last three.
-        outward: [n, edge types] the neighbours w of u for which the edge from u to w may map to
-            a target edge of that type.
+        outward: [n, edge types] the nodes w, ADJACENT or APART, for which a target edge of that
+            type may lead from the image of u to that of w.
         inward: [n, edge types] the same for the edge from w to u.
         typed: Whether edge types matter. If not, the last two have the one column 0.
     """
@@ -34,7 +34,7 @@ class Rules(NamedTuple):
     @classmethod
     def of(cls, pattern: Pattern) -> "Rules":
         count = len(pattern.labels)
-        typed = _is_typed(pattern.edge_types, pattern.compatible)
+        typed = _is_typed(pattern.edge_types, pattern.apart, pattern.compatible)
         widths = 5, *[pattern.compatible.shape[1] if typed else 1] * 2
         pairs, outward, inward = (NodeSets.empty_sets((count, n), dtype_for(count)) for n in widths)
         rules = cls(pairs, outward, inward, typed)
@@ -43,10 +43,14 @@ class Rules(NamedTuple):
 
 
 @lean
-def _is_typed(edge_types: np.ndarray, compatible: np.ndarray) -> bool:
+def _is_typed(edge_types: np.ndarray, apart: np.ndarray, compatible: np.ndarray) -> bool:
     for own in edge_types:
         for kind in range(1, compatible.shape[1]):  # type 0 is no edge
             if not compatible[own, kind]:
+                return True
+    for row in range(len(apart)):
+        for kind in range(1, compatible.shape[1]):
+            if compatible[apart[row, 2], kind]:
                 return True
     return False
 
@@ -63,6 +67,13 @@ def _fill(pattern: Pattern, rules: Rules) -> None:
                 if not rules.typed or pattern.compatible[pattern.edge_types[arc], kind]:
                     rules.outward[u, kind] += w
                     rules.inward[w, kind] += u
+    for row in range(len(pattern.apart)):
+        u, w = pattern.apart[row, 0], pattern.apart[row, 1]
+        pairs[u, APART] += w
+        for kind in range(1, rules.outward.shape[1]):
+            if pattern.compatible[pattern.apart[row, 2], kind]:
+                rules.outward[u, kind] += w
+                rules.inward[w, kind] += u
     for row in range(len(pattern.ascending)):
         u, w = pattern.ascending[row, 0], pattern.ascending[row, 1]
         pairs[u, ABOVE] += w

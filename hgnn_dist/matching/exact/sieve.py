@@ -7,7 +7,7 @@ import numpy as np
 from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.labelled import GraphArrays
 from hgnn_dist.matching.exact.node_sets import NodeSet, NodeSets
-from hgnn_dist.matching.exact.pattern import Pattern
+from hgnn_dist.matching.exact.pattern import Pattern, is_allowed
 from hgnn_dist.matching.exact.profiles import MAX_LABEL_COUNT, MAX_SIZE, SIZES, Profiles
 
 TRIED = 256  # seeds, to estimate how many pass the sieve
@@ -27,6 +27,7 @@ class Sieve(NamedTuple):
         by_loops: [edge types] by the type of its self-loops.
         by_size: [MAX_SIZE + 1, SIZES] by each of its `Profiles.sizes`.
         signature, types: [n, ...] what each query node needs.
+        roles, starts, allowed: As in `Pattern`.
     """
 
     by_label: NodeSets
@@ -34,12 +35,16 @@ class Sieve(NamedTuple):
     by_size: NodeSets
     signature: np.ndarray
     types: np.ndarray
+    roles: np.ndarray
+    starts: np.ndarray
+    allowed: np.ndarray
 
     @classmethod
     def of(cls, pattern: Pattern, profiles: Profiles, labels: int, dtype: np.dtype) -> "Sieve":
         shapes = labels + 1, pattern.compatible.shape[1], (MAX_SIZE + 1, SIZES)
         by_label, by_loops, by_size = (NodeSets.empty_sets(shape, dtype) for shape in shapes)
-        sieve = cls(by_label, by_loops, by_size, profiles.signature, pattern.types)
+        confined = pattern.roles, pattern.starts, pattern.allowed
+        sieve = cls(by_label, by_loops, by_size, profiles.signature, pattern.types, *confined)
         _fill(pattern, profiles.sizes, sieve)
         return sieve
 
@@ -63,11 +68,13 @@ def _fill(pattern: Pattern, sizes: np.ndarray, sieve: Sieve) -> None:
 
 @inlined
 def passes(target: Target, sieve: Sieve, u: int, v: int) -> bool:
-    """Return whether v has the type, and the neighbours' labels, that u needs."""
+    """Return whether v has the type and the neighbours' labels that u needs, and is allowed."""
     lacking = 0
     for k in range(MAX_LABEL_COUNT):
         lacking |= sieve.signature[u, k] & ~target.profiles.signature[v, k]
-    return not (lacking or 0 <= sieve.types[u] != target.types[v])
+    if lacking or 0 <= sieve.types[u] != target.types[v]:
+        return False
+    return is_allowed(sieve.roles[u], sieve.starts, sieve.allowed, v)
 
 
 @inlined

@@ -6,6 +6,8 @@ are Grochow and Kellis's (2007).
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,7 @@ MULTIPLIER, SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 
 
 class Symmetry(NamedTuple):
-    """The automorphisms of a query, which keep its labels, types, edge types and loops.
+    """The automorphisms of a query, which keep its labels, types, edges, absent edges and roles.
 
     Attributes:
         order: How many there are.
@@ -31,8 +33,26 @@ class Symmetry(NamedTuple):
     orbits: list[Orbit]
 
 
+@dataclass(frozen=True)
+class _Shape:
+    """A pattern, compared by all that its symmetries depend on."""
+
+    content: tuple[bytes, ...]
+    pattern: Pattern = field(compare=False)
+
+
 def symmetry(pattern: Pattern) -> Symmetry:
-    """Return the automorphism group of a query. `pattern.ascending` is not looked at."""
+    """Return the automorphism group of a query. `pattern.ascending` is not looked at.
+
+    The last few are remembered, since the searches of one query each ask for it.
+    """
+    arrays = *pattern[:4], pattern.choices, pattern.types, pattern.apart, pattern.roles
+    return _symmetry(_Shape(tuple(it.tobytes() for it in arrays), pattern))
+
+
+@lru_cache(4)
+def _symmetry(shape: _Shape) -> Symmetry:
+    pattern = shape.pattern
     refiner = _Refiner(pattern)
     colours, levels = refiner.refine(_mix(refiner.kinds)), []
     if len(set(colours.tolist())) == len(colours):
@@ -79,7 +99,7 @@ class _Refiner:
     Automorphisms are checked on the edges themselves.
 
     Attributes:
-        kinds: [n] uint64, equal for nodes with the same labels, type and loops.
+        kinds: [n] uint64, equal for nodes with the same labels, type, loops and role.
     """
 
     def __init__(self, pattern: Pattern) -> None:
@@ -87,12 +107,11 @@ class _Refiner:
         choices: list[list[int]] = [[] for _ in range(count)]
         for node, label in pattern.choices.tolist():
             choices[node].append(label)
-        keys = zip(map(tuple, choices), pattern.types.tolist(), pattern.loops.tolist(), strict=True)
+        columns = (it.tolist() for it in (pattern.types, pattern.loops, pattern.roles))
+        keys = zip(map(tuple, choices), *columns, strict=True)
         numbers: dict[tuple, int] = {}
         self.kinds = np.array([numbers.setdefault(it, len(numbers) + 1) for it in keys], np.uint64)
-        self._matrix = matrix = np.zeros((count, count), np.int64)
-        sources = np.repeat(np.arange(count), np.diff(pattern.indptr))
-        matrix[sources, pattern.indices] = pattern.edge_types
+        self._matrix = matrix = pattern.type_matrix()
         # The commonest entry follows from the others, so a clique costs as little as no edges.
         common = np.bincount(matrix.ravel()).argmax()
         np.fill_diagonal(matrix, -1)

@@ -209,10 +209,10 @@ def _related(
         above = -2 << (other & 63) if other >> 6 == word else -signed(other >> 6 < word)
         return above if relation == ABOVE else ~above, 0  # `other` itself is used already
     (first, end), mask = _blocks(layout, start + other), 0
-    block = first
+    block, apart = first, task.compatible[unsigned(relation), 0]  # whether no edge will do
     while block < end and layout.words[unsigned(block)] <= word:
         if layout.words[unsigned(block)] == word:
-            any_type = layout.masks[unsigned(block)]
-            mask |= any_type if relation == NO_EDGE else _along(layout, task, block, relation)
+            suited = _along(layout, task, block, relation)
+            mask |= layout.masks[unsigned(block)] & ~suited if apart else suited
         block += 1
-    return ~mask if relation == NO_EDGE else mask, block - first
+    return ~mask if apart else mask, block - first

@@ -1,6 +1,7 @@
 """A target's member graphs: their names, their index, and a general search of any of them."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Collection:
         of_node: [N] the member of each node.
         joined: Whether the target has edges between members. The other attributes leave them out.
         searcher: The general search, for members that prove hard.
+        used: Room for a set of any member's nodes.
     """
 
     def __init__(self, target: LabelledGraph, searcher: Searcher) -> None:
@@ -35,6 +37,21 @@ class Collection:
         self.kinds = Kinds.of(
             apart.arrays, target.types_in(target), len(target.classes), self.layout
         )
+        self.used = np.empty(np.diff(self.layout.first_words).max(), np.int64)
+        self._sets = np.empty((0, self.layout.first_words[-1]), np.int64)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """[N] each node's position in the layout."""
+        positions = np.empty_like(self.layout.nodes)
+        positions[self.layout.nodes] = np.arange(len(positions))
+        return positions
+
+    def sets(self, count: int) -> np.ndarray:
+        """Return room for so many bit sets of the collection, which the next call reuses."""
+        if count > len(self._sets):
+            self._sets = np.empty((count, self._sets.shape[1]), np.int64)
+        return self._sets[:count]
 
 
 def _apart(target: LabelledGraph, member: np.ndarray) -> LabelledGraph:

@@ -5,7 +5,7 @@ import numpy as np
 from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.pattern import Pattern
 
-NO_EDGE, ABOVE, BELOW = 0, -1, -2  # relations other than an edge's type
+NO_EDGE, ABOVE, BELOW = 0, -1, -2  # a relation is an edge type, or one of the last two
 # A level's `node` is sought among the neighbours, by `edge_type`, of the image at the depth
 # `parent`. That is -1 for the first node of a connected part. The search keeps its state in the
 # last four fields.
@@ -54,6 +54,11 @@ def _fill(
                 level.parent, level.edge_type = before, relations[before, u]
             elif relations[before, u] != NO_EDGE or pattern.induced:
                 checks[row].depth, checks[row].relation = before, relations[before, u]
+                row += 1
+        for pair in range(len(pattern.apart)):
+            if pattern.apart[pair, 1] == u and depths[pattern.apart[pair, 0]] < depth:
+                checks[row].depth = depths[pattern.apart[pair, 0]]
+                checks[row].relation = pattern.apart[pair, 2]
                 row += 1
         for pair in range(len(pattern.ascending)):
             low, high = depths[pattern.ascending[pair, 0]], depths[pattern.ascending[pair, 1]]

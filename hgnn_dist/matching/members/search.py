@@ -11,10 +11,11 @@ from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.filtering import Hints
 from hgnn_dist.matching.exact.pattern import Pattern
 from hgnn_dist.matching.exact.stages import Progress
-from hgnn_dist.matching.exact.symmetry import Symmetry, ascending, symmetry
+from hgnn_dist.matching.exact.symmetry import ascending, symmetry
 from hgnn_dist.matching.members.backtrack import Limits, Task, search_members
 from hgnn_dist.matching.members.candidates import Candidates
 from hgnn_dist.matching.members.collection import Collection
+from hgnn_dist.matching.members.confined import confine
 from hgnn_dist.matching.members.plan import plan
 from hgnn_dist.matching.members.screen import screen
 
@@ -35,6 +36,7 @@ class Goal(NamedTuple):
     unique: bool = False
     once_per_graph: bool = False
     limit: float = math.inf
+    by_graph: bool = False
 
 
 class MemberSearch:
@@ -42,14 +44,17 @@ class MemberSearch:
 
     Iterating over it gives slices as `Searcher` does. When counting, their mappings include one in
     each member that has any. A search that finds more than the limit may end, incomplete.
+
+    Attributes:
+        counts: With `by_graph`, the number of mappings that are certain so far in each member.
     """
 
     def __init__(self, collection: Collection, pattern: Pattern, goal: Goal) -> None:
         if goal.once_per_graph:  # counting gives a mapping in each member, which is all there is
-            goal = Goal(once_per_graph=True, limit=goal.limit)
+            goal = goal._replace(listing=False, unique=False)
         self._collection, self._pattern, self._goal = collection, pattern, goal
         self._out = np.empty((CHUNK_VALUES // len(pattern.types), len(pattern.types)), np.int32)
-        self._found = 0
+        self._found, self.counts = 0, dict[int, int]()
         self._hard: dict[int, int] = {}  # the members given up, and the mappings found in each
 
     def __iter__(self) -> Iterator[Progress]:
@@ -57,13 +62,17 @@ class MemberSearch:
         candidates = Candidates.of(kinds, self._pattern)
         by_size = candidates.sizes.argsort(kind="stable")
         if candidates.sizes[by_size[0]]:
-            reads = int(min(MAX_READS, READS_PER_MAPPING * goal.limit))
-            members, sets, rows = screen(layout, kinds, candidates, by_size, reads)
+            if self._pattern.confined:
+                members, sets, rows = confine(self._collection, self._pattern, candidates)
+                by_size = candidates.sizes.argsort(kind="stable")
+            else:
+                reads = int(min(MAX_READS, READS_PER_MAPPING * goal.limit))
+                members, sets, rows = screen(layout, kinds, candidates, by_size, reads)
 
             def task_for(pattern: Pattern) -> Task:
                 order = plan(pattern, candidates.sizes, by_size[0])
                 allowed = kinds.of_position, candidates.fits, candidates.free, sets, rows
-                return Task(*allowed, *order, pattern.compatible, np.empty_like(sets[0]))
+                return Task(*allowed, *order, pattern.compatible, self._collection.used)
 
             if (yield from self._quickly(members, task_for)):
                 return
@@ -73,13 +82,9 @@ class MemberSearch:
         yield Progress(self._out[:0], self._found, complete=True)
 
     @cached_property
-    def _symmetry(self) -> Symmetry:
-        return symmetry(self._pattern)
-
-    @cached_property
     def _ordered(self) -> Pattern:
         """The pattern with one mapping for each subgraph."""
-        return self._pattern._replace(ascending=ascending(self._symmetry.orbits))
+        return self._pattern._replace(ascending=ascending(symmetry(self._pattern).orbits))
 
     @cached_property
     def _is_connected(self) -> bool:
@@ -89,7 +94,7 @@ class MemberSearch:
         self, members: np.ndarray, task_for: Callable[[Pattern], Task]
     ) -> Generator[Progress, None, bool]:
         """Search each member within a budget. Return whether that ends the whole search."""
-        (listing, unique, once, limit), out, hard = self._goal, self._out, self._hard
+        (listing, unique, once, limit, by_graph), out, hard = self._goal, self._out, self._hard
         task = task_for(self._ordered if unique else self._pattern)
         counts, given_up = np.empty_like(members), np.empty(len(members), bool)
         may_order, copies, to_finish, steps = not (unique or listing), 1, GENERAL_COST, FIRST_SLICE
@@ -104,6 +109,8 @@ class MemberSearch:
             self._found += copies * found
             if not listing and found == wanted:  # the last member may lie beyond the limit
                 rows -= self._found - copies * int(counts[done - 1]) >= limit
+            for at in counts[:done].nonzero()[0].tolist() if by_graph else ():
+                self.counts[int(members[at])] = copies * int(counts[at])
             for at in given_up[:done].nonzero()[0].tolist():
                 hard[int(members[at])] = copies * int(counts[at])
                 if counts[at] > to_finish and self._is_connected:
@@ -118,22 +125,23 @@ class MemberSearch:
             pays = bool(hard) if once else spent * len(members) > SYMMETRY_COST * done
             if may_order and pays and len(members):
                 task, may_order = task_for(self._ordered), False
-                copies = 1 if once else self._symmetry.order
+                copies = 1 if once else symmetry(self._pattern).order
         return self._found > limit
 
     def _groups(self, members: list[int]) -> Iterator[tuple[list[int], Hints]]:
         """Split members into the groups that the general search can take at once."""
-        together = members and self._is_connected  # otherwise a mapping could span several
+        # A mapping of a disconnected query could span several.
+        together = members and self._is_connected and not self._goal.by_graph
         for group in [members] if together else ([it] for it in members):
             yield group, Hints(within=self._collection.layout.nodes_of(group))
 
     def _list_hard(self) -> Iterator[Progress]:
         """List the mappings of the members given up so far, and forget those members."""
         pattern = self._ordered if self._goal.unique else self._pattern
-        for _, hints in self._groups([*self._hard]):
+        for group, hints in self._groups([*self._hard]):
             before = self._found
             for mappings, found, _ in self._collection.searcher.list(pattern, hints):
-                self._found = before + found
+                self._found, self.counts[group[0]] = before + found, found
                 yield Progress(mappings, self._found)
         self._hard.clear()
 
@@ -144,7 +152,8 @@ class MemberSearch:
             hints = Hints(within=layout.nodes_of([member]))
             for mappings, _, _ in searcher.count(self._pattern, hints, steadily=True):
                 if len(mappings):
-                    self._hard[member], self._found = 1, self._found + 1
+                    self._hard[member] = self.counts[member] = 1
+                    self._found += 1
                     yield Progress(mappings[:1], self._found)
                     break
                 yield Progress(mappings, self._found)
@@ -152,10 +161,11 @@ class MemberSearch:
     def _count_hard(self) -> Iterator[Progress]:
         searcher, steadily = self._collection.searcher, self._goal.limit < math.inf
         for group, hints in self._groups([it for it, found in self._hard.items() if found]):
-            copies = self._symmetry.order if self._goal.unique else 1
+            copies = symmetry(self._pattern).order if self._goal.unique else 1
             before = self._found - sum(self._hard[it] for it in group)
             for _, found, _ in searcher.count(self._pattern, hints, steadily):
                 self._found = max(self._found, before - (-found // copies))
+                self.counts[group[0]] = self._found - before
                 yield Progress(self._out[:0], self._found)
 
 
@@ -169,6 +179,7 @@ def compile_search(collection: Collection) -> None:
     numbers, pairs = np.zeros(1, np.int64), np.empty((0, 2), np.int64)
     graph = np.zeros(2, np.int64), numbers[:0], numbers[:0], numbers, numbers - 1
     anything = np.ones((1, collection.kinds.bases[:, 1].max() + 1), bool)
-    pattern = Pattern(*graph, pairs, numbers - 1, anything, False, pairs)
+    unruled = False, pairs, np.empty((0, 3), np.int64), numbers - 1
+    pattern = Pattern(*graph, pairs, numbers - 1, anything, *unruled)
     is_connected(pattern)
     next(iter(MemberSearch(collection, pattern, Goal(limit=1))))

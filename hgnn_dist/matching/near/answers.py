@@ -12,7 +12,7 @@ import pyarrow as pa
 from hgnn_dist.errors import InputError
 from hgnn_dist.matching.exact.labelled import GraphArrays, LabelledGraph
 from hgnn_dist.matching.exact.node_sets import dtype_for
-from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.profiles import Profiles
 from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.members.collection import Collection
@@ -24,32 +24,31 @@ class NearMatches:
 
     Args:
         members: The target's member graphs, if it names any.
-        budget, top, once: As for `NearSearch`.
     """
 
     def __init__(
-        self,
-        graph: LabelledGraph,
-        patterns: Patterns,
-        profiles: Profiles,
-        members: Collection | None,
-        budget: int,
-        top: int,
-        once: bool,
+        self, graph: LabelledGraph, profiles: Profiles, members: Collection | None
     ) -> None:
-        if once and members and members.joined:
+        self._joined = bool(members and members.joined)
+        of_node = members.of_node if members and not self._joined else None
+        self._target = NearTarget(graph, profiles, of_node)
+
+    def check(self, once: bool) -> None:
+        if once and self._joined:
             raise InputError(
                 "--missing with --once-per-graph needs separate member graphs, but edges of the "
                 "target join them. Leave one of the two options out."
             )
-        of_node = members.of_node if members and not members.joined else None
-        self._target, self._patterns = NearTarget(graph, profiles, of_node), patterns
-        self._settings = budget, top, once
 
-    def start(self, query: LabelledGraph, must_stop: Callable[[], bool]) -> "NearAnswer":
-        """Prepare the search for one query. `must_stop` is as for `NearAnswer`."""
-        pattern = self._patterns.of(query)
-        search = NearSearch(self._target, query, pattern, *self._settings) if pattern else None
+    def start(
+        self,
+        query: LabelledGraph,
+        pattern: Pattern | None,
+        settings: tuple[int, int, bool],
+        must_stop: Callable[[], bool],
+    ) -> "NearAnswer":
+        """Prepare the search for one query. `settings` are `NearSearch`'s budget, top and once."""
+        search = NearSearch(self._target, query, pattern, *settings) if pattern else None
         return NearAnswer(self._target.graph, query, search, must_stop)
 
 

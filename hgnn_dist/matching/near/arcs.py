@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hgnn_dist.matching.exact.labelled import EdgeType, LabelledGraph
+from hgnn_dist.matching.exact.labelled import LabelledGraph
 
 
 class ArcTable:
@@ -10,17 +10,17 @@ class ArcTable:
 
     Attributes:
         unmet: [query types, target types] how many arcs of the first the second lacks.
-        surplus: [query types, target types] whether the second has an arc that the first does
-            not allow.
     """
 
     def __init__(self, query: LabelledGraph, target: LabelledGraph) -> None:
-        self._query, self._target = query, target
-        pairs = [
-            [self._compare(it, other) for other in target.edge_types] for it in query.edge_types
-        ]
-        self.unmet = np.array([[len(lacking) for lacking, _ in row] for row in pairs])
-        self.surplus = np.array([[bool(extra) for _, extra in row] for row in pairs])
+        self._query, self._target, self._needs = query, target, query.edge_needs()
+        types = target.edge_types
+        self.unmet = np.array([[len(it.lacking(other)) for other in types] for it in self._needs])
+
+    def forbidden(self, induced: bool) -> np.ndarray:
+        """Return, like `unmet`, whether the second has an arc that must be absent."""
+        types = self._target.edge_types
+        return np.array([[it.forbids(other, induced) for other in types] for it in self._needs])
 
     def missing(self, images: np.ndarray) -> list[tuple[int, int]]:
         """Return the arcs that a mapping lacks, from source to destination, by looking each up."""
@@ -35,18 +35,6 @@ class ArcTable:
             edges = zip(ends.tolist(), query.edge_types[ours], found, strict=True)
             for w, kind, there in [(u, query.loops[u], target.loops[v]), *edges]:
                 if w >= u and self.unmet[kind, there]:
-                    types = self._query.edge_types[kind], self._target.edge_types[there]
-                    lacking = self._compare(*types)[0]
+                    lacking = self._needs[kind].lacking(self._target.edge_types[there])
                     missing += [(w, u) if incoming else (u, w) for incoming, _ in lacking]
         return sorted(missing)
-
-    def _compare(self, ours: EdgeType, theirs: EdgeType) -> tuple[EdgeType, EdgeType]:
-        """Return the arcs on each side that have no counterpart on the other."""
-        choices = self._query.edge_alternatives
-        pairs = [
-            ((way, label), (incoming, found))
-            for way, label in ours
-            for incoming, found in theirs
-            if way == incoming and (label is None or found in choices.get(label, [label]))
-        ]
-        return ours - {arc for arc, _ in pairs}, theirs - {arc for _, arc in pairs}

@@ -10,7 +10,7 @@ import numpy as np
 from hgnn_dist.jit import inlined, lean
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.node_sets import NodeSets
-from hgnn_dist.matching.exact.pattern import Pattern
+from hgnn_dist.matching.exact.pattern import Pattern, is_allowed
 from hgnn_dist.matching.exact.profiles import MAX_LABEL_COUNT, Profiles
 from hgnn_dist.matching.exact.rules import ADJACENT, Rules
 from hgnn_dist.matching.exact.symmetry import ascending, symmetry
@@ -58,7 +58,7 @@ class Query(NamedTuple):
         unmet: [query edge types, target edge types] how many arcs of the first the second lacks,
             or FORBIDDEN. Column 0 is for no edge, and so counts all the arcs.
         takes: [n, labels + 1] the labels that each node allows. The last column is for none.
-        labels, types: As in `Pattern`.
+        labels, types, roles, starts, allowed: As in `Pattern`.
         signature: As in `Profiles`.
     """
 
@@ -68,23 +68,23 @@ class Query(NamedTuple):
     takes: np.ndarray
     labels: np.ndarray
     types: np.ndarray
+    roles: np.ndarray
+    starts: np.ndarray
+    allowed: np.ndarray
     signature: np.ndarray
 
     @classmethod
     def of(cls, pattern: Pattern, table: ArcTable, labels: int) -> "Query":
         count = len(pattern.labels)
         rules = Rules.of(pattern._replace(ascending=ascending(symmetry(pattern).orbits)))
-        kinds = np.diag(pattern.loops)
-        kinds[np.repeat(np.arange(count), np.diff(pattern.indptr)), pattern.indices] = (
-            pattern.edge_types
-        )
         takes = np.ones((count, labels + 1), bool)
         takes[pattern.choices[:, 0]] = False
         takes[tuple(pattern.choices.T)] = True
-        unmet = np.where(table.surplus & pattern.induced, FORBIDDEN, table.unmet)
+        unmet = np.where(table.forbidden(pattern.induced), FORBIDDEN, table.unmet)
         signature = Profiles.of(pattern.indptr, pattern.indices, pattern.labels).signature
-        types = pattern.types.astype(np.int64)
-        return cls(rules.pairs, kinds, unmet, takes, pattern.labels, types, signature)
+        nodes = takes, pattern.labels, pattern.types.astype(np.int64)
+        confined = pattern.roles, pattern.starts, pattern.allowed
+        return cls(rules.pairs, pattern.type_matrix(), unmet, *nodes, *confined, signature)
 
 
 @inlined
@@ -106,6 +106,8 @@ def deficit(target: Target, query: Query, u: int, x: int) -> int:
     This is the one test of whether a node may map to another.
     """
     if not query.takes[u, target.labels[x]] or 0 <= query.types[u] != target.types[x]:
+        return FORBIDDEN
+    if not is_allowed(query.roles[u], query.starts, query.allowed, x):
         return FORBIDDEN
     lacking = 0
     for k in range(MAX_LABEL_COUNT):

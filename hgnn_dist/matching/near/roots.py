@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components, maxi
 from hgnn_dist.matching.near.problem import Query, Target, deficits
 
 CHUNK = 250_000  # target nodes between pauses
+NO_RIVAL = 256  # a node with so many times the seeds of a pinned one is not worth a survey
 DISCOUNT = 0.25  # how much of a search is left once it has one missing edge less to spend
 
 
@@ -16,16 +17,14 @@ class Roots:
     """The images that each node of one query may have, judged by its neighbours' labels alone.
 
     Args:
-        by_label: The target nodes with each label, and last all of them.
+        seeds: For each query node, target nodes that include all its images.
 
     Attributes:
         floors: `State.floors`, once `survey` has run.
     """
 
-    def __init__(
-        self, target: Target, query: Query, by_label: list[np.ndarray], budget: int
-    ) -> None:
-        self._target, self._query, self._by_label = target, query, by_label
+    def __init__(self, target: Target, query: Query, seeds: list[np.ndarray], budget: int) -> None:
+        self._target, self._query, self._seeds = target, query, seeds
         count = len(query.labels)
         self._arcs = query.unmet[query.kinds, 0] * ~np.eye(count, dtype=bool)
         self._counts = np.zeros((count, budget + 2), np.int64)  # of images, by deficit
@@ -33,7 +32,11 @@ class Roots:
 
     def survey(self) -> Iterator[None]:
         """Count every node's images, yielding every few ms."""
+        pinned = min(np.diff(self._query.starts), default=np.inf)
         for u, counts in enumerate(self._counts):
+            if len(self._seeds[u]) > NO_RIVAL * pinned:
+                counts[0] = len(self._seeds[u])
+                continue
             for _, found in self._deficits(u):
                 counts += np.bincount(found.clip(max=len(counts) - 1), minlength=len(counts))
                 yield
@@ -91,7 +94,7 @@ class Roots:
         return np.asarray(images / (0.5 + (self._arcs > 0).sum(1)) ** 2)
 
     def _deficits(self, u: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        nodes = self._by_label[self._query.labels[u]]
+        nodes = self._seeds[u]
         for start in range(0, len(nodes), CHUNK):
             found = np.empty_like(chunk := nodes[start : start + CHUNK])
             deficits(self._target, self._query, u, chunk, found)

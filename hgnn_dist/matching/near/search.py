@@ -34,7 +34,7 @@ class Place(NamedTuple):
 
 
 class NearTarget:
-    """A target, prepared for any number of searches.
+    """A target, prepared for any number of searches, one at a time.
 
     Args:
         profiles: The target's, as the exact search has them.
@@ -49,6 +49,26 @@ class NearTarget:
         order = np.argsort(graph.arrays.labels, kind="stable")
         starts = np.searchsorted(graph.arrays.labels[order], np.arange(len(graph.classes)))
         self.by_label = [*np.split(order, starts)[1:], np.arange(graph.num_nodes)]
+        self._taken, self._marked = np.zeros(graph.num_nodes, bool), list[np.ndarray]()
+        self._owners: dict[np.dtype, np.ndarray] = {}
+
+    def seeds(self, pattern: Pattern, u: int) -> np.ndarray:
+        """Return target nodes that include all images of u."""
+        allowed, labelled = pattern.allowed_for(u), self.by_label[pattern.labels[u]]
+        return labelled if allowed is None or len(allowed) > len(labelled) else allowed
+
+    def scratch(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """Return a new search's `State.taken`, and [2, N] `State.owners`, without a pass over N."""
+        while self._marked:
+            self._taken[self._marked.pop()] = False
+        if dtype not in self._owners:  # a narrow set could not tell of a wide query's nodes
+            self._owners[dtype] = np.zeros((2, self.graph.num_nodes), np.uint8)
+        return self._taken, self._owners[dtype]
+
+    def take(self, nodes: np.ndarray) -> None:
+        """Mark nodes as `taken`, until the next search."""
+        self._marked.append(nodes)
+        self._taken[nodes] = True
 
     def member_of(self, node: int) -> np.ndarray:
         """Return the nodes of this node's member graph."""
@@ -83,9 +103,10 @@ class NearSearch:
         self._table = ArcTable(query, target.graph)
         self._query = Query.of(pattern, self._table, len(target.graph.classes))
         self._budget = min(budget, int(np.triu(self._query.unmet[self._query.kinds, 0]).sum()))
-        self._roots = Roots(target.arrays, self._query, target.by_label, self._budget)
+        seeds = [target.seeds(pattern, u) for u in range(query.num_nodes)]
+        self._roots = Roots(target.arrays, self._query, seeds, self._budget)
         self._weights, self._work = np.ones(query.num_nodes), 0
-        self._taken = np.zeros(target.graph.num_nodes, bool)
+        self._taken, self._owners = target.scratch(self._query.pairs.dtype)
         # Rows of `State.rows` by their place: those that are final, and the best of the others.
         self._proven: dict[bytes, np.ndarray] = {}
         self._scouted: dict[bytes, np.ndarray] = {}
@@ -132,11 +153,11 @@ class NearSearch:
     def _prove(self, row: np.ndarray) -> None:
         if len(self._proven) < self._top and (key := self._key(row[:-1])) not in self._proven:
             self._proven[key] = row
-            self._taken[self._target.member_of(row[0]) if self._once else row[:-1]] = True
+            self._target.take(self._target.member_of(row[0]) if self._once else row[:-1])
 
     def _scout(self) -> Iterator[None]:
         """Look for connected places with the whole budget, in case `_deepen` never gets there."""
-        for state in self._from(self._roots.best(self._budget), self._budget):
+        for state in self._from(self._roots.best(self._budget), self._budget, scouting=True):
             for row in (rows := _found(state)):
                 self.offer(row[:-1], row[-1])
             if state and len(rows) and len(self._scouted) >= self._top:
@@ -145,7 +166,7 @@ class NearSearch:
             yield
 
     def _from(
-        self, root: int, budget: int, outside: np.ndarray | None = None
+        self, root: int, budget: int, outside: np.ndarray | None = None, scouting: bool = False
     ) -> Iterator[State | None]:
         """Search from one query node, yielding the state after each slice.
 
@@ -157,7 +178,7 @@ class NearSearch:
         barred = np.pad(bits, (0, dtype.itemsize - len(bits))).view(dtype).view(NodeSets)
         images = yield from self._roots.images(root, budget)
         while len(images) and budget >= 0:
-            shared = self._taken, self._roots.floors, self._weights
+            shared = self._taken, self._owners[int(scouting)], self._roots.floors, self._weights
             state, status = State.start(root, images, budget, barred, *shared), None
             registers, once = state.registers, apart or self._once
             registers[["apart", "once", "patience"]] = apart, once, patience

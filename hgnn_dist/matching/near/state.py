@@ -50,7 +50,7 @@ class State(NamedTuple):
         frames, sets, slots: [D] FRAME, [D, 7] and [D, n] SLOT, the state before each decision.
         pool: OPTION, a stack of lists that are each sorted by image.
         images: [n] of the mapped nodes.
-        owners: [N] the query node that was last mapped to each target node.
+        owners: [N] the query node that was last mapped to each target node, by any search.
         roots, postponed: The images to try for the first node, and which of them took too long.
         outside: [1] the nodes that may not be in the root's piece.
         taken: [N] the target nodes of earlier places, which the largest of several pieces avoids.
@@ -82,6 +82,7 @@ class State(NamedTuple):
         budget: int,
         outside: NodeSets,
         taken: np.ndarray,
+        owners: np.ndarray,
         floors: np.ndarray,
         weights: np.ndarray,
     ) -> "State":
@@ -91,6 +92,6 @@ class State(NamedTuple):
         registers["budget"], frames["node"], frames["stop"] = budget, root, len(roots)
         sets = NodeSets.empty_sets((depths, CONFLICT + 1), outside.dtype)
         pool, rows = np.empty(1024, OPTION), np.empty((ROWS, count + 1), np.int64)
-        images, owners = np.zeros(count, np.int64), np.zeros(len(taken), np.uint8)
+        images = np.zeros(count, np.int64)
         given = roots, np.zeros(len(roots), bool), outside, taken, floors, weights
         return cls(registers, frames, sets, slots, pool, images, owners, *given, rows)

@@ -2,19 +2,19 @@
 
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.query.inputs import Query
-from hgnn_dist.matching.query.match_file import MatchFile, Part, join_files
+from hgnn_dist.matching.query.match_file import MatchFile, Part
 from hgnn_dist.matching.query.matcher import Answer, Matcher, Options, compile_for_query
 from hgnn_dist.runs.folder import RunFolder
 
@@ -60,77 +60,39 @@ class QueryBatch(NamedTuple):
     schema: pa.Schema | None  # of the files of mappings, or None to write none
     scratch: Path  # the folder for those files
 
-    def answer(self, target: LabelledGraph, report: Report) -> None:
-        """Answer every query in this process, and call `report` after each.
-
-        The mappings go to one file, so that there is nothing to join after Ctrl-C.
-
-        Raises:
-            KeyboardInterrupt: On Ctrl-C, after reporting what the current query has found.
-        """
-        matcher = self._matcher(target)
-        compile_all(self.queries, self.options)  # now, while Ctrl-C still raises at once
-        with _stop_on_interrupt(matcher), closing(self._results(matcher, self.queries)) as results:
-            for result in results:
-                report(result)
-
     def work(self, store: Path, directed: bool, group: "Group", report: Report) -> None:
         """Load the target from its store, and answer this worker's share of the queries."""
         from hgnn_dist.store.store import Store
 
-        matcher = self._matcher(LabelledGraph.stored(Store(store), directed))
+        target = LabelledGraph.stored(Store(store), directed)
+        matcher = Matcher(target, self.options, self.model.open() if self.model else None)
         for query in self.queries[group.rank :: group.size]:
-            (result,) = self._results(matcher, [query])  # its file is closed before it is reported
-            report(result)
-
-    def _matcher(self, target: LabelledGraph) -> Matcher:
-        return Matcher(target, self.options, self.model.open() if self.model else None)
-
-    def _results(self, matcher: Matcher, queries: Sequence[Query]) -> Generator[Result, None, None]:
-        path = self.scratch / f"{queries[0].position}.parquet"
-        with closing(MatchFile(path, self.schema)) if self.schema else nullcontext() as file:
-            for query in queries:
-                write = partial(file.add, matcher.target, query) if file else None
+            path = self.scratch / f"{query.position}.parquet"
+            with closing(MatchFile(path, self.schema)) if self.schema else nullcontext() as file:
+                write = partial(file.add, target, query) if file else None
                 answer = matcher.answer(query.name, query.graph, write)
-                yield Result(query.position, answer, [Part(path, answer["count"])])
-                if matcher.stopping:
-                    raise KeyboardInterrupt
+            report(Result(query.position, answer, [Part(path, answer["count"])] if file else []))
 
 
-class InOrder:
-    """A `Report` that passes answers to a callback in query order, however they arrive.
+def answer_all(
+    matcher: Matcher,
+    queries: Sequence[Query],
+    write: Callable[[Query, np.ndarray], None] | None,
+    report: Report,
+) -> None:
+    """Answer every query in this process, and call `report` after each.
 
-    Attributes:
-        answers: The answers passed on so far.
-        parts: Where their mappings are.
+    Raises:
+        KeyboardInterrupt: On Ctrl-C, after reporting what the current query has found.
     """
-
-    def __init__(self, callback: Callable[[Answer], None] | None) -> None:
-        self.answers, self.parts = list[Answer](), list[Part]()
-        self._callback, self._pending = callback, dict[int, Result]()
-
-    def __call__(self, result: Result) -> None:
-        self._pending[result.position] = result
-        while len(self.answers) in self._pending:
-            _, answer, parts = self._pending.pop(len(self.answers))
-            self.answers.append(answer)
-            self.parts += parts
-            if self._callback:
-                self._callback(answer)
-
-
-@contextmanager
-def collecting(
-    callback: Callable[[Answer], None] | None, file: Path | None, schema: pa.Schema | None
-) -> Iterator[tuple[InOrder, Path]]:
-    """Yield a receiver of results and a folder for their parts, which end up joined as `file`."""
-    in_order = InOrder(callback)
-    with TemporaryDirectory(prefix=".match-", dir=file.parent if file else None) as scratch:
-        try:
-            yield in_order, Path(scratch)
-        finally:  # after Ctrl-C or a failure too, the file holds the mappings of the answers given
-            if file and in_order.answers:
-                join_files(in_order.parts, schema, Path(scratch), file)
+    for query in queries:  # now, while Ctrl-C still raises at once
+        matcher.compile_for(query.graph)
+    with _stop_on_interrupt(matcher):
+        for query in queries:
+            answer = matcher.answer(query.name, query.graph, write and partial(write, query))
+            report(Result(query.position, answer, ()))
+            if matcher.stopping:
+                raise KeyboardInterrupt
 
 
 def compile_all(queries: Sequence[Query], options: Options) -> None:
@@ -141,6 +103,8 @@ def compile_all(queries: Sequence[Query], options: Options) -> None:
 
 def check_members(target: LabelledGraph, options: Options) -> None:
     """Refuse to search each member graph of a target that has none."""
+    if options.by_graph and target.graphs is None:
+        raise InputError("--by-graph needs a collection, but the target names no graphs.")
     if options.once_per_graph and target.graphs is None:
         raise InputError(
             "--once-per-graph needs a collection, but the target names no graphs. "

@@ -1,8 +1,9 @@
 """Fitting a query to its target, with a note wherever a search may not mean what the user does."""
 
+import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import networkx
@@ -26,28 +27,42 @@ class Fitter:
     Args:
         target: The target.
         direction_given: Whether the user has said if direction counts.
+
+    Attributes:
+        node_labels, edge_labels, node_types: The target's. `node_names` are labels and types.
     """
 
     def __init__(self, target: LabelledGraph, direction_given: bool) -> None:
-        self._target, self._direction_given = target, direction_given
-        self._node_labels = set(target.classes)
-        self._edge_labels = {name for arcs in target.edge_types for _, name in arcs if name}
+        self.target, self.direction_given = target, direction_given
+        self.node_labels = set(target.holders or target.classes)
+        self.edge_labels = {name for arcs in target.edge_types for _, name in arcs if name}
+        self.node_types = set(target.types.names if target.types else ())
+        self.node_names = self.node_labels | self.node_types
+
+    def classes_with(self, labels: Iterable[str]) -> frozenset[str]:
+        """Return the target's classes of node that have any of these labels."""
+        if holders := self.target.holders:
+            return frozenset().union(*(holders.get(it, ()) for it in labels))
+        return frozenset(labels)
 
     def __call__(self, graph: Graph) -> tuple[LabelledGraph, list[str]]:
         """Return the query as it is searched for, and the notes on it."""
-        target, arcs, notes = self._target, graph.source_arcs, list[str]()
+        target, arcs, notes = self.target, graph.source_arcs, list[str]()
         graph = with_lists_as_text(graph)
-        if _is_dummy("node label", graph.classes, self._node_labels, notes):
+        if _is_dummy("node label", graph.classes, self.node_labels, notes):
             graph = replace(graph, labels=None, classes=())
-        if _is_dummy("edge label", arcs.classes, self._edge_labels, notes):
+        if _is_dummy("edge label", arcs.classes, self.edge_labels, notes):
             graph = replace(graph, arcs=arcs._replace(labels=None, classes=()))
         atoms, bonds = (atom_admits, bond_admits) if is_molecular(graph) else (None, None)
         edge_classes = graph.source_arcs.classes
         query = replace(
             LabelledGraph.of(graph, target.directed),
-            alternatives=_allowed("node label", graph.classes, self._node_labels, atoms, notes),
-            edge_alternatives=_allowed("edge label", edge_classes, self._edge_labels, bonds, notes),
+            alternatives=_allowed("node label", graph.classes, self.node_labels, atoms, notes),
+            edge_alternatives=_allowed("edge label", edge_classes, self.edge_labels, bonds, notes),
         )
+        if target.holders:
+            own = {it: query.alternatives.get(it, [it]) for it in query.classes}
+            query = replace(query, alternatives={it: self.classes_with(own[it]) for it in own})
         if atoms:
             notes += _on_atoms([it for it in query.classes if it not in query.alternatives])
         if types := query.types:
@@ -62,7 +77,7 @@ class Fitter:
 
     def _side_to_side(self, types: NodeTypes, notes: list[str]) -> NodeTypes:
         """Rename a bipartite query's sides to the target's types: by name, or else in order."""
-        theirs, sides = self._target.types, types.sides or ()
+        theirs, sides = self.target.types, types.sides or ()
         by_name = {name.casefold(): name for name in theirs.names} if theirs else {}
         by_name |= {name: name for name in by_name.values()}
         own = [types.names[side] for side in sides]
@@ -77,12 +92,12 @@ class Fitter:
         return types._replace(names=tuple(renamed.get(name, name) for name in types.names))
 
     def _on_direction(self, graph: Graph) -> Iterator[str]:
-        target, arcs = self._target, graph.source_arcs
+        target, arcs = self.target, graph.source_arcs
         if not len(graph.edges):
             return
         if target.directed and not arcs.oriented:
             yield "direction counts but its edges have none, so each must run both ways."
-        elif self._direction_given:
+        elif self.direction_given:
             return
         elif target.directed and not arcs.directed:
             yield "its edges are directed, as the target's are. --no-directed ignores direction."
@@ -109,28 +124,51 @@ def _allowed(
     """
     labels = set(map(label_text, classes))
     found = admitted(labels, known, admits) if admits else listed(labels, known)
-    options = [found.get(label, frozenset([label])) for label in labels]
-    lacking = [{name for name in it if name not in known} for it in options]
-    fatal = {name for it, own in zip(lacking, options, strict=True) if it == own for name in it}
-    notes += _absent(kind, fatal, known)
-    if spare := sorted(set().union(*lacking) - fatal):
-        notes.append(
-            f"the target has no {kind} {format_names(spare, 3)}, so only the other alternatives "
-            "can match."
-        )
+    notes += on_unknown(kind, [found.get(label, frozenset([label])) for label in labels], known)
     return found
 
 
+def on_unknown(
+    kind: str,
+    needed: Collection[frozenset[str]],
+    known: Collection[str],
+    others: Iterable[frozenset[str]] = (),
+) -> list[str]:
+    """Return the notes on the labels that the target lacks.
+
+    Args:
+        needed: Sets of which a mapping needs one label each.
+        others: Labels that are used in any other way.
+    """
+    lacking = [{name for name in it if name not in known} for it in needed]
+    fatal = {name for it, own in zip(lacking, needed, strict=True) if it == own for name in it}
+    notes, spare = _absent(kind, fatal, known), set().union(*lacking) - fatal
+    idle = {name for it in others for name in it if name not in known} - fatal - spare
+    for names, effect in (spare, "only the other alternatives can match"), (idle, "nothing has it"):
+        if names:
+            notes.append(
+                f"the target has no {kind} {format_names(sorted(names), 3)}, so {effect}."
+                + _nearest(min(names), known)
+            )
+    return notes
+
+
 def _absent(kind: str, names: Collection[str], known: Collection[str]) -> list[str]:
-    if not (absent := sorted({*names} - {*known, ""})):
+    if not (absent := sorted(it for it in names if it and it not in known)):
         return []
     if not known:
         return [f"it has {kind}s but the target has no {kind}s, so it cannot match."]
-    likeliest = sorted(known, key=lambda name: (name.casefold() != absent[0].casefold(), name))
-    return [
-        f"the target has no {kind} {format_names(absent, 3)}, so it cannot match. "
-        f"The target's are {format_names(likeliest, 5)}."
-    ]
+    others = _nearest(absent[0], known) or f" The target's are {format_names(sorted(known), 5)}."
+    return [f"the target has no {kind} {format_names(absent, 3)}, so it cannot match.{others}"]
+
+
+def _nearest(name: str, known: Collection[str]) -> str:
+    """Return a sentence on the labels that are spelt most like `name`, if any are."""
+    folded = name.casefold()
+    alike = {it.casefold(): it for it in known if abs(len(it) - len(name)) <= 1 + len(name) // 2}
+    if not (found := [alike[it] for it in difflib.get_close_matches(folded, alike, 3)]):
+        return ""
+    return f" The nearest {'are' if found[1:] else 'is'} {format_names(found)}."
 
 
 def _on_atoms(absent: Collection[str]) -> Iterator[str]:

@@ -98,6 +98,8 @@ class ShardedBatch(NamedTuple):
         fields, graphs, kept = merge(tallies, self.options, self._symmetries(query, outline))
         example = {"example": fields.pop("example")} if "example" in fields else {}
         named = {} if outline.graphs is None else {"graphs": graphs}
+        if self.options.by_graph:
+            named["counts"] = [sum(it.counts[name] for it in tallies) for name in graphs]
         answer = {"query": query.name, **fields, **named, **example}
         answer["seconds"] = time.perf_counter() - start
         if (largest := max(it.largest for it in tallies)) > self.plan.share:
@@ -112,7 +114,8 @@ class ShardedBatch(NamedTuple):
         """Return how many of the mappings that the shards count make one of the answer's."""
         options = self.options
         by_roots = self.plan.owners is None
-        if not (options.unique and by_roots) or is_listed(options, bool(self.schema)):
+        listed = is_listed(options, bool(self.schema)) or options.by_graph
+        if not (options.unique and by_roots) or listed:
             return 1
         pattern = Patterns(outline, options.induced).of(query.graph)
         return symmetry(pattern).order if pattern else 1

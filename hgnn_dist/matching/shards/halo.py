@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
 from hgnn_dist.graph.graph import MISSING
-from hgnn_dist.matching.exact.labelled import label_text
+from hgnn_dist.matching.exact.label_sets import label_text
 from hgnn_dist.matching.exact.pattern import Pattern
 from hgnn_dist.matching.shards.reader import Reader
 
@@ -50,13 +50,13 @@ class Walk:
     def __init__(self, reader: Reader, pattern: Pattern, classes: tuple[str, ...]) -> None:
         self._reader, self._pattern = reader, pattern
         codes = {name: code for code, name in enumerate(classes)}
-        self._codes = np.array(
-            [*(codes[label_text(it)] for it in reader.manifest.classes), MISSING]
-        )
+        self._codes = np.array([*(codes[label_text(it)] for it in reader.classes), MISSING])
         self._degrees = np.diff(pattern.indptr)
         edges = np.ones(len(pattern.indices)), pattern.indices, pattern.indptr
         hops = shortest_path(csr_array(edges, (len(self._degrees),) * 2), unweighted=True)
         centres = np.flatnonzero(hops.max(1) == hops.max(1).min()).tolist()
+        if pattern.confined:  # the walk should start from the pins
+            centres += np.flatnonzero(pattern.roles >= 0).tolist()
         self.centre = min(centres, key=lambda it: (self._rarity(it), it))
         self._order = np.lexsort((-self._degrees, hops[self.centre])).tolist()
 
@@ -71,9 +71,13 @@ class Walk:
         return np.flatnonzero(self._filtered(self.centre, marked))
 
     def _filtered(self, node: int, marked: np.ndarray) -> np.ndarray:
-        """Unmark, in place, the target nodes whose degree, type or label rules out a query node."""
+        """Unmark, in place, the target nodes whose degree, type, label or role rules out a node."""
         reader, pattern = self._reader, self._pattern
         marked &= reader.degrees >= int(self._degrees[node])
+        if (allowed := pattern.allowed_for(node)) is not None:
+            kept = allowed[marked[allowed]]
+            marked[:] = False
+            marked[kept] = True
         if pattern.types[node] != MISSING:
             marked &= reader.types == int(pattern.types[node])
         if len(labels := pattern.choices[pattern.choices[:, 0] == node, 1]):
@@ -102,7 +106,7 @@ class Walk:
                 inner |= images
                 beside = np.packbits(self._marking(self._reader.neighbours(images)))
                 reached |= {it: beside & reached.get(it, beside) for it in later}
-        if self._pattern.induced:
+        if self._pattern.induced or len(self._pattern.apart):
             return Halo(roots, held, None, self._size(held, held))
         return Halo(roots, held, inner, self._size(held, inner))
 

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from hgnn_dist.graph.graph import MISSING, Arcs, Graph
 from hgnn_dist.graph.rows import Ragged
+from hgnn_dist.matching.exact.label_sets import NodeLabels
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.node_types import NodeTypes
 from hgnn_dist.store import fields
@@ -53,8 +54,22 @@ class Reader:
         return np.concatenate([chunk.astype(dtype) for chunk in self.chunks(field)])
 
     @cached_property
+    def _sets(self) -> NodeLabels | None:
+        """One class for each set of labels, if any node has several."""
+        if not self.manifest.several_labels:
+            return None
+        sets = NodeLabels.of(self.store.rows(fields.LABELS), self.manifest.classes)
+        return sets._replace(codes=sets.codes.astype(np.min_scalar_type(-len(sets.classes) - 1)))
+
+    @property
+    def classes(self) -> tuple[int | str, ...]:
+        return self._sets.classes if self._sets else tuple(self.manifest.classes)
+
+    @cached_property
     def labels(self) -> np.ndarray:
-        """[N] positions in the manifest's `classes`, or MISSING."""
+        """[N] positions in `classes`, or MISSING."""
+        if self._sets:
+            return self._sets.codes
         return self.per_node(fields.LABELS, len(self.manifest.classes))
 
     @cached_property
@@ -105,6 +120,11 @@ class Reader:
         named = LabelledGraph.of(Graph(pa.nulls(2 * len(labels)), arcs.ends, arcs=arcs), False)
         return replace(empty, edge_types=named.edge_types)
 
+    def without_edges(self) -> LabelledGraph:
+        """Return all the nodes, in the store's order."""
+        nodes = np.arange(self.manifest.num_nodes)
+        return self._graph(self.store.nodes(), nodes, np.empty((0, 3), np.int64))
+
     def subgraph(
         self, held: np.ndarray, inner: np.ndarray | None = None
     ) -> tuple[LabelledGraph, np.ndarray]:
@@ -153,11 +173,13 @@ class Reader:
             table["id"].combine_chunks(),
             arcs.ends[:0],
             labels=self.labels[nodes] if some else None,
-            classes=tuple(manifest.classes),
+            classes=self.classes,
             graphs=table["graph"].combine_chunks() if "graph" in table.column_names else None,
             arcs=arcs._replace(oriented=manifest.oriented, hierarchy=manifest.hierarchy),
         )
         converted = LabelledGraph.of(graph, self.directed)
+        if self._sets:
+            converted = replace(converted, holders=self._sets.holders)
         if not manifest.type_names:
             return converted
         codes = (self.types[nodes] if some else nodes).astype(np.int32)

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,11 +27,13 @@ class Loaded(NamedTuple):
 
     Attributes:
         matcher: Searches it. It has n nodes.
+        nodes: [n] their numbers in the store.
         members: [n] the number of each node's member graph, if the target names its graphs.
         numbers: The number of each of its member graphs, by name.
     """
 
     matcher: Matcher
+    nodes: np.ndarray
     members: np.ndarray | None
     numbers: dict[Any, int]
 
@@ -73,21 +76,22 @@ class Shard:
 
     def _prepare(self, graph: LabelledGraph, nodes: np.ndarray, options: Options) -> Loaded:
         if graph.graphs is None:
-            return Loaded(Matcher(graph, options), None, {})
+            return Loaded(Matcher(graph, options), nodes, None, {})
         members = self.reader.members[nodes]
         numbers, first = np.unique(members, return_index=True)
         by_name = dict(zip(graph.graphs.take(first).to_pylist(), numbers.tolist(), strict=True))
-        return Loaded(Matcher(graph, options), members, by_name)
+        return Loaded(Matcher(graph, options), nodes, members, by_name)
 
     def _answer(self, loaded: Loaded, query: Query, file: MatchFile | None, **rooted: Any) -> None:
         """Search what is loaded, unless the search has been halted."""
         matcher, tally = loaded.matcher, self.tally
         write = self._writer(loaded, query, file) if is_listed(self.options, bool(file)) else None
+        graph = _renumbered(query.graph, loaded.nodes)
         with self._searching:
             matcher.stopping, self._running = False, matcher
             try:
                 self.reader.check()
-                answer = matcher.answer(query.name, query.graph, write, **rooted)
+                answer = matcher.answer(query.name, graph, write, **rooted)
             finally:
                 self._running = None
             tally.count += 0 if write else answer["count"]
@@ -95,6 +99,8 @@ class Shard:
             tally.example = tally.example or answer.get("example")
             if self.options.limit == math.inf:
                 tally.graphs |= {loaded.numbers[it]: (it, 0) for it in answer.get("graphs", ())}
+            if self.options.by_graph:
+                tally.counts.update(dict(zip(answer["graphs"], answer["counts"], strict=True)))
             if self.options.estimate:
                 tally.intervals.append([answer[key] for key in INTERVAL])
 
@@ -114,10 +120,18 @@ class Shard:
                 for number, name, row in zip(numbers.tolist(), names, rows.tolist(), strict=True):
                     tally.graphs.setdefault(number, (name, tally.count + row))
             if file and len(mappings):
-                file.add(target, query, mappings)
+                file.add(target, query, loaded.nodes[mappings] if file.numbered else mappings)
             tally.count += len(mappings)
 
         return write
+
+
+def _renumbered(query: LabelledGraph, nodes: np.ndarray) -> LabelledGraph:
+    """Return the query for a part of the target whose nodes have these [n] numbers in the store."""
+    if not query.allowed:
+        return query
+    lists = tuple(np.flatnonzero(np.isin(nodes, it)) for it in query.allowed.lists)
+    return replace(query, allowed=query.allowed._replace(lists=lists))
 
 
 def is_listed(options: Options, to_file: bool) -> bool:
@@ -190,7 +204,8 @@ class HaloShard(Shard):
         if options.estimate:
             seconds = max(options.timeout * of_roots, LEAST_SAMPLING_SECONDS)
             options = options._replace(timeout=seconds)
-        if not is_listed(options, bool(file)):  # a subgraph's mappings have different roots
+        if not (is_listed(options, bool(file)) or options.by_graph):
+            # A subgraph's mappings have different roots.
             options = options._replace(unique=False)
         graph, nodes = self.reader.subgraph(halo.held, halo.inner)
         marked = np.isin(nodes, halo.roots, kind="table")

@@ -1,6 +1,7 @@
 """What a worker has found of one query, and the answer that the workers' findings add up to."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -22,6 +23,7 @@ class Tally:
         example: The first mapping, as in an answer.
         graphs: By its number, each member graph that holds a mapping: its name, and how many
             mappings came before its first. That is only recorded under a limit, and otherwise 0.
+        counts: With `--by-graph`, the number of mappings in each member graph, by its name.
         intervals: With `--estimate`, each piece's estimate, low and high.
         largest: The largest share of the target that a piece was.
     """
@@ -31,6 +33,7 @@ class Tally:
     exact: bool = True
     example: dict[str, list] | None = None
     graphs: dict[int, tuple[Any, int]] = field(default_factory=dict)
+    counts: Counter = field(default_factory=Counter)
     intervals: list[list[float]] = field(default_factory=list)
     largest: float = 0.0
 

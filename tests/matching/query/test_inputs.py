@@ -21,9 +21,9 @@ def test_objects_are_targets_and_queries():
     assert [(a["query"], a["count"]) for a in answers] == [("query_0", 6), ("query_1", 6)]
 
 
-def test_several_labels_are_refused_in_a_target():
+def test_several_labels_are_refused_where_a_node_needs_one(tmp_path):
     with pytest.raises(hgnn_dist.InputError, match="Arrow table: has nodes with several labels"):
-        hgnn_dist.match(SEVERAL, [PATH])
+        hgnn_dist.motifs(SEVERAL, size=3, out=tmp_path / "motifs")
 
 
 def test_a_query_has_the_targets_column_names_or_the_usual_ones():
@@ -60,7 +60,6 @@ def test_a_smiles_is_no_setting():
         ("c1cccc1", r"no file has this name.*is not a SMILES that RDKit can read \(Can't kekulize"),
         ("smiles:", "'' is not a SMILES"),
         ("CC.csv", "no such file"),
-        (pa.table({"smiles": ["CC", "CO"]}), "holds 2 molecules, but a query is one"),
     ],
 )
 def test_bad_molecules(query, message):
