@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from hgnn_dist.config.schema import Config
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import SPLITS, member_codes
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.models.pair_model import PairBatch, PairModel
@@ -33,6 +34,8 @@ class PairSource:
 
     def __init__(self, config: Config, info: DataInfo, store: Store) -> None:
         self._config, manifest = config, store.manifest
+        if manifest.several_labels:
+            raise InputError(f"{store.path}: its nodes have several labels; a model learns one.")
         self.graph = graph = LabelledGraph.stored(store, info.directed)
         encoded = Vocabulary.of(manifest)._replace(directed=info.directed).encode(graph)
         self.neighbourhoods = Neighbourhoods(encoded, config.matching.max_nodes)
