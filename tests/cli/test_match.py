@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import networkx as nx
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -79,6 +80,58 @@ def test_text_output(capsys):
     assert lines[3].startswith("gold: not found (proven), ")
 
 
+def test_a_flat_table_has_a_column_for_each_query_node(capsys):
+    words = "--pattern", "(a:C)--(b:N|O)", "--pattern", "(b)--(:N)", "--at", "b=y"
+    found = answers(capsys, "t", *words, "--out", "m.csv")
+    assert [(it["query"], it["count"]) for it in found] == [("pattern1", 1), ("pattern2", 1)]
+    expected = '"query","a","b","_1"\n"pattern1","x","y",\n"pattern2",,"y","z"\n'
+    assert Path("m.csv").read_text() == expected
+    answers(capsys, "t", "co.graph", "--at", "0=007", "--columns", "graph,label", "--out", "m.TSV")
+    assert Path("m.TSV").read_text().replace('"', "").splitlines() == [
+        "query\tgraph\t0\t0.label\t1\t1.label",
+        "co\tm1\t007\tC\tNA\tO",
+    ]
+    answers(capsys, "t", "gold.graph", "--out", "none.csv")
+    assert Path("none.csv").read_text() == '"query","0","1"\n'
+
+
+def test_columns_and_counts_in_the_other_forms_of_an_answer(capsys):
+    words = ["t", "co.graph", "--by-graph", "--columns", "label", "--missing", "0", "--top", "1"]
+    assert run(["match", *words, "--out", "m.parquet"]) == 0
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "  in graph m1: 2",
+        "  in graph m2: 1",
+        "  first: 0->007 (C), 1->NA (O)",
+        "  near in graph m1, missing nothing: 0->007 (C), 1->NA (O)",
+    ]
+    assert pq.read_table("m.parquet")["target.label"].to_pylist() == [["C", "O"]] * 3
+
+
+def test_a_file_may_hold_many_queries(capsys):
+    Path("two.graph").write_text(FILES["co.graph"] + "t 2 1\nv 0 O 1\nv 1 N 1\ne 0 1\n")
+    Path("more.cypher").write_text("// bonds\n(a:C)--(b:C)\n(a)--(b),\n(b)--(c)\n  WHERE c:N\n")
+    found = answers(capsys, "t", "two.graph", "more.cypher", "--out", "m.parquet")
+    counts = {"two:0": 3, "two:1": 1, "more:1": 4, "more:2": 1}
+    assert {it["query"]: it["count"] for it in found} == counts
+    assert found[1]["example"] == {"query_nodes": [0, 1], "target_nodes": ["y", "z"]}
+    assert pq.read_table("m.parquet")["query_index"].unique().to_pylist() == [0, 1, 2, 3]
+
+
+def test_a_picture_needs_no_model(caplog):
+    pattern = "(a:C|N)--(b)--(c) WHERE NOT (a)--(c)"
+    assert run(["match", "t", "gold.graph", "--pattern", pattern, "--plot", "m.svg"]) == 0
+    assert "C|N" in Path("m.svg").read_text()
+    assert run(["match", "t", "gold.graph", "--plot", "none.png"]) == 0
+    assert "none.png is not drawn" in caplog.text
+    assert not Path("none.png").exists()
+
+
+def test_control_characters_are_escaped_in_text(capsys):
+    pq.write_table(pa.table({"src": ["a\rb"], "dst": ["\x1b[2Jé"]}), "odd.parquet")
+    assert run(["match", "odd.parquet", "--pattern", "(a)--(b)", "--at", "a=a\rb"]) == 0
+    assert capsys.readouterr().out.endswith("  first: a->a\\rb, b->\\x1b[2Jé\n")
+
+
 @pytest.mark.parametrize(
     ("limit", "count", "complete"), [(2, 2, False), (3, 3, True), (4, 3, True)]
 )
@@ -138,6 +191,19 @@ def test_ctrl_c_stops_an_endless_search_and_keeps_what_it_found():
         (["absent", "co.graph"], "absent: no such file"),
         (["t", "co.graph", "--out", "path.txt"], "exists already"),
         (["t", "co.graph", "--out", "no/m.parquet"], "is not a folder"),
+        (["t", "co.graph", "--out", "m.xlsx"], "must end in .parquet, .csv or .tsv"),
+        (["t", "co.graph", "--plot", "m.csv"], "must end in .png, .svg or .pdf"),
+        (["t", "co.graph", "--at", "0"], "--at takes NODE=ID"),
+        (["t", "co.graph", "--at", "a=x"], "no query has a node 'a'. Their nodes are 0, 1."),
+        (["t", "co.graph", "--at", "0=07"], "--at 0: the target has no node '07'"),
+        (["t", "co.graph", "--graph", "m4"], "no member graph 'm4'"),
+        (["t", "co.graph", "--columns", "lable", "--out", "m.csv"], "'lable'. They have label,"),
+        (["t", "co.graph", "--by-graph", "--limit", "1"], "Leave out it or --limit"),
+        (["long.txt", "path.txt", "--by-graph"], "--by-graph needs a collection"),
+        (["long.txt", "path.txt", "--graph", "1"], "--graph needs a collection"),
+        (["t", "--pattern", "(query)--()", "--out", "m.csv"], "two columns 'query'"),
+        (["t", "--pattern", "(a)-->(b)"], "pattern1 is directed, but the target's format is not"),
+        (["t"], "at least one query or --pattern"),
         (["t", "co.graph", "--limit", "0"], "--limit must be above 0"),
         (["t", "co.graph", "--estimate", "--limit", "5"], "--estimate counts all mappings"),
         (["t", "co.graph", "--estimate", "--out", "m.parquet"], "cannot be combined"),

@@ -86,9 +86,11 @@ def test_sampling_obeys_them(kind):
     for seed in SEEDS[::3]:
         question, ticks = Question.draw(seed, graph), itertools.count()
         (query,) = opened.queries([question.text], question.at)
-        candidates, pattern = opened.searches.searcher.filter, opened.searches.patterns[0].of
+        if not (pattern := opened.searches.patterns[0].of(query.graph)):
+            continue
+        candidates = opened.searches.searcher.filter
         estimator = Estimator(candidates, 1.0, clock=lambda ticks=ticks: next(ticks) / 500)
-        *_, last = estimator.follow(None, pattern(query.graph))
+        *_, last = estimator.follow(None, pattern)
         estimate = estimator.interval(0, last.complete).estimate
         assert estimate == pytest.approx(len(question.mappings(graph)), rel=0.1), question.text
 

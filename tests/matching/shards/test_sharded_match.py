@@ -11,6 +11,7 @@ import pytest
 import hgnn_dist
 from hgnn_dist.cli.commands import run
 from hgnn_dist.matching.exact.labelled import LabelledGraph
+from tests.matching import questions
 from tests.matching.graphs import all_mappings, planted, random_graph
 
 SHARDED = {"cluster.sharded": True, "cluster.workers": 2}
@@ -120,7 +121,7 @@ def test_a_limit_is_shared(target):
 
 def test_questions_about_whole_members():
     target, apart = collection(), nx.disjoint_union(nx.cycle_graph(3), nx.path_graph(2))
-    for options in ({}, {"once_per_graph": True}):
+    for options in ({}, {"once_per_graph": True}, {"by_graph": True}):
         queries = [nx.cycle_graph(3), apart]
         answers = hgnn_dist.match(target, queries, SHARDED, **options)
         assert settled(answers) == settled(hgnn_dist.match(target, queries, **options))
@@ -134,6 +135,9 @@ def test_mappings_across_joined_members_are_found():
     queries = [nx.path_graph(3), nx.cycle_graph(3)]
     answers = hgnn_dist.match(target, queries, SHARDED)
     assert settled(answers) == settled(hgnn_dist.match(target, queries))
+    options = {"by_graph": True, "unique": True}
+    answers = hgnn_dist.match(target, queries, SHARDED, **options)
+    assert settled(answers) == settled(hgnn_dist.match(target, queries, **options))
     with pytest.raises(hgnn_dist.InputError, match="edges join the target's member graphs"):
         hgnn_dist.match(target, queries, SHARDED, once_per_graph=True)
 
@@ -151,6 +155,27 @@ def test_a_store_with_types_is_never_loaded_by_the_driver(monkeypatch, capsys):
     assert sorted(map(str, rows_of("m.parquet", 0))) == sorted(
         map(str, rows_of("alone.parquet", 0))
     )
+
+
+@pytest.mark.parametrize("sharded", [True, False])
+@pytest.mark.parametrize("kind", [{"several": True}, {"directed": True, "members": 4, "nodes": 9}])
+def test_workers_get_pins_conditions_and_absent_edges(kind, sharded):
+    graph, keys = questions.target(5, edges=40, **kind), SHARDED | {"cluster.sharded": sharded}
+    at = {"v1": [*graph][::2]}
+    asked = [questions.Question.draw(it, graph, connected=True)._replace(at=at) for it in range(8)]
+    texts, options = [it.text for it in asked], {"at": at, "columns": "name", "table": True}
+    answers = hgnn_dist.match(graph, texts, keys, out="m.csv", **options)
+    for question, answer in zip(asked, answers, strict=True):
+        table = answer["table"]
+        assert table["v0.name"].to_pylist() == [f"n{it // 10}" for it in table["v0"].to_pylist()]
+        ids = table.select([it for it in table.column_names if "." not in it])
+        assert questions.rows(ids) == question.mappings(graph)
+    assert len(Path("m.csv").read_text().splitlines()) == 1 + sum(it["count"] for it in answers) > 9
+    options = {"at": at, "unique": True}
+    options |= {"by_graph": True, "graph": ["g1", "g2"]} if "members" in kind else {}
+    texts.append("(v0)--(v1)--(v2)")
+    alone = hgnn_dist.match(graph, texts, **options)
+    assert settled(hgnn_dist.match(graph, texts, keys, **options)) == settled(alone)
 
 
 def test_a_halo_above_the_share_is_searched_with_a_warning(caplog):
@@ -192,6 +217,7 @@ def test_ctrl_c_keeps_what_was_found(workers):
     [
         (SHARDED, {}, "query_0 is disconnected and the target is one graph"),
         (SHARDED, {"model": "run"}, "--model cannot be used with cluster.sharded=true"),
+        (SHARDED, {"plot": "m.png"}, "--plot cannot be used with cluster.sharded=true"),
         (SHARDED, {"workers": 3}, "cluster.workers=2 contradicts --workers 3"),
         (SHARDED, {"once_per_graph": True}, "the target names no graphs"),
         ({"cluster.workers": "all"}, {}, "Give a number"),
