@@ -96,9 +96,8 @@ def new_file(option: str, name: PathLike | None) -> Path | None:
     return file
 
 
-def check_sharded(model: Any, plot: Any, is_open: bool) -> None:
+def check_sharded(plot: Any, is_open: bool) -> None:
     reasons = {
-        "--model": model and "the model's places are voted on over the whole target",
         "--plot": plot and "no process holds the surroundings of a mapping",
         "an open target": is_open and "it is in this process's memory already",
     }

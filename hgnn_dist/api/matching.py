@@ -136,9 +136,11 @@ def match(
     wanted = Wanted(file, table, [*dict.fromkeys(map(str, checks.listed(columns)))], on_answer)
     asked = [*queries, *map(PatternText, patterns)], pins, graphs
     if cluster.sharded:
-        checks.check_sharded(model, plot, is_open)
+        checks.check_sharded(plot, is_open)
         source = target_source(target, keys, directed)
-        return search_shards(source, target, directed, asked, options, cluster, wanted)
+        return search_shards(
+            source, target, directed, asked, options, cluster, wanted, model, index
+        )
     if is_open:
         _check_unchanged(target, keys, directed)
     else:
@@ -171,11 +173,17 @@ def search(
     cluster: ClusterConfig = IN_PROCESS,
 ) -> list[dict[str, Any]]:
     """Answer queries that the target has read. See `match`."""
-    from hgnn_dist.matching.query.batch import QueryBatch, answer_all, check_members
+    from hgnn_dist.matching.query.batch import (
+        QueryBatch,
+        answer_all,
+        check_connected,
+        check_members,
+    )
     from hgnn_dist.matching.query.collector import Collector
     from hgnn_dist.matching.query.matcher import Matcher
 
     check_members(target.graph, options)
+    check_connected(loaded if model else ())
     with Collector(target, loaded, wanted) as collector, ExitStack() as stack:
         pool = Pool(cluster, stack)
         location, opened = model_index(target, model, index, pool) if model else (None, None)

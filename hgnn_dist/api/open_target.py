@@ -108,7 +108,9 @@ def model_index(
         from hgnn_dist.matching.query.model import MatchingModel
         from hgnn_dist.matching.query.target_store import target_store
 
-        matching_model, workers = MatchingModel(model), pool.connected()
+        matching_model = MatchingModel(model)
+        matching_model.check_labels(target.graph.classes, target.graph.arrays.labels)
+        workers = pool.connected()
         target.check_unchanged()
         store, fingerprint = target_store(target.source, int(pool.cluster.workers))
         expected = identity(fingerprint, matching_model, target.graph.directed)

@@ -3,12 +3,17 @@
 import logging
 from typing import TYPE_CHECKING, Any
 
+from hgnn_dist.api.matching_index import indexed
 from hgnn_dist.config.schema import ClusterConfig
+from hgnn_dist.io.paths import PathLike
 
 if TYPE_CHECKING:
     from hgnn_dist.datasets.source import Source
+    from hgnn_dist.launch.workers import Workers
+    from hgnn_dist.matching.query.batch import IndexLocation
     from hgnn_dist.matching.query.collector import Wanted
     from hgnn_dist.matching.query.matcher import Options
+    from hgnn_dist.matching.shards.driver import StoredTarget
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +26,8 @@ def search_shards(
     options: "Options",
     cluster: ClusterConfig,
     wanted: "Wanted",
+    model: PathLike | None,
+    index: PathLike | None,
 ) -> list[dict[str, Any]]:
     """Answer the queries on workers that divide the target. See `match`.
 
@@ -31,7 +38,7 @@ def search_shards(
         asked: The queries, their pins, and the member graphs to search.
     """
     from hgnn_dist import launch
-    from hgnn_dist.matching.query.batch import Result, check_members
+    from hgnn_dist.matching.query.batch import Result, check_connected, check_members
     from hgnn_dist.matching.query.collector import Collector
     from hgnn_dist.matching.shards.batch import Message, ShardedBatch
     from hgnn_dist.matching.shards.driver import StoredTarget
@@ -39,9 +46,11 @@ def search_shards(
 
     workers, interrupts = int(cluster.workers), list[KeyboardInterrupt]()
     target = StoredTarget(source, directed, given, workers)
-    with launch.connect(cluster.model_copy(update={"device": "cpu"})) as pool:
+    with launch.connect(cluster if model else cluster.model_copy(update={"device": "cpu"})) as pool:
         loaded = target.queries(*asked, walk=False)
         check_members(target.graph, options)
+        check_connected(loaded if model else ())
+        location = _indexed(target, model, index, pool) if model else None
         division = plan(target.reader, loaded, options, workers)
         with Collector(target, loaded, wanted) as collector:
 
@@ -53,8 +62,20 @@ def search_shards(
                 else:
                     log.warning(message)
 
-            batch = ShardedBatch(loaded, options, division, *collector.for_workers())
+            batch = ShardedBatch(loaded, options, division, *collector.for_workers(), location)
             pool.run(batch.work, receive, graceful_stop=True)
     if interrupts:
         raise interrupts[0]
     return collector.answers
+
+
+def _indexed(
+    target: "StoredTarget", run: PathLike, folder: PathLike | None, pool: "Workers"
+) -> "IndexLocation":
+    from hgnn_dist.matching.query.index import identity
+    from hgnn_dist.matching.query.model import MatchingModel
+
+    model, outline = MatchingModel(run), target.graph
+    model.check_labels(outline.classes, target.reader.labels)
+    store, fingerprint = target.stored
+    return indexed(store, model, identity(fingerprint, model, outline.directed), folder, pool)

@@ -51,7 +51,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON line per query")
     add("--workers", type=int, default=1, metavar="N", help="share queries and indexing, on Ray")
     add("--device", default="cpu", choices=["cpu", "cuda"], help="where workers build the index")
-    add("--model", metavar="RUN", help="rank the likely places, and try them first")
+    add("--model", metavar="RUN", help="rank the likely places, and verify them")
     add("--index", metavar="DIR", help="where the model's index is kept (default: the cache)")
     add("--top", type=int, default=10, metavar="K", help="places to report (default: 10)")
     add(
@@ -159,6 +159,12 @@ def _describe(answer: dict[str, Any], counted: str) -> str:
         image = NodeName(place["anchor"], place.get("anchor_type"))
         lines.append(
             f"predicted place: {anchor}->{image}{where}, score "
-            f"{place['score']:.4g}, {'accepted' if place['accepted'] else 'rejected'}"
+            f"{place['score']:.4g}, {_standing(place)}"
         )
     return "\n  ".join(map(_escaped, lines))
+
+
+def _standing(place: dict[str, Any]) -> str:
+    if place["verdict"] != "undecided":
+        return str(place["verdict"]).replace("_", " ")
+    return f"undecided, {'accepted' if place['accepted'] else 'rejected'} by the model"

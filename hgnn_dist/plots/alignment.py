@@ -53,11 +53,13 @@ def alignment(answer: dict[str, Any]) -> Figure:
         answer["places"][0],
     )
     best = NodeName(place["anchor"], place.get("anchor_type"))
-    decision = "accepts" if place["accepted"] else "rejects"
+    decision = {"confirmed": "exact search confirms", "ruled_out": "exact search rules out"}.get(
+        place["verdict"], "it accepts" if place["accepted"] else "it rejects"
+    )
     notes = [
         "Dark cells fit, and grey ones differ in label or type. Columns without a dot are the "
         f"nodes nearest the model's best place, {display_text(anchor)} → "
-        f"{display_text(best)}, which it {decision}."
+        f"{display_text(best)}, which {decision}."
     ]
     if not images:
         notes.append("The query does not occur." if answer["complete"] else "The search timed out.")

@@ -9,20 +9,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hgnn_dist.config import registry
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import Diverged, InputError
 from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.matching.models.neuromatch import NeuroMatch
+from hgnn_dist.matching.models.order import OrderEncoder
 from hgnn_dist.matching.models.pair_model import PairBatch, PairModel, PairModelConfig
 from hgnn_dist.matching.pairs.curriculum import STAGES, Curriculum
 from hgnn_dist.matching.pairs.mining import Miner, Planted
 from hgnn_dist.matching.pairs.pairs import POSITIVE, pairs_for
 from hgnn_dist.matching.pairs.protocol import SMALLEST_QUERY, EvalPairs, HardPairs
 from hgnn_dist.matching.pairs.source import PairSource
-from hgnn_dist.matching.pairs.subgraphs import SubgraphBatch, union
+from hgnn_dist.matching.pairs.subgraphs import EncodedGraph, SubgraphBatch, union
 from hgnn_dist.matching.pairs.vocabulary import model_input
 from hgnn_dist.matching.query.index import embed_nodes
 from hgnn_dist.matching.query.model import OrderEmbedder, build_model, check_embeds
+from hgnn_dist.matching.query.pair_alignment import aligned
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.sampling.prefetcher import Prefetcher
@@ -188,7 +191,7 @@ class MatchingEvaluator(Evaluator):
     def evaluate(
         self, splits: Sequence[str], thorough: bool = False, fit_threshold: bool = False
     ) -> Evaluation:
-        scores, count = {}, self.config.matching.eval_pairs
+        scores, others, count = dict[str, Any](), {}, self.config.matching.eval_pairs
         threshold = self.model.eval().threshold
         for split in splits:
             if split not in self._held_out:
@@ -198,27 +201,60 @@ class MatchingEvaluator(Evaluator):
             if fit_threshold:
                 threshold.fill_(pairs.fit_threshold(violations))
             scores[split] = pairs.scores(violations, float(threshold)) if len(violations) else {}
+            reranks = self.config.train.rerank and isinstance(self.model, OrderEncoder)
+            if thorough and reranks and len(violations):
+                others[split] = {"before_reranking": _of_model(scores[split])}
+                others[split]["untrained_alignment"] = _of_model(self._reranked(pairs, _nothing))
+                scores[split] = self._reranked(pairs, self._embed)
             if thorough:
                 mix = self.source.paper_mix(split, count)
                 scores[split] |= mix.scores(self._violations(mix))
+        scores |= {"baselines": others} if others else {}
         return Evaluation(scores, {"matching": {"threshold": float(threshold)}})
 
     def _violations(self, pairs: EvalPairs) -> np.ndarray:
+        def score(targets: SubgraphBatch, queries: SubgraphBatch) -> np.ndarray:
+            target_of = np.arange(len(targets.sizes)).repeat(2)
+            batch = self.source.batch(self.model, targets, queries, target_of)
+            return np.asarray(self.model.violations(batch.to(self.group.device)).cpu())
+
+        return self._shared_out(pairs, score)
+
+    def _reranked(self, pairs: HardPairs, embed: Callable[[EncodedGraph], np.ndarray]) -> Scores:
+        """Score by the edges that each alignment misses, with its violation to break ties."""
+
+        def score(targets: SubgraphBatch, queries: SubgraphBatch) -> np.ndarray:
+            missing, violation = aligned(targets, queries, embed).T
+            return np.asarray(missing + violation / (2 + 2 * violation))
+
+        return pairs.scores(self._shared_out(pairs, score), threshold=0.5)
+
+    def _embed(self, graph: EncodedGraph) -> np.ndarray:
+        embedder = OrderEmbedder(self.config, self.info, self.model)
+        return embedder.embed_encoded(self.source.translated(graph))
+
+    def _shared_out(
+        self, pairs: EvalPairs, score: Callable[[SubgraphBatch, SubgraphBatch], np.ndarray]
+    ) -> np.ndarray:
         """Score [2 * targets] pairs, a positive and a negative for each. Workers share the work."""
         count, rank, size = len(pairs.targets.sizes), self.group.rank, self.group.size
         local, last = [np.empty(0)], count * (rank + 1) // size
         for start in range(count * rank // size, last, TARGETS_PER_CHUNK):
             stop = min(start + TARGETS_PER_CHUNK, last)
-            targets = pairs.targets.take(slice(start, stop))
             queries = pairs.queries.take(slice(2 * start, 2 * stop))
-            batch = self.source.batch(
-                self.model, targets, queries, np.arange(stop - start).repeat(2)
-            )
-            local.append(self.model.violations(batch.to(self.group.device)).cpu().numpy())
+            local.append(score(pairs.targets.take(slice(start, stop)), queries))
         violations = np.concatenate(self.group.all_gather_object(np.concatenate(local)))
         if not np.isfinite(violations).all():
             raise Diverged("the model's scores are no longer finite. Try a lower train.lr.")
         return violations
+
+
+def _nothing(graph: EncodedGraph) -> np.ndarray:
+    return np.zeros((len(graph.labels), 1), np.float32)
+
+
+def _of_model(scores: Scores) -> Scores:
+    return {name: value for name, value in scores.items() if not name.startswith("count_test")}
 
 
 class MatchingPredictor(Predictor):
@@ -249,7 +285,7 @@ class SubgraphMatching(Task):
     predictor = MatchingPredictor
     default_model = "neuromatch"
     model_config = PairModelConfig
-    keys = ("matching.", "train.hard_negatives")
+    keys = ("matching.", "train.hard_negatives", "train.rerank")
     exact_graph = True
 
     def build_model(self, context: Context) -> PairModel:
@@ -267,6 +303,8 @@ class SubgraphMatching(Task):
         yield from super().unused_keys(config)
         if not isinstance(config.model, NeuroMatch.Config):
             yield ("train.hard_negatives",), f"with model.name={config.model.name}"
+        if not issubclass(registry.model_class(config.model.name), OrderEncoder):
+            yield ("train.rerank",), f"with model.name={config.model.name}"
 
     def resolve_config(self, config: Config, store: Store) -> Config:
         self.evaluator.check(config, store, self.data_info(config, store))

@@ -84,6 +84,7 @@ class NeuroMatch(OrderEncoder):
         train_defaults: ClassVar = PairModelConfig.train_defaults | {
             "lr": 0.003,
             "hard_negatives": 0.5,
+            "rerank": True,
         }
 
     def __init__(self, config: ModelConfig, labels: int, relations: int) -> None:

@@ -70,6 +70,18 @@ class NearAnswer:
         self._target, self._query, self._search, self._must_stop = target, query, search, must_stop
         self._slices = search.run() if search else iter(())
 
+    @property
+    def permitted(self) -> np.ndarray:
+        """[query edge types, target edge types] which may map to which, with arcs missing."""
+        assert self._search
+        return self._search.permitted
+
+    def offer(self, mappings: np.ndarray) -> None:
+        """Take [P, n] `permitted` mappings from elsewhere, in case the search is cut short."""
+        assert self._search
+        for images in mappings.astype(np.int64):
+            self._search.propose(images)
+
     def beside(self, exact: Iterator[Progress]) -> Iterator[Progress]:
         """Pass on the query's exact search. Either may be endless, so each gets half the time."""
         credit, clock, unseen = 0.0, time.perf_counter(), self._search

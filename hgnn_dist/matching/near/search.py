@@ -12,7 +12,7 @@ from hgnn_dist.matching.exact.pattern import Pattern
 from hgnn_dist.matching.exact.profiles import Profiles
 from hgnn_dist.matching.near.arcs import ArcTable
 from hgnn_dist.matching.near.branching import DONE, POOL_FULL, advance
-from hgnn_dist.matching.near.problem import Query, Target
+from hgnn_dist.matching.near.problem import FORBIDDEN, Query, Target
 from hgnn_dist.matching.near.roots import Roots
 from hgnn_dist.matching.near.state import State
 
@@ -122,6 +122,15 @@ class NearSearch:
                 next(scout, None)
             yield
         self.complete = True
+
+    @property
+    def permitted(self) -> np.ndarray:
+        return self._query.unmet < FORBIDDEN
+
+    def propose(self, images: np.ndarray) -> None:
+        """Like `offer`, for a mapping that may miss too many edges."""
+        if (missing := len(self._table.missing(images))) <= self._budget:
+            self.offer(images, missing)
 
     def offer(self, images: np.ndarray, missing: int) -> None:
         """Keep a mapping for the case that the search is cut short."""

@@ -10,7 +10,7 @@ from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.models.pair_model import PairBatch, PairModel
 from hgnn_dist.matching.pairs.neighbourhoods import Neighbourhoods
 from hgnn_dist.matching.pairs.protocol import SMALLEST_QUERY, HardPairs, PaperMix
-from hgnn_dist.matching.pairs.subgraphs import SubgraphBatch
+from hgnn_dist.matching.pairs.subgraphs import EncodedGraph, SubgraphBatch
 from hgnn_dist.matching.pairs.vocabulary import LabelMap, Vocabulary, batch_pairs
 from hgnn_dist.partitioning.splits import split_by_shares
 from hgnn_dist.runs.data_info import DataInfo
@@ -69,6 +69,10 @@ class PairSource:
         anchors, rng = self.anchors[split], self._rng(_PAPER, SPLITS.index(split))
         member = self.member[anchors] if self.by_graph else np.zeros_like(anchors)
         return PaperMix(self.neighbourhoods, anchors, member, count, rng)
+
+    def translated(self, graph: EncodedGraph) -> EncodedGraph:
+        """Give a graph that was drawn from the target the model's labels."""
+        return self._label_map(graph) if self._label_map else graph
 
     def batch(
         self,

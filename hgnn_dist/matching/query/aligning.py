@@ -3,14 +3,14 @@
 As elsewhere, `u` and `w` are query nodes, and `v` is a target node.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from hgnn_dist.graph.adjacency import find
-from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.jit import compiled, inlined
-from hgnn_dist.matching.pairs.subgraphs import EncodedGraph
+from hgnn_dist.matching.exact.labelled import GraphArrays
 
 MODEL_WEIGHT = 0.5  # of log(1 + violation), beside 1 for a missing edge
 SOURCES = 2  # mapped neighbours of u, among the neighbours of whose images its own is sought
@@ -21,10 +21,32 @@ PARTIAL = np.dtype([("cost", "f4"), ("missing", "i4"), ("parent", "i4"), ("image
 
 
 class Embedded(NamedTuple):
-    """A graph of N nodes, with their [N, D] float32 embeddings. A query's label -1 matches any."""
+    """A graph of N nodes, with their [N, D] float32 embeddings, which are read-only."""
 
-    graph: EncodedGraph
+    graph: GraphArrays
     embeddings: np.ndarray
+
+    @classmethod
+    def of(cls, graph: GraphArrays, embeddings: np.ndarray) -> "Embedded":
+        # Numba would compile everything again for writable ones, and a mapped index is not.
+        view = np.ascontiguousarray(embeddings).view()
+        view.flags.writeable = False
+        return cls(graph, view)
+
+
+class Sought(NamedTuple):
+    """A connected query of n nodes.
+
+    Attributes:
+        graph, embeddings: As in `Embedded`.
+        takes: [n, labels + 1] which of the target's labels each node takes. The last is none.
+        compatible: [query edge types, target edge types] which may map to which.
+    """
+
+    graph: GraphArrays
+    embeddings: np.ndarray
+    takes: np.ndarray
+    compatible: np.ndarray
 
 
 class Alignments(NamedTuple):
@@ -42,15 +64,22 @@ class Alignments(NamedTuple):
     costs: np.ndarray
     images: np.ndarray
 
+    @classmethod
+    def concat(cls, parts: Iterable["Alignments"]) -> "Alignments":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Alignments":
+        return Alignments(*(array[rows] for array in self))
+
     def ranking(self) -> np.ndarray:
         """Return the positions of the places, best first."""
         return np.lexsort((self.costs, self.missing, self.unreached))
 
 
 def align(
-    query: Embedded, target: Embedded, start: int, places: np.ndarray, width: int, budget: int
+    query: Sought, target: Embedded, start: int, places: np.ndarray, width: int, budget: int
 ) -> Alignments:
-    """Map a connected query's node `start` to each of the [P] `places`, and the others around it.
+    """Map the query's node `start` to each of the [P] `places`, and the others around it.
 
     The mapping grows a node at a time, and only the `width` cheapest are grown further. So the cost
     is linear in the query's size, and a mapping that exists may be missed.
@@ -60,6 +89,12 @@ def align(
     """
     order = _growth_order(query.graph.indptr, query.graph.indices, start)
     return Alignments(*_align(query, target, order, places.astype(np.int64), width, budget))
+
+
+def misfit(query: Sought, target: Embedded, images: np.ndarray) -> np.ndarray:
+    """Return the [P] mean violation of the nodes that have an image among these [P, n]."""
+    excess = (query.embeddings - target.embeddings[images]).clip(min=0)
+    return np.asarray(np.einsum("pnd,pnd->pn", excess, excess).mean(1, where=images >= 0))
 
 
 @compiled
@@ -80,7 +115,7 @@ def _growth_order(indptr: np.ndarray, indices: np.ndarray, start: int) -> np.nda
 
 @compiled
 def _align(
-    query: Embedded,
+    query: Sought,
     target: Embedded,
     order: np.ndarray,
     places: np.ndarray,
@@ -102,7 +137,7 @@ def _align(
                 u, known, size = order[step], 0, 0
                 for arc in range(query.graph.indptr[u], query.graph.indptr[u + 1]):
                     earlier[known, 0] = steps[query.graph.indices[arc]]
-                    earlier[known, 1] = query.graph.relations[arc]
+                    earlier[known, 1] = query.graph.edge_types[arc]
                     known += earlier[known, 0] < step
                 for parent in range(len(beam)):
                     grown = u, earlier[:known], old[parent, :step], beam[parent], parent, budget
@@ -127,13 +162,13 @@ def _align(
 
 @inlined
 def _extend(
-    query: Embedded, target: Embedded, grown: tuple, beam: np.ndarray, size: int, cache: np.ndarray
+    query: Sought, target: Embedded, grown: tuple, beam: np.ndarray, size: int, cache: np.ndarray
 ) -> int:
     """Offer the `beam`, which holds `size` mappings, each way to add u to one. Return its size."""
     u, earlier, row, partial, parent, budget = grown
     if size == len(beam) and partial.cost >= beam[size - 1].cost:
         return size
-    graph, label, room = target.graph, query.graph.labels[u], budget - partial.missing
+    graph, takes, room = target.graph, query.takes[u], budget - partial.missing
     degree = query.graph.indptr[u + 1] - query.graph.indptr[u]
     for source in range(min(len(earlier), room + 1, SOURCES)):
         beside = row[earlier[source, 0]]
@@ -141,7 +176,7 @@ def _extend(
             continue
         for v in graph.indices[graph.indptr[beside] : graph.indptr[beside + 1]][:MAX_TRIED]:
             first, last = graph.indptr[v], graph.indptr[v + 1]
-            if (label != MISSING and graph.labels[v] != label) or degree - (last - first) > room:
+            if not takes[graph.labels[v]] or degree - (last - first) > room:
                 continue
             tried, lacking = False, 0
             for column in range(len(row)):
@@ -149,7 +184,7 @@ def _extend(
             for at in range(0 if tried else len(earlier)):
                 arc = find(graph.indices, first, last, row[earlier[at, 0]])
                 tried |= at < source and arc >= 0
-                lacking += arc < 0 or earlier[at, 1] & ~graph.relations[arc] != 0
+                lacking += arc < 0 or not query.compatible[earlier[at, 1], graph.edge_types[arc]]
             if not tried and lacking <= room:
                 cost = partial.cost + lacking + max(0, degree - lacking - (last - first))
                 cost += _model_cost(query, target, u, v, cache)
@@ -161,7 +196,7 @@ def _extend(
 
 
 @inlined
-def _model_cost(query: Embedded, target: Embedded, u: int, v: int, cache: np.ndarray) -> float:
+def _model_cost(query: Sought, target: Embedded, u: int, v: int, cache: np.ndarray) -> float:
     pair, slot = v * len(query.embeddings) + u, (v * 31 + u) & (CACHED - 1)
     if cache[slot, 0] != pair:
         total = np.float32(0)

@@ -101,6 +101,16 @@ def compile_all(queries: Sequence[Query], options: Options) -> None:
         compile_for_query(query.graph, options)
 
 
+def check_connected(queries: Sequence[Query]) -> None:
+    """Refuse the queries that a model cannot place."""
+    for query in queries:
+        if query.graph.components().any():
+            raise InputError(
+                f"query {query.name} is disconnected, but a model ranks the places around one "
+                "anchor. Leave --model out, or give each part as its own query."
+            )
+
+
 def check_members(target: LabelledGraph, options: Options) -> None:
     """Refuse to search each member graph of a target that has none."""
     if options.by_graph and target.graphs is None:

@@ -18,9 +18,11 @@ from hgnn_dist.matching.exact.team import default_threads
 from hgnn_dist.matching.members.search import Goal, MemberSearch
 from hgnn_dist.matching.near.answers import NearAnswer, compile_near
 from hgnn_dist.matching.query.findings import Findings, Write
-from hgnn_dist.matching.query.places import Places
+from hgnn_dist.matching.query.places import Places, is_predicted
 from hgnn_dist.matching.query.probe import compile_probe
+from hgnn_dist.matching.query.ranking import compile_ranking
 from hgnn_dist.matching.query.searches import Searches
+from hgnn_dist.matching.query.verdicts import obeys
 
 if TYPE_CHECKING:  # exact search alone does not load torch
     from hgnn_dist.matching.query.index import Index
@@ -76,9 +78,6 @@ class Matcher:
         self.target, self.options, self.index, self.stopping = target, options, index, False
         self._searches = searches = searches or Searches(target)
         self._patterns, self._searcher = searches.patterns[bool(options.induced)], searches.searcher
-        self._places = index and Places(
-            target, index, self._patterns, self._searcher, options.top, options.alignment
-        )
         if options.missing is not None:
             searches.near.check(options.once_per_graph)
 
@@ -86,6 +85,8 @@ class Matcher:
         compile_for_query(query, self.options)
         if self._searches.meets_hubs(query):
             compile_probe()
+        if self.index and self.index.model.reranks:
+            compile_ranking()
 
     def answer(
         self,
@@ -105,25 +106,39 @@ class Matcher:
         self.compile_for(query)  # so that no query's time includes that
         start, options, members = time.perf_counter(), self.options, self._searches.members
         must_stop, pattern = partial(self._must_stop, start), self._patterns.of(query)
-        hints, model_fields, predicted = NO_HINTS, Answer(), None
-        if self._places:
-            hints, model_fields, predicted = self._places.predict(query)
-        if query.allowed:  # its pins are the better start
-            hints = NO_HINTS
+        places, hints, proof = None, NO_HINTS, np.empty((0, query.num_nodes), np.int32)
+        if self.index:
+            known = self.target, self.index, self._searcher, self._patterns
+            places = Places(*known, query, options.top, rooted)
+            hints = NO_HINTS if query.allowed else places.hints  # pins are the better start
+            proof = places.verify(must_stop)
         if rooted:
             hints = Hints(rooted[0], possible=rooted[1])
 
-        exact = slices = self._exact(query, pattern, hints, write is not None)
+        exact: Iterable[Progress] = [Progress(proof, 1)]
+        if not (len(proof) and options.limit == 1 and hints is NO_HINTS):
+            exact = self._exact(query, pattern, hints, write is not None)
+        slices = exact
         if estimator := self._estimator(start):
             slices = estimator.follow(iter(slices), pattern, hints, options.unique)
         if near := self._near(query, pattern, must_stop):
             slices = near.beside(iter(slices))
+            if places and pattern:
+                found, target = places.mappings, self._searcher.filter.target
+                near.offer(found[obeys(found, pattern, target, near.permitted)])
         findings = Findings(options.limit, write, members, options.by_graph or bool(query.allowed))
         for progress in slices:
             if findings.add(progress) or must_stop():
                 break
 
-        answer = {"query": name, **self._verdict(findings, predicted)}
+        if len(proof) and not (findings.count or rooted):  # the search ran out of time
+            findings.add(Progress(proof, 1))
+            exact = ()
+        if places and findings.complete:
+            places.settle(findings.count > 0, must_stop)
+
+        model_fields = places.fields(options.alignment) if places else {}
+        answer = {"query": name, **self._verdict(findings, is_predicted(model_fields))}
         if estimator:
             answer.update(estimator.interval(findings.count, findings.complete)._asdict())
         counts = exact.counts if isinstance(exact, MemberSearch) else findings.counts
@@ -159,7 +174,7 @@ class Matcher:
         settings = missing, self.options.top, self.options.once_per_graph
         return self._searches.near.start(query, pattern, settings, must_stop)
 
-    def _verdict(self, findings: Findings, predicted: bool | None) -> Answer:
+    def _verdict(self, findings: Findings, predicted: bool) -> Answer:
         count, complete = findings.count, findings.complete
         found, basis = (count > 0, "proven") if count or complete else (None, "undecided")
         if found is None and self.options.approximate:

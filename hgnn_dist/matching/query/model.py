@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hgnn_dist.config import registry
 from hgnn_dist.config.schema import Config
-from hgnn_dist.errors import InputError
+from hgnn_dist.errors import InputError, format_names
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.io.paths import PathLike
 from hgnn_dist.matching.exact.labelled import Alternatives, LabelledGraph
@@ -29,6 +29,7 @@ from hgnn_dist.runs.folder import RunFolder
 log = logging.getLogger(__name__)
 
 BALLS_AT_ONCE = 256
+MOST_UNSEEN = 0.5  # the share of a target's labelled nodes whose label may be new to the model
 
 
 def check_embeds(run: RunFolder, config: Config) -> None:
@@ -57,6 +58,11 @@ class OrderEmbedder:
     def monotone(self) -> bool:
         return isinstance(self.model, MonotoneEncoder)
 
+    @property
+    def reranks(self) -> bool:
+        """Whether places are ranked by alignment, and not by a vote."""
+        return self.config.train.rerank
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that an index depends on, apart from its target."""
@@ -79,11 +85,18 @@ class OrderEmbedder:
 
     def embed(self, graph: LabelledGraph, nodes: np.ndarray, query: bool) -> np.ndarray:
         """Return [nodes, dim] float32 embeddings. The monotone encoder's fit that type exactly."""
-        encoded = self.vocabulary.encode(graph, query)
+        return self.embed_encoded(self.vocabulary.encode(graph, query), nodes, query)
+
+    def embed_encoded(
+        self, graph: EncodedGraph, nodes: np.ndarray | None = None, query: bool = False
+    ) -> np.ndarray:
+        """Like `embed`, by default for all nodes."""
+        nodes = np.arange(len(graph.labels)) if nodes is None else nodes
         if not isinstance(self.model, MonotoneEncoder):
-            return torch.cat(list(self.embed_balls(encoded, nodes))).numpy()
-        graphs = model_input(encoded, np.array([graph.num_nodes]), int(not query), self.model)
-        return self.model.every_node(graphs)[nodes].float().numpy()
+            return torch.cat(list(self.embed_balls(graph, nodes))).cpu().numpy()
+        graphs = model_input(graph, np.array([len(graph.labels)]), int(not query), self.model)
+        rows = self.model.every_node(graphs.to(self.model.threshold.device))
+        return rows.cpu()[nodes].float().numpy()
 
     def embed_query(self, query: LabelledGraph) -> np.ndarray:
         return self.embed(self._with_single_labels(query), np.arange(query.num_nodes), query=True)
@@ -128,3 +141,27 @@ class MatchingModel(OrderEmbedder):
             model = build_model(config, info)
         model.load_state_dict(best_weights(run, run.checkpoints.newest(log.warning)[1]))
         super().__init__(config, info, model)
+
+    def check_labels(self, classes: Sequence[str], labels: np.ndarray) -> None:
+        """Refuse a target whose [N] labels, as positions in `classes`, are mostly new to the model.
+
+        A model that saw no labels ignores them, and one trained on palettes expects any.
+        """
+        known, data = self.vocabulary.classes, self.config.data
+        if not known or (data.path == "synthetic" and data.synthetic.palettes):
+            return
+        counts = np.bincount(labels[labels != MISSING], minlength=len(classes))
+        unseen = np.flatnonzero(~np.isin(classes, known) & (counts > 0))
+        if not len(unseen):
+            return
+        share, names = counts[unseen].sum() / counts.sum(), np.array(classes)[unseen].tolist()
+        reason = (
+            f"{self.run} was trained on other labels ({format_names(known)}) than "
+            f"{share:.0%} of the target's labelled nodes have ({format_names(names)})."
+        )
+        if share > MOST_UNSEEN:
+            raise InputError(
+                f"{reason} Train on this target, or use the config neuromatch_synthetic, "
+                "which suits any labels."
+            )
+        log.warning("%s It may rank their places poorly.", reason)

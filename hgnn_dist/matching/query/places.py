@@ -1,69 +1,187 @@
-"""The places of a target where a model expects a query."""
+"""The places of a target where a model expects a query, and what exact search says of them."""
 
+import time
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hgnn_dist.matching.exact.bfs import bfs
-from hgnn_dist.matching.exact.filtering import Hints
+from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.exact.pattern import Patterns
+from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.search import Searcher
-from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, vote
+from hgnn_dist.matching.query.aligning import Embedded, Sought, misfit
+from hgnn_dist.matching.query.ranking import rank
+from hgnn_dist.matching.query.verdicts import CONFIRMED, RULED_OUT, VERDICTS, Verdicts, obeys
+from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, central_node, vote
 
 if TYPE_CHECKING:  # exact search alone does not load torch
     from hgnn_dist.matching.query.index import Index
 
 Fields = dict[str, Any]  # of an answer
-MAX_RANKED = 10_000  # target nodes that the search tries in the model's order
+FIELDS = "query_anchor", "query_anchor_type", "places", "alignment"
+MAX_RANKED = 10_000  # target nodes that the search tries in the order of their votes
 ALIGNED_NODES = 256
+VERIFY_SECONDS = 0.05  # before the query's own search begins
+SURROUNDED = 3  # if no alignment is exact, a match is sought among the nodes of so many
 
 
 class Places:
-    """Ranks the nodes of one target as the image of a query's anchor."""
+    """The model's `top` places for one query: target nodes to which its anchor may map.
+
+    Args:
+        rooted: The anchor, and [N] whether it may map to each target node. By default it is the
+            query's most central node, and may map anywhere.
+
+    Attributes:
+        hints: For the query's own search.
+        mappings: [P, n] the alignments, best first, with -1 for no image. A vote gives none.
+    """
 
     def __init__(
         self,
         target: LabelledGraph,
         index: "Index",
-        patterns: Patterns,
         searcher: Searcher,
+        patterns: Patterns,
+        query: LabelledGraph,
         top: int,
-        alignment: bool,
+        rooted: tuple[int, np.ndarray] | None = None,
     ) -> None:
-        self._target, self._index, self._top, self._alignment = target, index, top, alignment
-        self._patterns, self._searcher = patterns, searcher
+        self._target, self._index, self._searcher, self._top = target, index, searcher, top
+        self._query, self._patterns, self._pattern = query, patterns, patterns.of(query)
+        self._anchor, self._open = rooted or (central_node(query.arrays), None)
+        self._embedded = index.model.embed_query(query)
+        self._verdicts = self._pattern and Verdicts(searcher, self._pattern, self._anchor)
+        self._scores: dict[int, tuple[float, float]] = {}  # missing edges and mean violation
+        self.hints, self.mappings = NO_HINTS, np.empty((0, query.num_nodes), np.int32)
+        if not index.model.reranks:
+            self._vote()
+        elif self._pattern:
+            self._align(self._pattern)
 
-    def predict(self, query: LabelledGraph) -> tuple[Hints, Fields, bool]:
-        """Return hints for the search, fields for the answer, and whether a match is predicted."""
-        target, index = self._target, self._index
-        embedded = index.model.embed_query(query)
-        labels, types = self._patterns.labels_of(query), query.types_in(target)
-        arrays = query.arrays._replace(labels=labels)
-        both_types = types, self._searcher.filter.target.types
-        choices = self._patterns.choices_of(query)
-        votes = vote(arrays, embedded, target.arrays, index.embeddings, both_types, choices)
+    def _vote(self) -> None:
+        query, index, patterns = self._query, self._index, self._patterns
+        arrays = query.arrays._replace(labels=patterns.labels_of(query))
+        types = query.types_in(self._target), self._searcher.filter.target.types
+        graphs = arrays, self._embedded, self._target.arrays, index.embeddings
+        votes = vote(*graphs, types, patterns.choices_of(query), self._anchor)
+        if self._open is not None:
+            votes.mean[~self._open] = np.inf
         ranked = votes.best(max(MAX_RANKED, self._top))
-        # By the mean: if every voter had to pass, their errors would reject most true matches.
-        accepted = votes.mean <= index.threshold
-        places = [
-            {
-                "graph": None if target.graphs is None else target.graphs[node].as_py(),
-                **_anchor("anchor", target, node),
-                "score": 0.0 - float(votes.mean[node]),  # plain negation would give -0.0
-                "accepted": bool(accepted[node]),
-            }
-            for node in ranked[: self._top].tolist()
-        ]
-        fields: Fields = {**_anchor("query_anchor", query, votes.anchor), "places": places}
-        if self._alignment and len(ranked):
-            nodes = bfs(*target.arrays[:2], ranked[0], HOPS, ALIGNED_NODES)[:, 0]
-            nearby = index.embeddings[nodes], target.arrays.labels[nodes]
-            matrix = alignment_matrix(
-                embedded, labels, *nearby, (types, both_types[1][nodes]), choices
-            )
-            names = query.named("query") | target.named("target", nodes)
-            fields["alignment"] = {**names, "violations": matrix.tolist()}
-        possible = votes.mean == 0 if index.model.monotone else None
-        return Hints(votes.anchor, ranked, possible), fields, bool(accepted.any())
+        self._scores = {node: (0, float(votes.mean[node])) for node in ranked[: self._top].tolist()}
+        self.hints = Hints(votes.anchor, ranked, votes.mean == 0 if index.model.monotone else None)
+
+    def _align(self, pattern: Pattern) -> None:
+        takes = np.zeros((len(pattern.labels), len(self._target.classes) + 1), bool)
+        takes[tuple(pattern.choices.T)] = True
+        takes[~takes.any(1)] = True
+        arrays = self._query.arrays._replace(edge_types=pattern.edge_types)
+        self._sides = (
+            Sought(arrays, self._embedded, takes, pattern.compatible),
+            Embedded.of(self._target.arrays, self._index.embeddings),
+        )
+        found = rank(self._sides[0], pattern, self._sides[1], self._searcher.filter, self._top)
+        anchors = found.images[:, self._anchor]
+        kept = np.sort(np.unique(anchors, return_index=True)[1])
+        kept = kept[(anchors[kept] >= 0) & (self._open is None or self._open[anchors[kept]])]
+        found = found.take(kept[: 2 * self._top])
+        self.mappings = found.images
+        self._score(found.images, found.missing)
+        exact, target = found.images[found.missing == 0], self._searcher.filter.target
+        for mapping in exact[obeys(exact, pattern, target, pattern.compatible)]:
+            assert self._verdicts
+            self._verdicts.confirm(mapping)
+
+    def _score(self, images: np.ndarray, missing: Iterable[int]) -> None:
+        scores = zip(map(int, missing), misfit(*self._sides, images).tolist(), strict=True)
+        self._scores.update(zip(images[:, self._anchor].tolist(), scores, strict=True))
+
+    def verify(self, must_stop: Callable[[], bool]) -> np.ndarray:
+        """Search briefly at the places. Return [1, n] the best one's mapping, or [0, n] if none."""
+        until = time.perf_counter() + VERIFY_SECONDS
+
+        def is_late() -> bool:
+            return time.perf_counter() > until or must_stop()
+
+        if not (verdicts := self._verdicts):
+            return self.mappings
+        if len(self.mappings) and not verdicts.mappings:
+            # An alignment that is nearly right may still have the anchor in the wrong place.
+            nodes = np.setdiff1d(self.mappings[:SURROUNDED], [-1])
+            nodes = nodes if self._open is None else nodes[self._open[nodes]]
+            verdicts.search(nodes.tolist(), is_late, once=True)
+        verdicts.search(self._ranked(), is_late)
+        proofs = [verdicts.mappings[it] for it in self._ranked() if it in verdicts.mappings]
+        return np.array(proofs[:1], np.int32).reshape(-1, self._query.num_nodes)
+
+    def settle(self, occurs: bool, must_stop: Callable[[], bool]) -> None:
+        """Decide the places that are left, once the query's own search has finished."""
+        if self._verdicts and not occurs:
+            self._verdicts.rule_out(list(self._scores))
+        elif self._verdicts:
+            self._verdicts.search(list(self._scores), must_stop)
+
+    def _ranked(self) -> list[int]:
+        if not (self._verdicts and self._index.model.reranks):
+            return list(self._scores)
+        proofs = self._verdicts.mappings
+        for node in [it for it in proofs if it not in self._scores or self._scores[it][0]]:
+            self._score(proofs[node][None], [0])
+        verdicts = self._verdicts
+        keys = {it: (VERDICTS.index(verdicts[it]), sum(self._scores[it])) for it in self._scores}
+        return sorted(keys, key=keys.__getitem__)[: self._top]
+
+    def fields(self, alignment: bool) -> Fields:
+        """Return `query_anchor`, `places` and, if it is wanted, `alignment`."""
+        ranked = self._ranked()
+        fields = _anchor("query_anchor", self._query, self._anchor)
+        fields["places"] = list(map(self._place, ranked))
+        return fields | ({"alignment": self._matrix(ranked[0])} if alignment and ranked else {})
+
+    def _place(self, node: int) -> Fields:
+        target, (missing, violation) = self._target, self._scores[node]
+        verdict = self._verdicts[node] if self._verdicts else RULED_OUT
+        # By the mean: if every node had to pass, their errors would reject most true matches.
+        predicted = violation <= self._index.threshold
+        return {
+            "graph": None if target.graphs is None else target.graphs[node].as_py(),
+            **_anchor("anchor", target, node),
+            "score": 0.0 - missing - violation,  # plain negation would give -0.0
+            "accepted": verdict == CONFIRMED or (verdict != RULED_OUT and predicted),
+            "verdict": verdict,
+        }
+
+    def _matrix(self, node: int) -> Fields:
+        target, query, patterns = self._target, self._query, self._patterns
+        nodes = bfs(*target.arrays[:2], node, HOPS, ALIGNED_NODES)[:, 0]
+        own = self._embedded, patterns.labels_of(query)
+        nearby = self._index.embeddings[nodes], target.arrays.labels[nodes]
+        types = query.types_in(target), self._searcher.filter.target.types[nodes]
+        matrix = alignment_matrix(*own, *nearby, types, patterns.choices_of(query))
+        return (
+            query.named("query") | target.named("target", nodes) | {"violations": matrix.tolist()}
+        )
+
+
+def no_places(query: LabelledGraph) -> Fields:
+    return _anchor("query_anchor", query, central_node(query.arrays)) | {"places": []}
+
+
+def is_predicted(fields: Fields) -> bool:
+    """Return whether the model expects a match, given `Places.fields`."""
+    return any(place["accepted"] for place in fields.get("places", ()))
+
+
+def merged(parts: list[Fields], top: int) -> Fields:
+    """Join the `Places.fields` that several parts of a target give for one query."""
+
+    def key(place: Fields) -> tuple[int, float]:
+        return VERDICTS.index(place["verdict"]), -place["score"]
+
+    best = min(parts, key=lambda it: min(map(key, it["places"]), default=(len(VERDICTS), 0.0)))
+    return best | {"places": sorted((it for part in parts for it in part["places"]), key=key)[:top]}
 
 
 def _anchor(field: str, graph: LabelledGraph, node: int) -> Fields:

@@ -1,89 +1,96 @@
-"""Ranking a target's places for a query: a shortlist from the index, then alignment."""
+"""Ranking a target's places for a query: a shortlist from the index, and then alignment."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
-from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.jit import compiled
-from hgnn_dist.matching.query.aligning import Alignments, Embedded, align
+from hgnn_dist.matching.exact.filtering import Filter
+from hgnn_dist.matching.exact.labelled import GraphArrays
+from hgnn_dist.matching.exact.pattern import Pattern
+from hgnn_dist.matching.exact.profiles import Profiles
+from hgnn_dist.matching.members.bits import popcount
+from hgnn_dist.matching.query.aligning import Alignments, Embedded, Sought, align
 
-STARTS = 4  # query nodes that each get a shortlist
-SHORTLIST = 256
-SLACK_WEIGHT = 0.02  # of the distance, since every query fits the densest neighbourhoods
-FIRST_WIDTH, FIRST_BUDGET = 4, 1  # of the alignment of the whole shortlist
-WIDTH, SPARE = 16, 2  # of that of its best, which are so many times as many as are wanted
+STARTS, SHORTLIST = 4, 256  # so many query nodes each get so many places
+SLACK_WEIGHT = 0.02  # of the distance, or the densest places would head every list
+FIRST_WIDTH, FIRST_BUDGET = 4, 1  # of the beam on the whole shortlist
+WIDTH, SPARE = 16, 2  # of that on its best, which are so many times as many as are wanted
 ANY = 2**30  # edges
 
 
-class Ranker:
-    """Proposes the mappings of any number of queries into one target."""
+def rank(query: Sought, pattern: Pattern, target: Embedded, nodes: Filter, top: int) -> Alignments:
+    """Return mappings of the query, best first: all exact ones found, and `SPARE * top` others.
 
-    def __init__(self, target: Embedded) -> None:
-        self.target = target
-
-    @cached_property
-    def _by_label(self) -> tuple[np.ndarray, np.ndarray]:
-        order = np.argsort(self.target.graph.labels, kind="stable")
-        return order, self.target.graph.labels[order]
-
-    def rank(self, query: Embedded, top: int) -> Alignments:
-        """Return mappings of a connected query, best first, of which `top` or so differ in place."""
-        starts = list(_starts(query))
-        lists = [self.shortlist(query, u, max(SHORTLIST, SPARE * top)) for u in starts]
-        first = _joined(
-            align(query, self.target, u, places, FIRST_WIDTH, FIRST_BUDGET)
-            for u, places in zip(starts, lists, strict=True)
-        )
-        start_of, places = np.repeat(starts, list(map(len, lists))), np.concatenate(lists)
-        ranking = first.ranking()
-        whole = (first.unreached + first.missing)[ranking] == 0
-        again = ranking[~whole][: SPARE * top]
-        parts = [_taken(first, ranking[whole])]
-        for u in starts:
-            parts.append(align(query, self.target, u, places[again[start_of[again] == u]], WIDTH, ANY))
-        return _taken(found := _joined(parts), found.ranking())
-
-    def shortlist(self, query: Embedded, u: int, count: int) -> np.ndarray:
-        """Return up to `count` target nodes with u's label, whose embeddings fit its own best."""
-        nodes, labels = self._by_label
-        if (label := query.graph.labels[u]) != MISSING:
-            nodes = nodes[slice(*labels.searchsorted([label, label + 1]))]
-        if len(nodes) <= count:
-            return nodes
-        degree = query.graph.indptr[u + 1] - query.graph.indptr[u]
-        scores = _misfits(query.embeddings[u], degree, self.target, nodes)
-        return nodes[scores.argpartition(count)[:count]]
+    Args:
+        pattern: The query's, whose pins say where to start.
+        nodes: The target's.
+    """
+    needs = Profiles.of(pattern.indptr, pattern.indices, pattern.labels).signature
+    starts, count, lists = list(_starts(query, pattern)), max(SHORTLIST, SPARE * top), []
+    for u in starts:
+        seeds = nodes.seeds(pattern, u)
+        scores = _misfits(query, u, needs[u], target, nodes.target.profiles.signature, seeds)
+        best = scores.argpartition(count)[:count] if len(seeds) > count else ...
+        lists.append(seeds[best][scores[best] < np.inf])
+    first = Alignments.concat(
+        align(query, target, u, places, FIRST_WIDTH, FIRST_BUDGET)
+        for u, places in zip(starts, lists, strict=True)
+    )
+    start_of, places = np.repeat(starts, list(map(len, lists))), np.concatenate(lists)
+    ranking = first.ranking()
+    exact = (first.unreached + first.missing)[ranking] == 0
+    parts, again = [first.take(ranking[exact])], ranking[~exact][: SPARE * top]
+    parts += [
+        align(query, target, u, places[again[start_of[again] == u]], WIDTH, ANY) for u in starts
+    ]
+    found = Alignments.concat(parts)
+    return found.take(found.ranking())
 
 
-def _starts(query: Embedded) -> Iterator[int]:
-    """Yield the query nodes that ask most of a place, no two of them adjacent."""
+@cache
+def compile_ranking() -> None:
+    """Compile the ranking, or load it from the cache, by placing a lone node on itself."""
+    zeros, none = np.zeros(2, np.int64), np.empty(0, np.int64)
+    graph = GraphArrays(zeros, none, none, zeros[1:], zeros[1:])
+    query = Sought(graph, np.zeros((1, 1), np.float32), *np.ones((2, 1, 1), bool))
+    target, signature = Embedded.of(*query[:2]), Profiles.of(zeros, none, zeros[1:]).signature
+    _misfits(query, 0, signature[0], target, signature, zeros[1:])
+    align(query, target, 0, zeros[1:], 1, 0)
+
+
+def _starts(query: Sought, pattern: Pattern) -> Iterator[int]:
+    """Yield the query nodes that ask most of a place, no two adjacent, or else the pinned ones."""
     demands, graph = query.embeddings.sum(1), query.graph
+    if pattern.confined:
+        demands[pattern.roles < 0] = -np.inf
     for _ in range(STARTS):
         if demands[u := int(demands.argmax())] > -np.inf:
             demands[u] = demands[graph.indices[graph.indptr[u] : graph.indptr[u + 1]]] = -np.inf
             yield u
 
 
-def _joined(parts: Iterator[Alignments] | list[Alignments]) -> Alignments:
-    return Alignments(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _taken(alignments: Alignments, rows: np.ndarray) -> Alignments:
-    return Alignments(*(array[rows] for array in alignments))
-
-
 @compiled
-def _misfits(embedding: np.ndarray, degree: int, target: Embedded, nodes: np.ndarray) -> np.ndarray:
-    """Return one query node's violation at each of the nodes, plus its weighted distance."""
+def _misfits(
+    query: Sought, u: int, needs: np.ndarray, target: Embedded, has: np.ndarray, nodes: np.ndarray
+) -> np.ndarray:
+    """Score each of the target's `nodes` as the image of u. Infinity rules one out.
+
+    Args:
+        needs, has: u's row of `Profiles.signature`, and all the target's.
+    """
     scores, indptr = np.full(len(nodes), np.inf, np.float32), target.graph.indptr
+    degree, own = query.graph.indptr[u + 1] - query.graph.indptr[u], query.embeddings[u]
     for at, v in enumerate(nodes):
-        lacking = degree - (indptr[v + 1] - indptr[v])
-        if lacking <= FIRST_BUDGET:
-            total = np.float32(max(lacking, 0))
-            for k in range(len(embedding)):
-                gap = embedding[k] - target.embeddings[v, k]
+        lacking = 0
+        for k in range(len(needs)):
+            lacking += popcount(needs[k] & ~has[v, k])
+        lacking = max(lacking, degree - (indptr[v + 1] - indptr[v]))
+        if lacking <= FIRST_BUDGET + degree // 4 and query.takes[u, target.graph.labels[v]]:
+            total = np.float32(lacking)
+            for k in range(len(own)):
+                gap = own[k] - target.embeddings[v, k]
                 total += max(gap, np.float32(0)) * gap + np.float32(SLACK_WEIGHT) * abs(gap)
             scores[at] = total
     return scores

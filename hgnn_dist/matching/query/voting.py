@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.jit import compiled
 from hgnn_dist.matching.exact.bfs import bfs
@@ -16,7 +15,7 @@ NO_CHOICES = np.empty((0, 2), np.int64)
 
 
 class Votes(NamedTuple):
-    anchor: int  # the query's most central node
+    anchor: int
     mean: np.ndarray  # [N] the voters' mean violation; infinite where labels rule the node out
 
     def best(self, count: int) -> np.ndarray:
@@ -58,6 +57,21 @@ def _takes(choices: np.ndarray, node: int, labels: np.ndarray) -> np.ndarray:
     return np.isin(labels, own) if len(own) else np.ones(len(labels), bool)
 
 
+def central_node(query: GraphArrays) -> int:
+    """Return the node with the least distance to the farthest, and then to all the others."""
+    return int(_remoteness(query.indptr, query.indices).argmin())
+
+
+@compiled
+def _remoteness(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    count = len(indptr) - 1
+    remoteness = np.empty(count, np.int64)
+    for u in range(count):
+        hops = bfs(indptr, indices, u, count, count)[:, 1]
+        remoteness[u] = hops[-1] * count * count + hops.sum()
+    return remoteness
+
+
 def vote(
     query: GraphArrays,
     embedded: np.ndarray,
@@ -65,6 +79,7 @@ def vote(
     index: np.ndarray,
     types: tuple[np.ndarray, np.ndarray] | None = None,
     choices: np.ndarray = NO_CHOICES,
+    anchor: int = -1,
 ) -> Votes:
     """Score every target node v as the image of the query's anchor.
 
@@ -77,16 +92,10 @@ def vote(
         index: [N, D] float32 embeddings of the target's nodes.
         types: The [n] and [N] node types of both, numbered alike. A query's -1 matches any.
         choices: `Pattern.choices`, for the nodes that take several labels.
+        anchor: By default the query's most central node.
     """
-    count = len(query.labels)
-    trees = [bfs(query.indptr, query.indices, u, count, count) for u in range(count)]
-    if len(trees[0]) < count:
-        raise InputError(
-            "a query is disconnected, but a model ranks the places around one anchor. Leave "
-            "--model out, or give each part as its own query."
-        )
-    tree = min(trees, key=lambda rows: (rows[-1, 1], rows[:, 1].sum()))  # most, then total, hops
-    voters, mean = tree[tree[:, 1] <= HOPS, :2], np.full(len(target.labels), np.inf, np.float32)
+    tree = bfs(*query[:2], central_node(query) if anchor < 0 else anchor, HOPS, len(query.labels))
+    voters, mean = tree[:, :2], np.full(len(target.labels), np.inf, np.float32)
     anchors, nodes, indptr, indices = region(target, query.labels[voters[:, 0]], voters[:, 1])
     labels, total = target.labels[nodes], np.zeros(len(nodes), np.float32)
     for u, hops in voters.tolist():

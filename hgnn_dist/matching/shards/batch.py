@@ -13,10 +13,11 @@ import pyarrow as pa
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Patterns
 from hgnn_dist.matching.exact.symmetry import symmetry
-from hgnn_dist.matching.query.batch import Result
+from hgnn_dist.matching.query.batch import IndexLocation, Result
 from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.match_file import MatchFile, Part
 from hgnn_dist.matching.query.matcher import Options
+from hgnn_dist.matching.query.places import no_places
 from hgnn_dist.matching.shards.plan import Plan
 from hgnn_dist.matching.shards.reader import Reader
 from hgnn_dist.matching.shards.shard import HaloShard, MemberShard, Shard, is_listed
@@ -40,6 +41,7 @@ class ShardedBatch(NamedTuple):
     plan: Plan
     schema: pa.Schema | None  # of the files of mappings, or None to write none
     scratch: Path  # the folder for those files
+    model: IndexLocation | None = None
 
     def work(self, group: "Group", send: Callable[[Message], None]) -> None:
         """Search this worker's shard for every query. Rank 0 sends the messages.
@@ -48,6 +50,7 @@ class ShardedBatch(NamedTuple):
         when to end it.
         """
         shard = self._shard(group)
+        shard.index = self.model and self.model.open()
         outline = shard.reader.outline()
         with ThreadPoolExecutor(1) as thread, ExitStack() as stack:
             stack.callback(shard.halt)
@@ -101,6 +104,8 @@ class ShardedBatch(NamedTuple):
         if self.options.by_graph:
             named["counts"] = [sum(it.counts[name] for it in tallies) for name in graphs]
         answer = {"query": query.name, **fields, **named, **example}
+        if self.model and "places" not in answer:  # no node has what the query asks of its centre
+            answer |= no_places(query.graph)
         answer["seconds"] = time.perf_counter() - start
         if (largest := max(it.largest for it in tallies)) > self.plan.share:
             send(

@@ -10,6 +10,7 @@ from hgnn_dist.matching.query.inputs import OpenTarget
 from hgnn_dist.matching.query.nodes import TargetNodes
 from hgnn_dist.matching.query.target_store import target_store
 from hgnn_dist.matching.shards.reader import Reader
+from hgnn_dist.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,13 @@ class StoredTarget(OpenTarget):
         self._workers = workers
 
     @cached_property
+    def stored(self) -> tuple[Store, str]:
+        """As `target_store` returns them."""
+        return target_store(self.source, self._workers)
+
+    @cached_property
     def reader(self) -> Reader:
-        store = target_store(self.source, self._workers)[0]
+        store = self.stored[0]
         for note in () if is_store(self.source.path) else store.manifest.notes:
             log.warning(note)
         return Reader(store, self._directed)

@@ -89,6 +89,11 @@ class Reader:
         dtype, keys = np.min_scalar_type(len(starts)), self.chunks(fields.KEYS)
         return np.concatenate([starts.searchsorted(it, "right").astype(dtype) for it in keys])
 
+    @cached_property
+    def source_rows(self) -> np.ndarray:
+        """[N] each node's position in the source, which is its row in an index."""
+        return self.store.source_rows()
+
     def neighbours(self, marked: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the neighbour lists of the nodes in an [N] mask, many lists at a time."""
         for (part, first), cuts in zip(self._parts, self._cuts, strict=True):

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,14 @@ from hgnn_dist.matching.query.batch import compile_all
 from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.match_file import MatchFile
 from hgnn_dist.matching.query.matcher import Matcher, Options
+from hgnn_dist.matching.query.places import FIELDS
+from hgnn_dist.matching.query.ranking import compile_ranking
 from hgnn_dist.matching.shards.halo import Halo, Walk
 from hgnn_dist.matching.shards.reader import Reader
 from hgnn_dist.matching.shards.tally import INTERVAL, Tally
+
+if TYPE_CHECKING:
+    from hgnn_dist.matching.query.index import Index
 
 FIRST_ROOTS = 256  # of a search that may end early, so that a common query is found early
 LEAST_SAMPLING_SECONDS = 0.02  # for each piece's estimate
@@ -43,16 +48,20 @@ class Shard:
 
     Attributes:
         tally: The findings of the current search.
+        index: A model with its mapped index, of which only the loaded nodes' rows are read.
     """
 
     def __init__(self, reader: Reader, options: Options) -> None:
         self.reader, self.options, self.tally = reader, options, Tally()
+        self.index: Index | None = None
         self._running: Matcher | None = None
         self._searching = threading.Lock()
 
     def load(self, queries: Sequence[Query]) -> None:
         """Do the work that belongs to no one query's time."""
         compile_all(queries, self.options)
+        if self.index:
+            compile_ranking()
 
     def search(self, query: Query, file: MatchFile | None) -> None:
         """Add the query's mappings to `tally`, and to the file."""
@@ -75,12 +84,16 @@ class Shard:
             pass
 
     def _prepare(self, graph: LabelledGraph, nodes: np.ndarray, options: Options) -> Loaded:
+        index = self.index
+        if index:
+            index = index._replace(embeddings=index.embeddings[self.reader.source_rows[nodes]])
+        matcher = Matcher(graph, options, index)
         if graph.graphs is None:
-            return Loaded(Matcher(graph, options), nodes, None, {})
+            return Loaded(matcher, nodes, None, {})
         members = self.reader.members[nodes]
         numbers, first = np.unique(members, return_index=True)
         by_name = dict(zip(graph.graphs.take(first).to_pylist(), numbers.tolist(), strict=True))
-        return Loaded(Matcher(graph, options), nodes, members, by_name)
+        return Loaded(matcher, nodes, members, by_name)
 
     def _answer(self, loaded: Loaded, query: Query, file: MatchFile | None, **rooted: Any) -> None:
         """Search what is loaded, unless the search has been halted."""
@@ -101,6 +114,8 @@ class Shard:
                 tally.graphs |= {loaded.numbers[it]: (it, 0) for it in answer.get("graphs", ())}
             if self.options.by_graph:
                 tally.counts.update(dict(zip(answer["graphs"], answer["counts"], strict=True)))
+            if self.index:
+                tally.places.append({key: answer[key] for key in FIELDS if key in answer})
             if self.options.estimate:
                 tally.intervals.append([answer[key] for key in INTERVAL])
 

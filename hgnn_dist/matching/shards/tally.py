@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from hgnn_dist.matching.query.matcher import Answer, Options
+from hgnn_dist.matching.query.places import is_predicted, merged
 
 INTERVAL = ("estimate", "low", "high")
 
@@ -25,6 +26,7 @@ class Tally:
             mappings came before its first. That is only recorded under a limit, and otherwise 0.
         counts: With `--by-graph`, the number of mappings in each member graph, by its name.
         intervals: With `--estimate`, each piece's estimate, low and high.
+        places: With a model, its fields of each piece's answer.
         largest: The largest share of the target that a piece was.
     """
 
@@ -35,6 +37,7 @@ class Tally:
     graphs: dict[int, tuple[Any, int]] = field(default_factory=dict)
     counts: Counter = field(default_factory=Counter)
     intervals: list[list[float]] = field(default_factory=list)
+    places: list[Answer] = field(default_factory=list)
     largest: float = 0.0
 
 
@@ -61,6 +64,10 @@ def merge(
     complete = covered and all(it.exact for it in tallies) and total <= options.limit
     count = -(-sum(kept.values()) // symmetries)
     found, basis = (count > 0, "proven") if count or complete else (None, "undecided")
+    parts = [part for it in tallies for part in it.places]
+    places = merged(parts, options.top) if parts else {}
+    if found is None and options.approximate:
+        found, basis = is_predicted(places), "predicted"
     answer: Answer = {"found": found, "basis": basis, "count": count, "complete": complete}
     if options.estimate and complete:
         answer |= dict.fromkeys(INTERVAL, count)
@@ -68,7 +75,7 @@ def merge(
         answer |= _interval([it for each in tallies for it in each.intervals], symmetries, count)
     if kept:
         answer["example"] = tallies[next(iter(kept))].example
-    return answer, [graphs[at] for at in sorted(graphs)], kept
+    return answer | places, [graphs[at] for at in sorted(graphs)], kept
 
 
 def _interval(intervals: Sequence[Sequence[float]], symmetries: int, count: int) -> Answer:
