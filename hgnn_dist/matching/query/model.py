@@ -13,7 +13,8 @@ from torch import Tensor
 
 from hgnn_dist.config import registry
 from hgnn_dist.config.schema import Config
-from hgnn_dist.errors import InputError, format_names
+from hgnn_dist.datasets.readers.header import format_names
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.io.paths import PathLike
 from hgnn_dist.matching.exact.labelled import Alternatives, LabelledGraph
