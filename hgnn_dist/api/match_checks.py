@@ -1,7 +1,7 @@
 """Checking the options of `match`, before anything is read."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -61,17 +61,16 @@ def listed(given: Any) -> list:
     """Return an option that takes one value or several as a list."""
     if given is None:
         return []
-    if isinstance(given, str | int) or not isinstance(given, Iterable):
+    if isinstance(given, (str, int)) or not isinstance(given, Iterable):
         return [given]
     return given.to_pylist() if hasattr(given, "to_pylist") else list(given)
 
 
 def pins(at: Any) -> dict[str, list]:
     """Return the ids for each pinned query node, from a mapping or from words `NODE=ID`."""
-    found: dict[str, list] = {}
-    if isinstance(at, Mapping):
-        found = {str(node): listed(ids) for node, ids in at.items()}
-    for word in () if isinstance(at, Mapping) else listed(at):
+    words = [] if hasattr(at, "items") else listed(at)
+    found = {str(node): listed(ids) for node, ids in at.items()} if hasattr(at, "items") else {}
+    for word in words:
         node, sign, name = str(word).partition("=")
         if not (node and sign and name):
             raise InputError(f"--at takes NODE=ID, such as a=17, not {word!r}.")

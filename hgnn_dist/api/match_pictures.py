@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hgnn_dist.api import matching
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import PathLike
@@ -29,6 +28,7 @@ def query_picture(
     run: PathLike, target: Path, query: Any, directed: bool | None, aligned: bool
 ) -> "Figure":
     """Draw the query's first mapping or, if `aligned`, its alignment matrix."""
+    from hgnn_dist.api.match_search import search
     from hgnn_dist.datasets.source import source_of
     from hgnn_dist.matching.exact.node_types import names_in
     from hgnn_dist.matching.query.collector import Wanted
@@ -44,7 +44,7 @@ def query_picture(
     if others:
         raise InputError(f"--query holds {1 + len(others):,} queries, but a picture shows one.")
     options = Options(limit=1, timeout=TIMEOUT, alignment=aligned)
-    (answer,) = matching.search(opened, [loaded], options, Wanted(), model=run)
+    (answer,) = search(opened, [loaded], options, Wanted(), model=run)
     if not aligned:
         return match(graph, loaded.graph, answer)
     # The matrix is of the model's best place, and the mapping may be somewhere else.

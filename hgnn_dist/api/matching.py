@@ -2,22 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hgnn_dist.api import match_checks as checks
-from hgnn_dist.api.open_target import IN_PROCESS, Pool, model_index, target_source
+from hgnn_dist.api.open_target import target_source
 from hgnn_dist.api.sharded_matching import search_shards
 from hgnn_dist.config import settings
-from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import PathLike
-
-if TYPE_CHECKING:
-    from hgnn_dist.matching.query.collector import Wanted
-    from hgnn_dist.matching.query.inputs import OpenTarget, Query
-    from hgnn_dist.matching.query.matcher import Options
 
 APPROXIMATE_TIMEOUT = 10.0
 ESTIMATE_TIMEOUT = 1.0
@@ -110,17 +102,14 @@ def match(
         checks.check_missing(missing, estimate, cluster.sharded, bool(out or table))
     file, picture = checks.new_file("--out", out), checks.new_file("--plot", plot)
 
-    from hgnn_dist.matching.query.collector import Wanted
-    from hgnn_dist.matching.query.inputs import OpenTarget
-    from hgnn_dist.matching.query.matcher import Options
-    from hgnn_dist.matching.query.reading import PatternText
+    import hgnn_dist.api.match_search as work  # Numba is loaded only once the options have passed
 
-    if (is_open := isinstance(target, OpenTarget)) and model is None:
+    if isinstance(target, work.OpenTarget) and model is None:
         model, index = target.model[0], index or target.model[1]
     if model is None and (index or approximate or alignment):
         raise InputError("--index, --approximate and --alignment need --model.")
     usual = ESTIMATE_TIMEOUT if estimate else APPROXIMATE_TIMEOUT if approximate else math.inf
-    options = Options(
+    options = work.Options(
         induced=induced,
         limit=limit or math.inf,
         timeout=timeout or usual,
@@ -133,62 +122,19 @@ def match(
         missing=missing,
         by_graph=by_graph,
     )
-    wanted = Wanted(file, table, [*dict.fromkeys(map(str, checks.listed(columns)))], on_answer)
-    asked = [*queries, *map(PatternText, patterns)], pins, graphs
+    names = tuple(dict.fromkeys(map(str, checks.listed(columns)))) if columns else ()
+    wanted = work.Wanted(file, table, names, on_answer)
+    asked = [*queries, *map(work.PatternText, patterns)], pins, graphs
     if cluster.sharded:
-        checks.check_sharded(model, plot, is_open)
+        checks.check_sharded(model, plot, isinstance(target, work.OpenTarget))
         source = target_source(target, keys, directed)
         return search_shards(source, target, directed, asked, options, cluster, wanted)
-    if is_open:
-        _check_unchanged(target, keys, directed)
-    else:
-        target = OpenTarget(target_source(target, keys, directed), directed, target)
-    with target.lock:
-        loaded = target.queries(*asked, walk=missing is None)
-        answers = search(target, loaded, options, wanted, model, index, cluster)
+    opened = work.opened(target, keys, directed)
+    with opened.lock:
+        loaded = opened.queries(*asked, walk=missing is None)
+        answers = work.search(opened, loaded, options, wanted, model, index, cluster)
         if picture:
             from hgnn_dist.api.mapping_picture import draw_first
 
-            draw_first(target, loaded, answers, wanted.columns, picture)
+            draw_first(opened, loaded, answers, names, picture)
     return answers
-
-
-def _check_unchanged(target: "OpenTarget", keys: dict[str, Any], directed: bool | None) -> None:
-    """Refuse the settings that an open target would have had to be read with."""
-    if keys:
-        raise InputError(f"{min(keys)}: the target has been read. Give the key to load_target.")
-    if directed not in (None, target.graph.directed):
-        raise InputError(f"the target has been read. Give directed={directed} to load_target.")
-
-
-def search(
-    target: "OpenTarget",
-    loaded: Sequence["Query"],
-    options: "Options",
-    wanted: "Wanted",
-    model: PathLike | None = None,
-    index: PathLike | None = None,
-    cluster: ClusterConfig = IN_PROCESS,
-) -> list[dict[str, Any]]:
-    """Answer queries that the target has read. See `match`."""
-    from hgnn_dist.matching.query.batch import QueryBatch, answer_all, check_members
-    from hgnn_dist.matching.query.collector import Collector
-    from hgnn_dist.matching.query.matcher import Matcher
-
-    check_members(target.graph, options)
-    with Collector(target, loaded, wanted) as collector, ExitStack() as stack:
-        pool = Pool(cluster, stack)
-        location, opened = model_index(target, model, index, pool) if model else (None, None)
-        if cluster.workers != 1 and len(loaded) > 1:
-            from hgnn_dist.matching.query.target_store import target_store
-
-            workers = pool.connected()
-            target.check_unchanged()
-            store, _ = target_store(target.source, int(cluster.workers))
-            batch = QueryBatch(loaded, options, location, *collector.for_workers())
-            workers.run(partial(batch.work, store.path, target.graph.directed), collector)
-        else:
-            matcher = Matcher(target.graph, options, opened, target.searches)
-            collector.open()
-            answer_all(matcher, loaded, collector.add if collector.listing else None, collector)
-    return collector.answers

@@ -30,7 +30,7 @@ def test_text_stays_text_and_numbers_become_numbers(tmp_path):
         [None, 3, None],
         [2.0, 1.5, None],
     ]
-    with pytest.raises(InputError, match="no column 'mas'. They have mass, Key"):
+    with pytest.raises(InputError, match=r"no column 'mas'\. They have mass, Key"):
         take(given, ["mas"], [7], data=data)
 
 

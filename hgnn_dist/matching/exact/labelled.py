@@ -144,6 +144,12 @@ class LabelledGraph:
         hierarchy, holders = manifest.hierarchy, labels.holders
         return cls(*converted, ids, graphs, directed, hierarchy, types, id_types, holders=holders)
 
+    def confined(self, roles: tuple[int, ...], lists: tuple[np.ndarray, ...]) -> "LabelledGraph":
+        """Return the query with `allowed` set. `dataclasses.replace` takes ten times as long."""
+        query = object.__new__(LabelledGraph)
+        vars(query).update(vars(self), allowed=Allowed(self, roles, lists))
+        return query
+
     def edge_needs(self) -> tuple[EdgeNeeds, ...]:
         """Return what each of a query's edge types needs."""
         alternatives = self.edge_alternatives
@@ -151,12 +157,10 @@ class LabelledGraph:
 
     def named(self, side: str, nodes: Any = None) -> dict[str, list]:
         """Return the fields of an answer that name these nodes, or all, as "query" or "target"."""
-        columns = {f"{side}_nodes": self.ids, f"{side}_types": self.id_types}
-        return {  # on a few nodes, `take` would cost more than many a search
-            key: it.to_pylist() if nodes is None else [it[node].as_py() for node in nodes]
-            for key, it in columns.items()
-            if it is not None
-        }
+        fields = {f"{side}_nodes": _cells(self.ids, nodes)}
+        if self.id_types is not None:
+            fields[f"{side}_types"] = _cells(self.id_types, nodes)
+        return fields
 
     def find(self, name: NodeName) -> int:
         """Return the node that an answer names so."""
@@ -187,6 +191,11 @@ class LabelledGraph:
         """
         table = np.array([*(codes.get(name, unknown) for name in self.classes), blank])
         return table[self.arrays.labels]
+
+
+def _cells(column: pa.Array, nodes: Any) -> list:
+    """On a few nodes, `take` would cost more than many a search."""
+    return list(column.to_pylist()) if nodes is None else [column[it].as_py() for it in nodes]
 
 
 def _to_arrays(

@@ -2,8 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -87,7 +87,7 @@ def answer_all(
     """
     for query in queries:  # now, while Ctrl-C still raises at once
         matcher.compile_for(query.graph)
-    with _stop_on_interrupt(matcher):
+    with closing(_Interrupts(matcher)):
         for query in queries:
             answer = matcher.answer(query.name, query.graph, write and partial(write, query))
             report(Result(query.position, answer, ()))
@@ -112,14 +112,23 @@ def check_members(target: LabelledGraph, options: Options) -> None:
         )
 
 
-@contextmanager
-def _stop_on_interrupt(matcher: Matcher) -> Iterator[None]:
-    """Make Ctrl-C set `matcher.stopping`. Only the main thread may handle signals."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, lambda *_: setattr(matcher, "stopping", True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
+class _Interrupts:
+    """Makes Ctrl-C set `matcher.stopping`, from the first search that may take long until `close`.
+
+    Changing the handler costs as much as a whole pinned search. Only the main thread may do it.
+    """
+
+    def __init__(self, matcher: Matcher) -> None:
+        self._matcher, self._previous, matcher.before_long = matcher, list[Any](), self._catch
+
+    def _catch(self) -> None:
+        if not self._previous and threading.current_thread() is threading.main_thread():
+            self._previous.append(signal.signal(signal.SIGINT, self._stop))
+
+    def _stop(self, *_: Any) -> None:
+        self._matcher.stopping = True
+
+    def close(self) -> None:
+        self._matcher.before_long = None
+        for handler in self._previous:
+            signal.signal(signal.SIGINT, handler)

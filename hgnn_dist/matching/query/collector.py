@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from hgnn_dist.io.paths import cache_folder
 from hgnn_dist.matching.exact.node_types import NodeName, names_in
+from hgnn_dist.matching.exact.pattern import REMEMBERED
 from hgnn_dist.matching.query.batch import Result
 from hgnn_dist.matching.query.inputs import OpenTarget, Query
 from hgnn_dist.matching.query.match_file import (
@@ -32,7 +33,7 @@ class Wanted(NamedTuple):
 
     file: Path | None = None
     table: bool = False
-    columns: Sequence[str] = ()
+    columns: tuple[str, ...] = ()
     on_answer: Callable[[Answer], None] | None = None
 
 
@@ -48,8 +49,10 @@ class Collector:
 
     def __init__(self, target: OpenTarget, queries: Sequence[Query], wanted: Wanted) -> None:
         self._target, self._queries, self._wanted = target, queries, wanted
-        self.answers, self.listing = list[Answer](), bool(wanted.file or wanted.table)
-        self._pending, self._parts = dict[int, Result](), list[Part]()
+        self.answers: list[Answer] = []
+        self.listing = bool(wanted.file or wanted.table)
+        self._pending: dict[int, Result] = {}
+        self._parts: list[Part] = []
         self._scratch: Path | None = None
         self._text: TextFile | None = None
         self._parquet: MatchFile | None = None
@@ -57,10 +60,19 @@ class Collector:
         self._columns = {it: target.nodes.column(it) for it in wanted.columns}
         self._separator = SEPARATORS.get(wanted.file.suffix.lower()) if wanted.file else None
         flat = queries if self._separator or wanted.table else ()
-        self._layouts = [FlatRows(target.nodes, it, wanted.columns) for it in flat]
+        self._layouts = [self._layout(it) for it in flat]
         self._schema, self._numbered = None, False
         if wanted.file and not self._separator:
             self._schema = schema_for(target.graph, [it.graph for it in queries], self._columns)
+
+    def _layout(self, query: Query) -> FlatRows:
+        graph, known, columns = query.graph, self._target.layouts, self._wanted.columns
+        key = graph.allowed.query if graph.allowed else graph, query.name, columns
+        if key not in known:
+            if len(known) == REMEMBERED:
+                known.clear()
+            known[key] = FlatRows(self._target.nodes, query, columns)
+        return known[key]
 
     def __enter__(self) -> "Collector":
         return self

@@ -73,12 +73,14 @@ class OpenTarget:
         lock: To be held during a question, since the searches reuse their memory.
         model: The run and the index's folder that questions use unless they name a model.
         indexes: The models' indexes that have been opened, by such a pair.
+        layouts: Those of the latest queries' tables.
     """
 
     def __init__(self, source: Source, directed: bool | None, given: Any = None) -> None:
         self.source, self.lock = source, threading.RLock()
         self.model: tuple[Any, Any] = None, None
         self.indexes: dict[tuple, Any] = {}
+        self.layouts: dict[tuple, Any] = {}
         self._store = store = Store(source.path) if source.path and is_store(source.path) else None
         self.keys = store.manifest.settings if store else source.settings
         if directed is None and self.keys.get("data.directed", "auto") != "auto":

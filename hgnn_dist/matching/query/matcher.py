@@ -64,6 +64,7 @@ class Matcher:
     Attributes:
         index: A model with its embeddings of the target, or None for exact search alone.
         stopping: Set this, from a signal handler for example, to cut the current search short.
+        before_long: Is called before each search that may need to be cut short.
     """
 
     def __init__(
@@ -74,6 +75,7 @@ class Matcher:
         searches: Searches | None = None,
     ) -> None:
         self.target, self.options, self.index, self.stopping = target, options, index, False
+        self.before_long: Callable[[], None] | None = None
         self._searches = searches = searches or Searches(target)
         self._patterns, self._searcher = searches.patterns[bool(options.induced)], searches.searcher
         self._places = index and Places(
@@ -118,6 +120,8 @@ class Matcher:
             slices = estimator.follow(iter(slices), pattern, hints, options.unique)
         if near := self._near(query, pattern, must_stop):
             slices = near.beside(iter(slices))
+        if self.before_long and not isinstance(slices, list):  # a list is a finished search
+            self.before_long()
         findings = Findings(options.limit, write, members, options.by_graph or bool(query.allowed))
         for progress in slices:
             if findings.add(progress) or must_stop():

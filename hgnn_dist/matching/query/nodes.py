@@ -1,7 +1,7 @@
 """A target's nodes as questions name them: by id, by member graph, and by their columns."""
 
-import bisect
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -27,17 +27,17 @@ class _Sorted:
     def __init__(self, values: pa.Array) -> None:
         self._order = pc.sort_indices(values).to_numpy().astype(np.int64)
         self._values = values.take(self._order)
-        self._numbers = self._values.to_numpy() if pa.types.is_integer(values.type) else None
+        whole = pa.types.is_integer(values.type)
+        self._numbers = self._values.to_numpy().data if whole else None
 
     def rows(self, value: Any) -> np.ndarray:
         """Return the sorted rows whose text is the value's."""
         text = str(value)
-        if self._numbers is None:
-            sides = bisect.bisect_left, bisect.bisect_right
+        if (numbers := self._numbers) is None:
+            sides = bisect_left, bisect_right
             start, stop = (it(self._values, text, key=lambda cell: cell.as_py()) for it in sides)
-        elif INTEGER.fullmatch(text) and abs(number := int(text)) < 2**63:
-            start = self._numbers.searchsorted(number)
-            stop = self._numbers.searchsorted(number, "right")
+        elif INTEGER.fullmatch(text):
+            start, stop = bisect_left(numbers, int(text)), bisect_right(numbers, int(text))
         else:
             start = stop = 0
         return self._order[start:stop]

@@ -22,7 +22,7 @@ from hgnn_dist.matching.members.plan import plan
 from hgnn_dist.matching.members.search import Goal, is_connected
 
 FEW_PINS = 64
-PINNED_STEPS, HUB_STEPS = 60_000, 1_000_000  # the first take as long as starting the general search
+PINNED_STEPS, HUB_STEPS = 150_000, 1_000_000  # about 1 ms, and 10 ms
 OUT_VALUES = 1 << 18
 # A `node` takes the labels from `first` to `last`. The other four fields are the search's state.
 LEVEL = np.dtype([(it, np.int64) for it in "node type role first last image at stop pivot".split()])  # noqa: SIM905

@@ -1,14 +1,13 @@
 """From pins, conditions and chosen member graphs to the target nodes that a query may map to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.matching.exact.bfs import bfs
-from hgnn_dist.matching.exact.labelled import Allowed, LabelledGraph
+from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.notation.conditions import Condition
 from hgnn_dist.matching.query.nodes import TargetNodes
 
@@ -48,7 +47,7 @@ def restricted(
             own = [u for u, it in enumerate(roles) if it == role]
             scope = _reach(query, pins, own, nodes.graph)
         lists.append(nodes.meeting(tests, scope) if tests else scope)
-    return replace(query, allowed=Allowed(query, tuple(roles), tuple(lists)))  # type: ignore[arg-type]
+    return query.confined(tuple(roles), tuple(lists))  # type: ignore[arg-type]
 
 
 def _reach(

@@ -14,6 +14,8 @@ from hgnn_dist.matching.query.inputs import Query
 from hgnn_dist.matching.query.nodes import TargetNodes
 from hgnn_dist.matching.query.questions import node_names
 
+FEW_ROWS, INT64 = 256, pa.int64()
+
 
 class FlatRows:
     """Lays out one query's mappings: `query`, then for each node `a` its id and `a.COLUMN`.
@@ -23,7 +25,7 @@ class FlatRows:
 
     def __init__(self, nodes: TargetNodes, query: Query, columns: Sequence[str]) -> None:
         target, self._query = nodes.graph, query.name
-        self._sources: list[tuple[int, pa.Array]] = []
+        self._sources: list[tuple[int, pa.Array, np.ndarray | None]] = []
         self.names = ["query"]
         if "graph" in columns and target.graphs is not None:
             self._add("graph", 0, target.graphs)
@@ -34,6 +36,9 @@ class FlatRows:
             unclear = target.id_types is not None and query.graph.types_in(target)[u] == MISSING
             for column in dict.fromkeys(["type"] * bool(unclear) + [*columns]):
                 self._add(f"{name}.{column}", u, nodes.column(column))
+        self._repeated = pa.repeat(pa.scalar(query.name, pa.string()), FEW_ROWS)
+        types = pa.string(), *(it[1].type for it in self._sources)
+        self.schema = pa.schema(zip(self.names, types, strict=True))
 
     def _add(self, name: str, u: int, cells: pa.Array) -> None:
         if name in self.names:
@@ -41,26 +46,26 @@ class FlatRows:
                 f"the table of {self._query} would have two columns {name!r}. Rename that node."
             )
         self.names.append(name)
-        self._sources.append((u, cells))
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        types = pa.string(), *(cells.type for _, cells in self._sources)
-        return dict(zip(self.names, types, strict=True))
+        plain = cells.type == INT64 and not cells.null_count  # NumPy is quicker to start
+        self._sources.append((u, cells, cells.to_numpy() if plain else None))
 
     def table(self, mappings: np.ndarray) -> pa.Table:
         """Convert [mappings, query nodes] target nodes."""
-        images = [pa.array(it) for it in mappings.T.copy()]
-        columns = [cells.take(images[u]) for u, cells in self._sources]
-        query = pa.repeat(pa.scalar(self._query, pa.string()), len(mappings))
-        return pa.Table.from_arrays([query, *columns], self.names)
+        count, images = len(mappings), mappings.T.astype(np.int64, order="C")
+        few = count <= FEW_ROWS
+        columns = [self._repeated.slice(0, count) if few else pa.repeat(self._repeated[0], count)]
+        for u, cells, numbers in self._sources:
+            own = images[u] if numbers is None else numbers[images[u]]
+            column = pa.Array.from_buffers(INT64, count, [None, pa.py_buffer(own)], 0)
+            columns.append(cells.take(column) if numbers is None else column)
+        return pa.Table.from_arrays(columns, schema=self.schema)
 
 
 class TextFile:
     """Writes the rows of several queries as CSV or TSV. A node that a query lacks is left blank."""
 
     def __init__(self, path: Path, layouts: Sequence[FlatRows], separator: str) -> None:
-        self._schema = pa.schema({name: it for own in layouts for name, it in own.types.items()})
+        self._schema = pa.schema({it.name: it.type for own in layouts for it in own.schema})
         for column in self._schema:
             if pa.types.is_nested(column.type):
                 raise InputError(
