@@ -107,7 +107,7 @@ PATH = edges("ab bc")
         (PATH, with_nodes("xy", label=[0, 0]), 4, "the node label '0' is ignored"),
         (PATH, with_nodes("xy", label=["C", "C"]), 0, "the target has no node labels"),
         (PATH, with_nodes("xy", type=["C", "C"]), 4, "the target has no node types"),
-        (with_nodes("ab", label=[*"CN"]), with_nodes("xy", label=[*"Cn"]), 0, "target's are N, C"),
+        (with_nodes("ab", label=[*"CN"]), with_nodes("xy", label=[*"Cn"]), 0, "The nearest is N."),
         (PATH, edges("xy", weight=[2.5], time=[7]), 4, "does not compare its weights or times"),
         (nx.DiGraph([(0, 1), (2, 1)]), PATH, 0, "--no-directed ignores direction"),
         (nx.DiGraph([(0, 1)]), nx.path_graph(2), 0, "must run both ways"),
