@@ -86,6 +86,12 @@ def test_the_python_pages_examples_run(tmp_path, monkeypatch):
     assert names["loss"] < 0.1
 
 
+def test_the_example_of_an_open_target_runs():
+    (block,), names = blocks("docs/patterns.md", "python"), {}
+    exec(block, names)
+    assert set(names["answer"]["table"]["c.club"].to_pylist()) == {"Officer"}
+
+
 def test_the_encoder_in_the_manual_is_the_one_that_is_tested():
     (example,) = blocks("docs/extending.md", "python")
     assert example == (ROOT / "tests/plugins/my_package.py").read_text()
