@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import partial
@@ -12,6 +13,7 @@ from hgnn_dist.cli.words import paths_and_overrides
 from hgnn_dist.errors import InputError
 
 GRAPHS_SHOWN = 20
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
@@ -118,7 +120,7 @@ def _mapping(record: dict[str, Any]) -> str:
 
 def _escaped(line: str) -> str:
     """Escape what a terminal would obey instead of show, such as a carriage return in an id."""
-    return "".join(it if it.isprintable() else it.encode("unicode_escape").decode() for it in line)
+    return CONTROLS.sub(lambda it: it[0].encode("unicode_escape").decode(), line)
 
 
 def _near_lines(answer: dict[str, Any]) -> Iterator[str]:

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from hgnn_dist.graph.graph import MISSING, Graph
-from hgnn_dist.matching.exact.labelled import Alternatives, label_text
+from hgnn_dist.matching.exact.label_sets import label_text
+from hgnn_dist.matching.exact.labelled import Alternatives
 
 Admits = Callable[[str, str], bool]  # whether a query's label allows a target's
 LIST_TEXT = re.compile(r"(?s)(?:frozenset\()?([\[{].*[\]}])\)?")  # as `str` writes a list or set

@@ -13,7 +13,8 @@ from hgnn_dist.datasets.readers.header import format_names
 from hgnn_dist.datasets.readers.molecules.graphs import is_molecular
 from hgnn_dist.datasets.smiles import atom_admits, bond_admits
 from hgnn_dist.graph.graph import MISSING, Graph
-from hgnn_dist.matching.exact.labelled import Alternatives, LabelledGraph, label_text
+from hgnn_dist.matching.exact.label_sets import label_text
+from hgnn_dist.matching.exact.labelled import Alternatives, LabelledGraph
 from hgnn_dist.matching.exact.node_types import NodeTypes
 from hgnn_dist.matching.query.alternatives import Admits, admitted, listed, with_lists_as_text
 

@@ -20,6 +20,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 from hgnn_dist.matching.exact.pattern import MAX_QUERY_NODES
 from hgnn_dist.matching.notation import syntax
+from hgnn_dist.matching.notation.files import split
 from hgnn_dist.matching.notation.grammar import Text
 from hgnn_dist.matching.query.keys import Keys, count_parts, read_like_target
 from hgnn_dist.matching.query.several import members_of
@@ -102,7 +103,7 @@ def _read_patterns(where: str) -> list[Read]:
     if not path.is_file() or path.stat().st_size > MAX_QUERY_BYTES:
         raise InputError(f"{where}: should be a file of patterns, of 64 MB at most.")
     try:
-        texts = list(syntax.split(path.read_text("utf-8-sig"), where))
+        texts = list(split(path.read_text("utf-8-sig"), where))
     except (OSError, UnicodeDecodeError):
         raise InputError(f"{where}: cannot be read as UTF-8 text.") from None
     if not texts:

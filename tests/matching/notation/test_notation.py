@@ -5,8 +5,9 @@ import pyarrow as pa
 import pytest
 
 import hgnn_dist
+from hgnn_dist.matching.notation.files import split
 from hgnn_dist.matching.notation.grammar import Text
-from hgnn_dist.matching.notation.syntax import parse, split
+from hgnn_dist.matching.notation.syntax import parse
 
 NODES = {
     "id": ["p", "q", "r", "s"],
