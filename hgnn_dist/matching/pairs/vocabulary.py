@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from hgnn_dist.graph.block import Block
-from hgnn_dist.matching.exact.labelled import EdgeType, LabelledGraph, label_text
+from hgnn_dist.matching.exact.label_sets import label_text
+from hgnn_dist.matching.exact.labelled import EdgeType, LabelledGraph
 from hgnn_dist.matching.models.pair_model import AnchoredGraphs, PairModel
 from hgnn_dist.matching.pairs.cycles import count_cycles, triangles_and_squares
 from hgnn_dist.matching.pairs.subgraphs import EncodedGraph, SubgraphBatch, union
