@@ -24,8 +24,10 @@ from hgnn_dist.matching.members.search import Goal, is_connected
 FEW_PINS = 64
 PINNED_STEPS, HUB_STEPS = 150_000, 1_000_000  # about 1 ms, and 10 ms
 OUT_VALUES = 1 << 18
-# A `node` takes the labels from `first` to `last`. The other four fields are the search's state.
-LEVEL = np.dtype([(it, np.int64) for it in "node type role first last image at stop pivot".split()])  # noqa: SIM905
+# A `node` takes the labels from `first` to `last`. The others are the search's state: it has `left`
+# of the edges from `start` to `stop` to try, which leave the `pivot`'s image, and is at `edge`.
+FIELDS = "node type role first last image pivot start stop edge left"
+LEVEL = np.dtype([(name, np.int64) for name in FIELDS.split()])
 
 
 class Route(NamedTuple):
@@ -109,20 +111,21 @@ class Probe:
 
 
 @inlined
+def _takes(route: Route, depth: int, label: int) -> bool:
+    first, last = route.levels[depth].first, route.levels[depth].last
+    return bool(first == last or find(route.labels, first, last, label) >= 0)
+
+
+@inlined
 def _fits(graph: GraphArrays, route: Route, depth: int, x: int) -> bool:
-    """Return whether x has the label and loops for this level, and suits the earlier images."""
+    """Return whether x has the loops for this level, and suits the earlier images."""
     level, indptr = route.levels[depth], graph.indptr
-    if (
-        level.first < level.last
-        and find(route.labels, level.first, level.last, graph.labels[x]) < 0
-    ):
-        return False
     for before in range(depth):
         kind, v = route.kinds[before, depth], route.levels[before].image
         if route.signs[before, depth] * (x - v) < 0:
             return False
         if kind or route.induced:
-            edge = level.at - 1
+            edge = level.edge
             if before != level.pivot:
                 edge = find(graph.indices, indptr[v], indptr[v + 1], x)
             if not route.compatible[kind, graph.edge_types[edge] if edge >= 0 else 0]:
@@ -138,8 +141,11 @@ def _enter(indptr: np.ndarray, route: Route, depth: int) -> None:
         v = route.levels[before].image
         adjacent = not route.compatible[route.kinds[before, depth], 0]
         if adjacent and indptr[v + 1] - indptr[v] < least:
-            level.pivot, level.at, level.stop = before, indptr[v], indptr[v + 1]
-            least = level.stop - level.at
+            level.pivot, level.start, level.stop = before, indptr[v], indptr[v + 1]
+            least = level.left = level.stop - level.start
+    # A hub's leaves go on from the last one's image, and then round, so that they share one pass.
+    last = route.levels[depth - 1]
+    level.edge = last.edge if depth > 1 and last.pivot == level.pivot else level.start - 1
 
 
 @lean
@@ -157,18 +163,19 @@ def _search(
 ) -> tuple[int, bool]:
     """Count up to `most` mappings and write the first. Return how many, and whether that is all."""
     levels = route.levels
-    depth = found = levels[0].at = signed(0)  # a literal would compile the helpers twice
-    levels[0].stop = len(roots)
+    depth = found = signed(0)  # a literal would compile the helpers twice
+    levels[0].edge, levels[0].stop, levels[0].left = -1, len(roots), len(roots)
     while depth >= 0 and found < most and steps > 0:
         level = levels[depth]
-        if level.at == level.stop:
+        if not level.left:
             depth -= 1
             if depth >= 0:
                 taken[levels[depth].image] = False
             continue
-        x = level.image = graph.indices[level.at] if depth else roots[level.at]
-        level.at, steps = level.at + 1, steps - 1
-        if taken[x] or 0 <= level.type != types[x]:
+        level.edge = level.edge + 1 if level.edge + 1 < level.stop else level.start
+        x = level.image = graph.indices[level.edge] if depth else roots[level.edge]
+        level.left, steps = level.left - 1, steps - 1
+        if taken[x] or 0 <= level.type != types[x] or not _takes(route, depth, graph.labels[x]):
             continue
         steps -= depth
         if not (is_allowed(level.role, starts, allowed, x) and _fits(graph, route, depth, x)):

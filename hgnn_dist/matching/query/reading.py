@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 import re
+import stat
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -67,12 +68,20 @@ def content_of(given: Any) -> Hashable | None:
                 return None
             kind = given.is_directed(), given.is_multigraph(), given.graph
             return pickle.dumps((kind, [*given.nodes.items()], [*given.adjacency()]))
-        if not os.path.exists(given):  # noqa: PTH110
-            return given if str(given).startswith(PREFIX) else None
-        files = sorted(path.iterdir()) if (path := Path(given)).is_dir() else [path]
-        if sum(it.stat().st_size for it in files) < SMALL_FILE:
-            return os.fspath(given), *((it.name, it.read_bytes()) for it in files)
+        if (name := os.fspath(given)).startswith(PREFIX):
+            return name
+        folder = os.path.isdir(name)  # noqa: PTH112, as Path would cost a third of a question
+        files = sorted(it.path for it in os.scandir(name)) if folder else [name]
+        return name, *((it, _small_file(it)) for it in files)
     return None
+
+
+def _small_file(name: str) -> bytes:
+    status = os.stat(name)  # noqa: PTH116
+    if status.st_size > SMALL_FILE or not stat.S_ISREG(status.st_mode):  # a pipe is read once
+        raise ValueError
+    with open(name, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.read()
 
 
 def read_queries(given: Any, unnamed: str, keys: Keys, reading: Reading) -> list[Read]:

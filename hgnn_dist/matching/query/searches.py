@@ -18,9 +18,9 @@ from hgnn_dist.matching.members.search import Goal, MemberSearch, compile_search
 from hgnn_dist.matching.near.answers import NearMatches
 from hgnn_dist.matching.query.probe import Probe, compile_probe
 
-HUB_COST = (
-    1_000_000  # a query node's degree times a target node's, whose neighbours each one copies
-)
+# The general search copies a hub's neighbours for each neighbour of a query node. That is too dear
+# if it exceeds a pass over the target, which is reckoned within these bounds.
+LEAST_PASS, MOST_PASS = 20_000, 1_000_000
 
 
 class Searches:
@@ -33,6 +33,7 @@ class Searches:
 
     def __init__(self, target: LabelledGraph) -> None:
         self._target, self.searcher = target, Searcher(target, default_threads())
+        self._pass = min(max(target.num_nodes + len(target.arrays.indices), LEAST_PASS), MOST_PASS)
         self.patterns = Patterns(target, induced=False), Patterns(target, induced=True)
         self.members = None if target.graphs is None else Collection(target, self.searcher)
         if self.members:
@@ -50,9 +51,9 @@ class Searches:
     def meets_hubs(self, query: LabelledGraph) -> bool:
         """Return whether the general search would be slow to start, for the degrees that meet."""
         highest = self.searcher.filter.max_degree
-        if query.num_nodes * highest <= HUB_COST:
+        if query.num_nodes * highest <= self._pass:
             return False
-        return bool(np.diff(query.arrays.indptr).max() * highest > HUB_COST)
+        return bool(np.diff(query.arrays.indptr).max() * highest > self._pass)
 
     def exact(
         self, query: LabelledGraph, pattern: Pattern, hints: Hints, goal: Goal

@@ -29,6 +29,8 @@ def ask(opened, question, **options):
 def test_random_questions_give_igraphs_mappings(kind, probing, monkeypatch):
     if not probing:
         monkeypatch.setattr("hgnn_dist.matching.query.probe.PINNED_STEPS", 0)
+    else:  # every node is a hub
+        monkeypatch.setattr("hgnn_dist.matching.query.searches.MOST_PASS", 0)
     graph, found = target(probing, **kind | {"edges": 40}), 0
     opened = hgnn_dist.load_target(graph)
     for seed in SEEDS:
@@ -36,6 +38,9 @@ def test_random_questions_give_igraphs_mappings(kind, probing, monkeypatch):
         expected, orders = question.mappings(graph, induced), question.symmetries()
         assert rows(ask(opened, question, table=True, induced=induced)["table"]) == expected
         assert ask(opened, question, induced=induced)["count"] == len(expected), question.text
+        some = ask(opened, question, table=True, induced=induced, limit=3)
+        assert len({*rows(some["table"])} & {*expected}) == some["count"] == min(len(expected), 3)
+        assert some["complete"] == (len(expected) < 3) or len(expected) == 3
         found += bool(expected)
         if "members" in kind:
             counts = Counter(graph.nodes[it[0]]["graph"] for it in expected)
@@ -134,14 +139,16 @@ def test_a_pinned_question_allocates_nothing_in_proportion_to_the_target():
 
 def test_the_first_mapping_at_a_hub_copies_no_neighbours():
     leaves = np.arange(1, 20_001)
-    opened = hgnn_dist.load_target(pa.table({"src": 0 * leaves, "dst": leaves}))
-    hgnn_dist.match(opened, [star := nx.star_graph(63)], limit=1)
+    nodes = pa.table({"id": np.r_[0, leaves], "label": np.r_[0, leaves > 19_000]})
+    opened = hgnn_dist.load_target((pa.table({"src": 0 * leaves, "dst": leaves}), nodes))
+    nx.set_node_attributes(star := nx.star_graph(63), dict.fromkeys(range(1, 64), 1), "label")
+    hgnn_dist.match(opened, [star], limit=1)
     tracemalloc.start()
     (answer,) = hgnn_dist.match(opened, [star], limit=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 63 * len(leaves)
+    assert peak < 20 * len(leaves)
     assert (answer["count"], answer["complete"]) == (1, False)
     assert answer["example"]["target_nodes"][0] == 0
     assert len({*answer["example"]["target_nodes"]}) == 64
-    assert hgnn_dist.match(opened, [star])[0]["count"] == math.perm(20_000, 63)
+    assert hgnn_dist.match(opened, [star])[0]["count"] == math.perm(1000, 63)
