@@ -18,7 +18,7 @@ from hgnn_dist.sweeps.plan import base_of, rows_of
 log = logging.getLogger(__name__)
 
 MAX_BYTES_SENT = 100 * 10**6  # Ray's head keeps uploads in memory
-OUTPUT_OPTIONS = ("--out", "--index")
+OUTPUT_OPTIONS = ("--out", "--index", "--plot")
 
 
 def submit(
