@@ -171,6 +171,10 @@ def test_workers_get_pins_conditions_and_absent_edges(kind, sharded):
         ids = table.select([it for it in table.column_names if "." not in it])
         assert questions.rows(ids) == question.mappings(graph)
     assert len(Path("m.csv").read_text().splitlines()) == 1 + sum(it["count"] for it in answers) > 9
+    hgnn_dist.match(graph, texts, keys, out="m.parquet", at=at, columns="name")
+    listed = pq.read_table("m.parquet").to_pylist()
+    assert len(listed) == sum(it["count"] for it in answers)
+    assert all(it["target.name"] == [f"n{v // 10}" for v in it["target_nodes"]] for it in listed)
     options = {"at": at, "unique": True}
     options |= {"by_graph": True, "graph": ["g1", "g2"]} if "members" in kind else {}
     texts.append("(v0)--(v1)--(v2)")
