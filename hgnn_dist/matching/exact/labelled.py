@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Arcs, Graph
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.matching.exact.edge_needs import Alternatives, EdgeNeeds, EdgeType
-from hgnn_dist.matching.exact.label_sets import NodeLabels, label_text
+from hgnn_dist.matching.exact.label_sets import NodeLabels
+from hgnn_dist.matching.exact.merging import merge_arcs
 from hgnn_dist.matching.exact.node_types import NodeName, NodeTypes
 from hgnn_dist.store import fields
 
@@ -144,6 +144,12 @@ class LabelledGraph:
         hierarchy, holders = manifest.hierarchy, labels.holders
         return cls(*converted, ids, graphs, directed, hierarchy, types, id_types, holders=holders)
 
+    def confined(self, roles: tuple[int, ...], lists: tuple[np.ndarray, ...]) -> "LabelledGraph":
+        """Return the query with `allowed` set. `dataclasses.replace` takes ten times as long."""
+        query = object.__new__(LabelledGraph)
+        vars(query).update(vars(self), allowed=Allowed(self, roles, lists))
+        return query
+
     def edge_needs(self) -> tuple[EdgeNeeds, ...]:
         """Return what each of a query's edge types needs."""
         alternatives = self.edge_alternatives
@@ -151,12 +157,10 @@ class LabelledGraph:
 
     def named(self, side: str, nodes: Any = None) -> dict[str, list]:
         """Return the fields of an answer that name these nodes, or all, as "query" or "target"."""
-        columns = {f"{side}_nodes": self.ids, f"{side}_types": self.id_types}
-        return {  # on a few nodes, `take` would cost more than many a search
-            key: it.to_pylist() if nodes is None else [it[node].as_py() for node in nodes]
-            for key, it in columns.items()
-            if it is not None
-        }
+        fields = {f"{side}_nodes": _cells(self.ids, nodes)}
+        if self.id_types is not None:
+            fields[f"{side}_types"] = _cells(self.id_types, nodes)
+        return fields
 
     def find(self, name: NodeName) -> int:
         """Return the node that an answer names so."""
@@ -189,51 +193,19 @@ class LabelledGraph:
         return table[self.arrays.labels]
 
 
+def _cells(column: pa.Array, nodes: Any) -> list:
+    """On a few nodes, `take` would cost more than many a search."""
+    return list(column.to_pylist()) if nodes is None else [column[it].as_py() for it in nodes]
+
+
 def _to_arrays(
     arcs: Arcs, directed: bool, labels: np.ndarray
 ) -> tuple[GraphArrays, tuple[EdgeType, ...]]:
     """Return the arrays and edge types of a graph whose nodes have these [N] labels."""
     count = len(labels)
-    src, dst, types, edge_types = _merge_arcs(arcs, count, directed)
+    src, dst, types, edge_types = merge_arcs(arcs, count, directed)
     is_loop = src == dst
     loops = np.zeros(count, np.int64)
     loops[src[is_loop]] = types[is_loop]
     indptr = np.r_[0, np.bincount(src[~is_loop], minlength=count).cumsum()]
     return GraphArrays(indptr, dst[~is_loop], types[~is_loop], loops, labels), edge_types
-
-
-def _merge_arcs(
-    arcs: Arcs, count: int, directed: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[EdgeType, ...]]:
-    """Merge all the arcs between two nodes into one typed edge in each direction.
-
-    Returns:
-        The [E] sources, destinations and type numbers, sorted by source and then destination,
-        and the edge types that the numbers stand for.
-    """
-    names = [None, *map(label_text, arcs.classes)]
-    num_tags = 2 * len(names)  # an arc's tag is 2 * label + (1 if it is incoming)
-    if count * count * num_tags >= 2**63:
-        raise InputError(f"{count:,} nodes with {len(names) - 1:,} edge labels are too many.")
-    src, dst = arcs.ends.astype(np.int64).T
-    src_tag = 0 if arcs.labels is None else 2 * (arcs.labels.astype(np.int64) + 1)
-    dst_tag = src_tag + (directed & (src != dst))
-    keys = np.r_[(src * count + dst) * num_tags + src_tag, (dst * count + src) * num_tags + dst_tag]
-    if directed and not arcs.oriented:  # add the reversed arcs, whose tags differ in the last bit
-        keys = np.r_[keys, keys ^ np.tile(src != dst, 2)]
-    keys.sort()
-    pair, tag = np.divmod(keys[np.diff(keys, prepend=-1) != 0], num_tags)
-    starts = np.flatnonzero(np.diff(pair, prepend=-1))
-    sizes = np.diff(starts, append=len(pair))
-
-    # Round k adds each pair's k-th tag to its type, so that Python loops over distinct types only.
-    types = np.zeros(len(starts), np.int64)
-    edge_types: list[EdgeType] = [frozenset()]
-    for k in range(sizes.max(initial=0)):
-        growing = np.flatnonzero(sizes > k)
-        codes = types[growing] * num_tags + tag[starts[growing] + k]
-        distinct, position = np.unique(codes, return_inverse=True)
-        types[growing] = len(edge_types) + position
-        for before, added in (divmod(code, num_tags) for code in distinct.tolist()):
-            edge_types.append(edge_types[before] | {(bool(added % 2), names[added // 2])})
-    return pair[starts] // count, pair[starts] % count, types, tuple(edge_types)

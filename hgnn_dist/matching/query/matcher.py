@@ -22,7 +22,6 @@ from hgnn_dist.matching.query.places import Places, is_predicted
 from hgnn_dist.matching.query.probe import compile_probe
 from hgnn_dist.matching.query.ranking import compile_ranking
 from hgnn_dist.matching.query.searches import Searches
-from hgnn_dist.matching.query.verdicts import obeys
 
 if TYPE_CHECKING:  # exact search alone does not load torch
     from hgnn_dist.matching.query.index import Index
@@ -66,6 +65,7 @@ class Matcher:
     Attributes:
         index: A model with its embeddings of the target, or None for exact search alone.
         stopping: Set this, from a signal handler for example, to cut the current search short.
+        before_long: Is called before each search that may need to be cut short.
     """
 
     def __init__(
@@ -76,6 +76,7 @@ class Matcher:
         searches: Searches | None = None,
     ) -> None:
         self.target, self.options, self.index, self.stopping = target, options, index, False
+        self.before_long: Callable[[], None] | None = None
         self._searches = searches = searches or Searches(target)
         self._patterns, self._searcher = searches.patterns[bool(options.induced)], searches.searcher
         if options.missing is not None:
@@ -106,42 +107,36 @@ class Matcher:
         self.compile_for(query)  # so that no query's time includes that
         start, options, members = time.perf_counter(), self.options, self._searches.members
         must_stop, pattern = partial(self._must_stop, start), self._patterns.of(query)
-        places, hints, proof = None, NO_HINTS, np.empty((0, query.num_nodes), np.int32)
+        places, hints = None, NO_HINTS
         if self.index:
             known = self.target, self.index, self._searcher, self._patterns
-            places = Places(*known, query, options.top, rooted)
+            places = Places(*known, query, options.top, rooted, must_stop)
             hints = NO_HINTS if query.allowed else places.hints  # pins are the better start
-            proof = places.verify(must_stop)
         if rooted:
             hints = Hints(rooted[0], possible=rooted[1])
 
-        exact: Iterable[Progress] = [Progress(proof, 1)]
-        if not (len(proof) and options.limit == 1 and hints is NO_HINTS):
-            exact = self._exact(query, pattern, hints, write is not None)
-        slices = exact
+        exact = slices = self._exact(query, pattern, hints, write is not None)
         if estimator := self._estimator(start):
             slices = estimator.follow(iter(slices), pattern, hints, options.unique)
+        if places:
+            slices = places.beside(slices, options.limit == 1 and not isinstance(slices, list))
         if near := self._near(query, pattern, must_stop):
             slices = near.beside(iter(slices))
-            if places and pattern:
-                found, target = places.mappings, self._searcher.filter.target
-                near.offer(found[obeys(found, pattern, target, near.permitted)])
+        if self.before_long and not isinstance(slices, list):  # a list is a finished search
+            self.before_long()
         findings = Findings(options.limit, write, members, options.by_graph or bool(query.allowed))
         for progress in slices:
             if findings.add(progress) or must_stop():
                 break
 
-        if len(proof) and not (findings.count or rooted):  # the search ran out of time
-            findings.add(Progress(proof, 1))
-            exact = ()
-        if places and findings.complete:
-            places.settle(findings.count > 0, must_stop)
-
+        counts = exact.counts if isinstance(exact, MemberSearch) else findings.counts
+        if places:
+            places.conclude(findings, near)
+            counts = counts or findings.counts
         model_fields = places.fields(options.alignment) if places else {}
         answer = {"query": name, **self._verdict(findings, is_predicted(model_fields))}
         if estimator:
             answer.update(estimator.interval(findings.count, findings.complete)._asdict())
-        counts = exact.counts if isinstance(exact, MemberSearch) else findings.counts
         answer.update(findings.graphs(counts if options.by_graph else None))
         if findings.example:
             answer["example"] = query.named("query") | self.target.named("target", findings.example)

@@ -1,7 +1,7 @@
 """The places of a target where a model expects a query, and what exact search says of them."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +11,11 @@ from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.search import Searcher
+from hgnn_dist.matching.exact.stages import Progress
+from hgnn_dist.matching.near.answers import NearAnswer
+from hgnn_dist.matching.query.findings import Findings
 from hgnn_dist.matching.query.aligning import Embedded, Sought, misfit
-from hgnn_dist.matching.query.ranking import rank
+from hgnn_dist.matching.query.ranking import QUICK, THOROUGH, Effort, rank
 from hgnn_dist.matching.query.verdicts import CONFIRMED, RULED_OUT, VERDICTS, Verdicts, obeys
 from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, central_node, vote
 
@@ -23,7 +26,8 @@ Fields = dict[str, Any]  # of an answer
 FIELDS = "query_anchor", "query_anchor_type", "places", "alignment"
 MAX_RANKED = 10_000  # target nodes that the search tries in the order of their votes
 ALIGNED_NODES = 256
-VERIFY_SECONDS = 0.05  # before the query's own search begins
+VERIFY_SECONDS = 0.05  # of CPU time, before the query's own search begins
+PATIENCE = 0.1  # CPU seconds of that search without a match, before the model looks further
 SURROUNDED = 3  # if no alignment is exact, a match is sought among the nodes of so many
 
 
@@ -33,10 +37,10 @@ class Places:
     Args:
         rooted: The anchor, and [N] whether it may map to each target node. By default it is the
             query's most central node, and may map anywhere.
+        must_stop: Whether the time is up, or the user has interrupted.
 
     Attributes:
         hints: For the query's own search.
-        mappings: [P, n] the alignments, best first, with -1 for no image. A vote gives none.
     """
 
     def __init__(
@@ -47,7 +51,8 @@ class Places:
         patterns: Patterns,
         query: LabelledGraph,
         top: int,
-        rooted: tuple[int, np.ndarray] | None = None,
+        rooted: tuple[int, np.ndarray] | None,
+        must_stop: Callable[[], bool],
     ) -> None:
         self._target, self._index, self._searcher, self._top = target, index, searcher, top
         self._query, self._patterns, self._pattern = query, patterns, patterns.of(query)
@@ -55,11 +60,14 @@ class Places:
         self._embedded = index.model.embed_query(query)
         self._verdicts = self._pattern and Verdicts(searcher, self._pattern, self._anchor)
         self._scores: dict[int, tuple[float, float]] = {}  # missing edges and mean violation
-        self.hints, self.mappings = NO_HINTS, np.empty((0, query.num_nodes), np.int32)
+        # [P, n] the alignments, with -1 for no image. A vote gives none.
+        self._mappings = np.empty((0, query.num_nodes), np.int32)
+        self.hints, self._must_stop = NO_HINTS, must_stop
         if not index.model.reranks:
             self._vote()
         elif self._pattern:
-            self._align(self._pattern)
+            self._align(self._pattern, QUICK)
+        self._verify()
 
     def _vote(self) -> None:
         query, index, patterns = self._query, self._index, self._patterns
@@ -73,7 +81,7 @@ class Places:
         self._scores = {node: (0, float(votes.mean[node])) for node in ranked[: self._top].tolist()}
         self.hints = Hints(votes.anchor, ranked, votes.mean == 0 if index.model.monotone else None)
 
-    def _align(self, pattern: Pattern) -> None:
+    def _align(self, pattern: Pattern, effort: Effort) -> None:
         takes = np.zeros((len(pattern.labels), len(self._target.classes) + 1), bool)
         takes[tuple(pattern.choices.T)] = True
         takes[~takes.any(1)] = True
@@ -82,12 +90,12 @@ class Places:
             Sought(arrays, self._embedded, takes, pattern.compatible),
             Embedded.of(self._target.arrays, self._index.embeddings),
         )
-        found = rank(self._sides[0], pattern, self._sides[1], self._searcher.filter, self._top)
+        found = rank(*self._sides, pattern, self._searcher.filter, self._top, effort)
         anchors = found.images[:, self._anchor]
         kept = np.sort(np.unique(anchors, return_index=True)[1])
         kept = kept[(anchors[kept] >= 0) & (self._open is None or self._open[anchors[kept]])]
         found = found.take(kept[: 2 * self._top])
-        self.mappings = found.images
+        self._mappings = np.r_[found.images, self._mappings]
         self._score(found.images, found.missing)
         exact, target = found.images[found.missing == 0], self._searcher.filter.target
         for mapping in exact[obeys(exact, pattern, target, pattern.compatible)]:
@@ -98,30 +106,58 @@ class Places:
         scores = zip(map(int, missing), misfit(*self._sides, images).tolist(), strict=True)
         self._scores.update(zip(images[:, self._anchor].tolist(), scores, strict=True))
 
-    def verify(self, must_stop: Callable[[], bool]) -> np.ndarray:
-        """Search briefly at the places. Return [1, n] the best one's mapping, or [0, n] if none."""
-        until = time.perf_counter() + VERIFY_SECONDS
+    def _verify(self) -> None:
+        """Search briefly at the best places."""
+        until = time.thread_time() + VERIFY_SECONDS
 
         def is_late() -> bool:
-            return time.perf_counter() > until or must_stop()
+            return time.thread_time() > until or self._must_stop()
 
         if not (verdicts := self._verdicts):
-            return self.mappings
-        if len(self.mappings) and not verdicts.mappings:
+            return
+        if not verdicts.mappings:
             # An alignment that is nearly right may still have the anchor in the wrong place.
-            nodes = np.setdiff1d(self.mappings[:SURROUNDED], [-1])
+            nodes = np.setdiff1d(self._mappings[:SURROUNDED], [-1])
             nodes = nodes if self._open is None else nodes[self._open[nodes]]
             verdicts.search(nodes.tolist(), is_late, once=True)
         verdicts.search(self._ranked(), is_late)
-        proofs = [verdicts.mappings[it] for it in self._ranked() if it in verdicts.mappings]
-        return np.array(proofs[:1], np.int32).reshape(-1, self._query.num_nodes)
 
-    def settle(self, occurs: bool, must_stop: Callable[[], bool]) -> None:
-        """Decide the places that are left, once the query's own search has finished."""
-        if self._verdicts and not occurs:
+    def _proof(self) -> Progress | None:
+        """Return the mapping at the best confirmed place, as a search that has found only that."""
+        proofs = self._verdicts.mappings if self._verdicts else {}
+        best = [proofs[node] for node in self._ranked() if node in proofs][:1]
+        return Progress(np.array(best, np.int32), 1) if best else None
+
+    def beside(self, exact: Iterable[Progress], one_is_enough: bool) -> Iterator[Progress]:
+        """Pass on the query's own search, and look at more places if that is slow to find any."""
+        proof, until = self._proof(), time.thread_time() + PATIENCE
+        pattern = self._pattern if self._index.model.reranks and not proof else None
+        for progress in () if proof and one_is_enough else exact:
+            yield progress
+            if pattern and not (progress.found or progress.complete) and time.thread_time() > until:
+                self._align(pattern, THOROUGH)
+                self._verify()
+                pattern, proof = None, self._proof()
+                if proof and one_is_enough:
+                    break
+            one_is_enough &= not progress.found
+        if proof and one_is_enough:
+            yield proof
+
+    def conclude(self, findings: Findings, near: NearAnswer | None) -> None:
+        """Exchange what is known with the query's own searches, once the exact one has ended."""
+        if not (self._verdicts and self._pattern):
+            return
+        if findings.complete and not findings.count:
             self._verdicts.rule_out(list(self._scores))
-        elif self._verdicts:
-            self._verdicts.search(list(self._scores), must_stop)
+        elif findings.complete:
+            self._verdicts.search(list(self._scores), self._must_stop)
+        # With `--unique`, another shard may have counted the same subgraph from another root.
+        elif not findings.count and self._open is None and (proof := self._proof()):
+            findings.add(proof)
+        if near:
+            target, mappings = self._searcher.filter.target, self._mappings
+            near.offer(mappings[obeys(mappings, self._pattern, target, near.permitted)])
 
     def _ranked(self) -> list[int]:
         if not (self._verdicts and self._index.model.reranks):

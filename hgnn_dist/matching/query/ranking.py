@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +15,27 @@ from hgnn_dist.matching.exact.profiles import Profiles
 from hgnn_dist.matching.members.bits import popcount
 from hgnn_dist.matching.query.aligning import Alignments, Embedded, Sought, align
 
-STARTS, SHORTLIST = 4, 256  # so many query nodes each get so many places
 SLACK_WEIGHT = 0.02  # of the distance, or the densest places would head every list
-FIRST_WIDTH, FIRST_BUDGET = 4, 1  # of the beam on the whole shortlist
-WIDTH, SPARE = 16, 2  # of that on its best, which are so many times as many as are wanted
+LACKING_WEIGHT = 4.0  # of each neighbour that a place is sure to lack
+WIDTH, SPARE = 16, 2  # of the beam on a shortlist's best, so many times as many as are wanted
 ANY = 2**30  # edges
 
 
-def rank(query: Sought, pattern: Pattern, target: Embedded, nodes: Filter, top: int) -> Alignments:
+class Effort(NamedTuple):
+    """So many query nodes each get so many places, aligned with this width and budget."""
+
+    starts: int
+    places: int
+    width: int
+    budget: int
+
+
+QUICK, THOROUGH = Effort(4, 256, 4, 1), Effort(8, 1024, 8, 0)
+
+
+def rank(
+    query: Sought, target: Embedded, pattern: Pattern, nodes: Filter, top: int, effort: Effort
+) -> Alignments:
     """Return mappings of the query, best first: all exact ones found, and `SPARE * top` others.
 
     Args:
@@ -28,14 +43,17 @@ def rank(query: Sought, pattern: Pattern, target: Embedded, nodes: Filter, top: 
         nodes: The target's.
     """
     needs = Profiles.of(pattern.indptr, pattern.indices, pattern.labels).signature
-    starts, count, lists = list(_starts(query, pattern)), max(SHORTLIST, SPARE * top), []
+    starts = list(islice(_starts(query, pattern), effort.starts))
+    count, lists = max(effort.places, SPARE * top), []
     for u in starts:
         seeds = nodes.seeds(pattern, u)
         scores = _misfits(query, u, needs[u], target, nodes.target.profiles.signature, seeds)
-        best = scores.argpartition(count)[:count] if len(seeds) > count else ...
-        lists.append(seeds[best][scores[best] < np.inf])
+        best = np.flatnonzero(scores < np.inf)
+        if len(best) > count:
+            best = best[scores[best].argpartition(count)[:count]]
+        lists.append(seeds[best])
     first = Alignments.concat(
-        align(query, target, u, places, FIRST_WIDTH, FIRST_BUDGET)
+        align(query, target, u, places, effort.width, effort.budget)
         for u, places in zip(starts, lists, strict=True)
     )
     start_of, places = np.repeat(starts, list(map(len, lists))), np.concatenate(lists)
@@ -65,10 +83,9 @@ def _starts(query: Sought, pattern: Pattern) -> Iterator[int]:
     demands, graph = query.embeddings.sum(1), query.graph
     if pattern.confined:
         demands[pattern.roles < 0] = -np.inf
-    for _ in range(STARTS):
-        if demands[u := int(demands.argmax())] > -np.inf:
-            demands[u] = demands[graph.indices[graph.indptr[u] : graph.indptr[u + 1]]] = -np.inf
-            yield u
+    while demands[u := int(demands.argmax())] > -np.inf:
+        demands[u] = demands[graph.indices[graph.indptr[u] : graph.indptr[u + 1]]] = -np.inf
+        yield u
 
 
 @compiled
@@ -87,8 +104,8 @@ def _misfits(
         for k in range(len(needs)):
             lacking += popcount(needs[k] & ~has[v, k])
         lacking = max(lacking, degree - (indptr[v + 1] - indptr[v]))
-        if lacking <= FIRST_BUDGET + degree // 4 and query.takes[u, target.graph.labels[v]]:
-            total = np.float32(lacking)
+        if lacking <= 1 + degree // 4 and query.takes[u, target.graph.labels[v]]:
+            total = np.float32(LACKING_WEIGHT * lacking)
             for k in range(len(own)):
                 gap = own[k] - target.embeddings[v, k]
                 total += max(gap, np.float32(0)) * gap + np.float32(SLACK_WEIGHT) * abs(gap)
