@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 # The keys that only say how a graph is split or encoded, and not how it is read.
 FOR_TRAINING = re.compile(
-    r"data\.(node_split|edge_split|split_by|split_seed|reconstruct|text_encoder|scale)"
+    r"data\.(node_split|edge_split|split_by|split_seed|stable_split|reconstruct|text_encoder|scale)"
 )
 
 

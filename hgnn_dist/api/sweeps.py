@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.api.training import train
 from hgnn_dist.config import settings
+from hgnn_dist.config.released import defaults_of_trials
 from hgnn_dist.config.unused_keys import unused_keys
 from hgnn_dist.errors import Diverged, InputError, TrainingError
 from hgnn_dist.io.formats import SWEEP
@@ -91,10 +92,11 @@ def _sweep(
     data = {path: data_at(path) for path in sorted(paths)}
     fingerprints = dict(data.values())
     folder.check(fingerprints)
+    defaults = defaults_of_trials(folder.trials)
 
     def trials_of(candidate: Candidate, count: int) -> list[Trial]:
         found = data[candidate.config.data.path]
-        return [Trial.of(folder.trials, candidate, found, seed) for seed in range(count)]
+        return [Trial.of(folder.trials, candidate, found, seed, defaults) for seed in range(count)]
 
     # Indexed by row, candidate and seed.
     tuning = [[trials_of(it, tuning_seeds) for it in row.candidates] for row in rows]

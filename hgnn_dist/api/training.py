@@ -67,7 +67,7 @@ def _train(
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
     from hgnn_dist.launch.restarts import run_with_restarts
-    from hgnn_dist.partitioning.cache import store_for
+    from hgnn_dist.partitioning.cache import has_stable_split, store_for
     from hgnn_dist.tasks.task import task_for
     from hgnn_dist.training.job import Job, run_job
     from hgnn_dist.training.progress import ProgressBar
@@ -81,6 +81,8 @@ def _train(
     task = task_for(config)
     previous = Path(before.store) if before else None
     store = store_for(source, workers.count, config.cluster.sharded, explicit, previous)
+    # A named store has its own kind of split, which the run must record.
+    source.data = source.data.model_copy(update={"stable_split": has_stable_split(store)})
     config = task.resolve_config(config.model_copy(update={"data": source.data}), store)
     info = task.data_info(config, store)
     for note in unused_keys(config, info.table):

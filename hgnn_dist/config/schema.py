@@ -124,6 +124,7 @@ class DataConfig(Section):
     edge_split: Shares = (0.85, 0.05, 0.1)
     split_by: Literal["node", "graph", "time"] = "node"
     split_seed: Seed = 0
+    stable_split: bool = True
     reconstruct: bool = False
     partitioner: Literal["auto", "metis", "stream"] = "auto"
     sir: SirConfig = SirConfig()

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import pydantic
 import yaml
 
-from hgnn_dist.config import registry
+from hgnn_dist.config import registry, released
 from hgnn_dist.config.arguments import as_words
 from hgnn_dist.config.schema import Config, DataConfig, ModelConfig, Section
 from hgnn_dist.errors import InputError
@@ -99,7 +99,7 @@ def read_file(path: Path) -> dict[str, Setting]:
         if key in settings:
             raise InputError(f"{setting.origin}{key} is set twice.")
         settings[key] = setting
-    return settings
+    return read_overrides(released.defaults_of_config(path, settings)) | settings
 
 
 def _entries(node: yaml.Node, prefix: str, path: Path) -> Iterator[tuple[str, Setting]]:
@@ -218,7 +218,7 @@ def _check_values(cls: type[Section], name: str, settings: Mapping[str, Setting]
 
 def explicit(settings: Mapping[str, Any]) -> set[str]:
     """Return the keys that a user chose. A run's config.yaml lists every key, chosen or not."""
-    return set() if settings.keys() >= {"data.sir.seed", "data.synthetic.seed"} else set(settings)
+    return set() if released.lists_every_key(settings) else set(settings)
 
 
 def data_only(overrides: Mapping[str, Any], purpose: str) -> DataConfig:

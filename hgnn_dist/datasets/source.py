@@ -140,6 +140,7 @@ class Source:
             for key, value in self.settings.items()
             if ALWAYS_HASHED.fullmatch(key) or (key, value) not in defaults.items()
         }
+        hashed.pop("data.stable_split", None)  # its default is not the old behaviour
         if model := folder_digest(hashed.get("data.text_encoder", HASHED)):
             hashed["data.text_encoder"] = model
         digest = hashlib.sha256(json.dumps(hashed, sort_keys=True).encode())

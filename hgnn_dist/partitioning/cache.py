@@ -1,5 +1,6 @@
 """Getting a store for a source: the one that the user names, a cached one, or a new one."""
 
+import copy
 import functools
 import hashlib
 import logging
@@ -11,6 +12,7 @@ from typing import Any
 import filelock
 
 from hgnn_dist.config.arguments import as_words
+from hgnn_dist.config.released import FIRST_DEFAULTS
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.config.settings import flatten
 from hgnn_dist.datasets.reading import AFRESH, Reading
@@ -44,7 +46,8 @@ def cached(kind: str, key: str) -> Path:
 
 def cached_store(key: str, data: DataConfig, workers: int) -> Path:
     """Return the path in the cache for the store with this `Source.store_key`."""
-    return cached("stores", f"{key[:24]}-{data.partitioner}-{workers}")
+    split = "" if data.stable_split else "-shuffled"  # which the fingerprint leaves out
+    return cached("stores", f"{key[:24]}{split}-{data.partitioner}-{workers}")
 
 
 @functools.cache
@@ -110,6 +113,11 @@ def reopened(path: Path, fingerprint: str, workers: int, sharded: bool) -> Store
     return store if usable else None
 
 
+def has_stable_split(store: Store) -> bool:
+    """Return the `data.stable_split` that a store was made with. The first release had none."""
+    return bool(store.manifest.settings.get("data.stable_split"))
+
+
 def store_at(source: Source, parts: int, path: Path) -> Store:
     """Write a store to a folder of the user's choice, unless that same store is there already.
 
@@ -120,6 +128,9 @@ def store_at(source: Source, parts: int, path: Path) -> Store:
         raise InputError(f"{source.data.path} is a partitioned store already. Give its source.")
     if is_store(path):
         store = _open(path)
+        if "data.stable_split" not in store.manifest.settings:  # the command that made it, again
+            source = copy.copy(source)
+            source.data = source.data.model_copy(update={"stable_split": False})
         if _is_made_from(store, source, parts):
             return store
         raise InputError(
@@ -139,7 +150,8 @@ def _is_made_from(store: Store, source: Source, parts: int) -> bool:
     same_method = source.data.partitioner in ("auto", made.partitioner)
     same_reading = source.reading in (AFRESH, Reading(made.reader_version, made.encoding))
     same_data = (made.fingerprint, made.parts) == (source.fingerprint, parts)
-    return same_method and same_reading and same_data
+    same_split = source.data.stable_split == has_stable_split(store)
+    return same_method and same_reading and same_data and same_split
 
 
 def _settings(data: DataConfig) -> dict[str, Any]:
@@ -164,7 +176,8 @@ def _build(source: Source, parts: int, path: Path) -> Store:
 
 def _check_named(store: Store, data: DataConfig, workers: int, given: Collection[str]) -> None:
     parts, defaults = store.manifest.parts, _settings(DataConfig())
-    stored = defaults | store.manifest.settings  # a key newer than the store has its default
+    # A key that is newer than the store has the default of that time.
+    stored = defaults | FIRST_DEFAULTS | store.manifest.settings
     if parts < workers:
         raise InputError(
             f"cluster.workers={workers}, but the store {data.path} has only {parts} "

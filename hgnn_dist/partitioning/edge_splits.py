@@ -1,5 +1,6 @@
 """The splits of link prediction: edges, the non-edges that they are told from, and arcs."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.graph.adjacency import Adjacency, edge_rows
 from hgnn_dist.graph.graph import MISSING, SPLITS, TEST, TRAIN, VAL, Graph
+from hgnn_dist.graph.id_hashes import hash_ids, hash_pairs
 from hgnn_dist.partitioning.marks import Marks
-from hgnn_dist.partitioning.splits import Members, split_by_shares, split_graphs
+from hgnn_dist.partitioning.splits import Members, split_by_hashes, split_by_shares, split_graphs
 
 MAX_ROUNDS = 50  # of drawing non-edges; a nearly complete graph then yields fewer than requested
+Cut = Callable[[np.ndarray, Sequence[float]], list[np.ndarray]]  # of shuffled edges, by shares
 
 
 class EdgeSplits(NamedTuple):
@@ -47,9 +50,10 @@ def split_edges(
     del order
     # The worker that owns an edge's first node trains on it, so the order of its nodes is random.
     rng.permuted(shuffled, axis=1, out=shuffled)
+    cut = _cut_by_ids(graph, data.split_seed) if data.stable_split else split_by_shares
     if data.split_by == "graph":
-        return _by_graph(graph, shuffled, adjacency, member, data, rng)
-    parts, notes = _by_codes(shuffled, codes, data.edge_split)
+        return _by_graph(graph, shuffled, adjacency, member, data, rng, cut)
+    parts, notes = _by_codes(shuffled, codes, data.edge_split, cut)
     if data.reconstruct:
         parts[TRAIN] = shuffled
     sizes, non_edges = np.array([len(part) for part in parts[1:]]), parts[1:]
@@ -76,17 +80,22 @@ def split_arcs(
     return np.maximum(of_arcs, marks.arcs) if marks else of_arcs
 
 
+def _cut_by_ids(graph: Graph, seed: int) -> Cut:
+    hashes = hash_ids(graph.ids, seed)
+    return lambda edges, shares: split_by_hashes(edges, hash_pairs(hashes, edges), shares)
+
+
 def _by_codes(
-    edges: np.ndarray, codes: np.ndarray | None, shares: tuple[float, ...]
+    edges: np.ndarray, codes: np.ndarray | None, shares: tuple[float, ...], cut: Cut
 ) -> tuple[list[np.ndarray], tuple[str, ...]]:
     """Split edges by their [E] codes if any. A part that these leave empty is cut from training."""
     if codes is None:
-        return split_by_shares(edges, shares), ()
+        return cut(edges, shares), ()
     parts = [edges[codes == code] for code in range(3)]
     drawn = [TRAIN, *(code for code in (VAL, TEST) if len(parts[code]) == 0)]
     total = sum(shares[code] for code in drawn)
-    cut = split_by_shares(parts[TRAIN], [shares[code] / total for code in drawn])
-    for code, part in zip(drawn, cut, strict=True):
+    pieces = cut(parts[TRAIN], [shares[code] / total for code in drawn])
+    for code, part in zip(drawn, pieces, strict=True):
         parts[code] = part
     return parts, tuple(
         f"No edge is held out as {SPLITS[code]}: {len(parts[code]):,} training edges are used."
@@ -101,6 +110,7 @@ def _by_graph(
     member: np.ndarray,
     data: DataConfig,
     rng: np.random.Generator,
+    cut: Cut,
 ) -> EdgeSplits:
     """Split the shuffled edges by member graph.
 
@@ -112,7 +122,7 @@ def _by_graph(
     inside = [edges[(ends == code).all(axis=1)] for code in range(3)]  # not between two splits
     parts, non_edges, messages = [inside[TRAIN]], [], [inside[TRAIN]]
     for code in (VAL, TEST):
-        seen, held = split_by_shares(inside[code], (share, 1 - share))
+        seen, held = cut(inside[code], (share, 1 - share))
         members = Members.of(member).only(codes == code)
         non_edges.append(_distinct_non_edges(graph, adjacency, members, len(held), rng))
         parts.append(held)

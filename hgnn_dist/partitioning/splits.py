@@ -8,6 +8,7 @@ import numpy as np
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, TRAIN, VAL, Graph
+from hgnn_dist.graph.id_hashes import hash_ids
 
 
 class Members(NamedTuple):
@@ -38,6 +39,27 @@ def split_by_shares(items: np.ndarray, shares: Sequence[float]) -> list[np.ndarr
     sizes = [max(least, round(len(items) * share)) for share in shares]
     sizes[int(np.argmax(sizes))] += len(items) - sum(sizes)
     return np.split(items, np.cumsum(sizes)[:-1])
+
+
+def split_by_hashes(
+    items: np.ndarray, hashes: np.ndarray, shares: Sequence[float]
+) -> list[np.ndarray]:
+    """Give each item the part in whose share of the 63-bit numbers its hash lies, in their order.
+
+    So no item's part depends on the other items, except that a part which would be empty takes the
+    item with the nearest hash, if there are enough.
+    """
+    cuts = (np.cumsum(shares)[:-1] * 2.0**62).astype(np.int64)
+    codes = np.zeros(len(items), np.int8)
+    for cut in cuts:
+        codes += hashes >> 1 >= cut
+    parts = [items[codes == code] for code in range(len(shares))]
+    if all(map(len, parts)) or len(items) < len(shares):
+        return parts
+    earlier = np.arange(1, len(shares))  # how many parts lie before each bound
+    ends = np.cumsum([len(part) for part in parts[:-1]])
+    ends = np.maximum.accumulate((ends - earlier).clip(0, len(items) - len(shares))) + earlier
+    return [items[np.sort(rows)] for rows in np.split(np.argsort(hashes, kind="stable"), ends)]
 
 
 def _stratified_shuffle(
@@ -77,7 +99,13 @@ def split_graphs(graph: Graph, member: np.ndarray, data: DataConfig) -> np.ndarr
             f"`graph` column, but {data.path} has {len(present)}."
         )
     rng, codes = np.random.default_rng([data.split_seed, 0]), np.full(member.max() + 1, TRAIN)
-    for code, graphs in enumerate(split_by_shares(rng.permutation(present), data.node_split)):
+    if data.stable_split:
+        assert graph.graphs is not None
+        hashes = hash_ids(graph.graphs.unique().take(present), data.split_seed)
+        parts = split_by_hashes(present, hashes, data.node_split)
+    else:
+        parts = split_by_shares(rng.permutation(present), data.node_split)
+    for code, graphs in enumerate(parts):
         codes[graphs] = code
     return codes
 
@@ -98,17 +126,23 @@ def split_nodes(
     rng = np.random.default_rng([data.split_seed, 0])
     labels = _first_labels(graph)
     labelled = np.flatnonzero(labels != MISSING)
+
+    def draw(nodes: np.ndarray, shares: Sequence[float]) -> list[np.ndarray]:
+        if data.stable_split:
+            return split_by_hashes(nodes, hash_ids(graph.ids.take(nodes), data.split_seed), shares)
+        return split_by_shares(_stratified_shuffle(nodes, labels, rng), shares)
+
     if data.split_by == "graph":
         codes = split_graphs(graph, member, data)[member[labelled]]
         notes = [] if graph.split is None else ["data.split_by=graph replaces the source's split."]
         return [labelled[codes == code] for code in range(3)], notes
     if graph.split is None or (graph.split == MISSING).all():
-        return split_by_shares(_stratified_shuffle(labelled, labels, rng), data.node_split), []
+        return draw(labelled, data.node_split), []
 
     parts, notes = [labelled[graph.split[labelled] == code] for code in range(3)], []
     if len(parts[VAL]) == 0 and len(parts[TRAIN]) > 1:
         shares = np.array(data.node_split[:2]) / sum(data.node_split[:2])
-        parts[:2] = split_by_shares(_stratified_shuffle(parts[TRAIN], labels, rng), shares.tolist())
+        parts[:2] = draw(parts[TRAIN], shares.tolist())
         notes.append(f"No node is marked val: {len(parts[VAL]):,} training nodes are used for it.")
     if len(labelled) and (unused := int(((graph.split != MISSING) & (labels == MISSING)).sum())):
         notes.append(f"Nodes in a split but without a label, left out of it: {unused:,}.")

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from hgnn_dist.config import settings
+from hgnn_dist.config.released import FIRST_DEFAULTS
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError, TrainingError
 from hgnn_dist.io.formats import RUN
@@ -83,7 +84,9 @@ class RunFolder:
 
     def saved_settings(self) -> dict[str, settings.Setting]:
         """Return the settings that the run was last started with. Empty if there is no run."""
-        return settings.read_overrides(self.recorded("config")) if self.exists() else {}
+        if not self.exists():
+            return {}
+        return settings.read_overrides(FIRST_DEFAULTS | settings.flatten(self.recorded("config")))
 
     def saved_config(self) -> Config:
         return settings.build(self.saved_settings())

@@ -69,8 +69,18 @@ class Trial:
     data: Data
 
     @classmethod
-    def of(cls, folder: StoragePath, candidate: Candidate, data: Data, seed: int) -> "Trial":
-        """Make the trial in `folder` whose seed is `seed` above the candidate's `train.seed`."""
+    def of(
+        cls,
+        folder: StoragePath,
+        candidate: Candidate,
+        data: Data,
+        seed: int,
+        defaults: dict[str, Any] | None = None,
+    ) -> "Trial":
+        """Make the trial in `folder` whose seed is `seed` above the candidate's `train.seed`.
+
+        `defaults` are those of the release that began the sweep. They do not enter the name.
+        """
         given = candidate.given | {"data.path": data.path}
         if folder_of_model := model_folder(candidate.config.data.text_encoder):
             given["data.text_encoder"] = str(folder_of_model)  # trials run in other directories
@@ -83,6 +93,9 @@ class Trial:
             named_by["data.text_encoder"] = folder_digest(str(folder_of_model))
         text = json.dumps([data.content, named_by], sort_keys=True)
         name = hashlib.sha256(text.encode()).hexdigest()[:16]
+        if defaults:
+            given = defaults | given
+            config = settings.build(settings.read_overrides(given))
         return cls(RunFolder(folder / name), folder / f"{name}.json", config, given, data)
 
     def metrics(self) -> dict[str, Any] | None:
