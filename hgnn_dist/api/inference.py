@@ -91,6 +91,7 @@ def predict(
     relation: int | str | None = None,
     reverse: bool = False,
     exact: bool = False,
+    explain: bool = False,
 ) -> "pa.Table":
     """Predict nodes' classes, their likeliest new links or parents, or the probabilities of pairs.
 
@@ -112,17 +113,21 @@ def predict(
         reverse: Take `nodes` as the `dst` of edges, and rank their `src`.
         exact: Compare each node with every other, even where an index would find most of its
             likeliest links far sooner.
+        explain: List the neighbours of `nodes`, each with how far the node's class or number
+            falls without it. `top` then limits their number.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
         Parents have `id`, `parent` and `probability`, and with `misplaced` also `current` and
-        `current_probability`.
+        `current_probability`. An explanation has `id`, `neighbour` and `weight`.
         If types of node have their own ids, `type` follows, or `src_type` and `dst_type`.
     """
     import pyarrow.parquet as pq
 
     job = InferenceJob(run, overrides, graph)
-    request = predict_request(job, nodes, pairs, top, place, misplaced, relation, reverse, exact)
+    request = predict_request(
+        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain
+    )
     with TemporaryDirectory(dir=cache_folder("scratch")) as folder:  # which all hosts see
         file = Path(folder, "predictions.parquet")
         return _predict(job, request, place, file, lambda _: pq.read_table(file))
@@ -142,19 +147,22 @@ def predict_to(
     relation: int | str | None = None,
     reverse: bool = False,
     exact: bool = False,
+    explain: bool = False,
 ) -> dict[str, Any]:
     """Write the result of `predict` to a file, holding only a chunk of it in memory.
 
     Args:
         out: The Parquet or CSV file to create, a path or a URI.
         run, overrides, graph, nodes, pairs, top: As for `predict`.
-        place, misplaced, relation, reverse, exact: Likewise.
+        place, misplaced, relation, reverse, exact, explain: Likewise.
 
     Returns:
         The `file`, and its number of `rows`.
     """
     job = InferenceJob(run, overrides, graph)
-    request = predict_request(job, nodes, pairs, top, place, misplaced, relation, reverse, exact)
+    request = predict_request(
+        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain
+    )
     return _predict(job, request, place, out, dict)
 
 

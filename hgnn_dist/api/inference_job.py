@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.runs.folder import RunFolder
 
 if TYPE_CHECKING:
+    from hgnn_dist.api.staleness import SourceWatch
     from hgnn_dist.datasets.reading import Reading
     from hgnn_dist.hierarchy.placement.new_items import NewItems
     from hgnn_dist.launch.workers import Workers
@@ -82,7 +83,7 @@ class InferenceJob:
             self.task.predictor.check_graph(self.run, config, store, self.info, name)
             if scoring:
                 self.task.evaluator.check(config, store, self.info)
-                if store.manifest.fingerprint != self.info.fingerprint:
+                if not self._is_own(store):
                     log.warning(
                         "The data or its split is not the run's own. If it shares nodes or edges "
                         "with that, they may have been trained on."
@@ -106,6 +107,24 @@ class InferenceJob:
             with launch.connect(self.config.cluster) as worker:
                 return drive(worker)
         return launch.drive(self.config.cluster, drive)
+
+    @cached_property
+    def _watch(self) -> "SourceWatch":
+        from hgnn_dist.api.staleness import SourceWatch
+
+        return SourceWatch(self.run, self.config)
+
+    def warn_if_stale(self) -> None:
+        """Say so if the answers come from the run's own source, and that has changed."""
+        if self._own_data:
+            self._watch.warn()
+
+    def _is_own(self, store: "Store") -> bool:
+        """Tell whether a store has the graph and the splits that the run was trained on."""
+        from hgnn_dist.partitioning.cache import has_stable_split
+
+        same_split = has_stable_split(store) == self._saved["data.stable_split"].value
+        return same_split and store.manifest.fingerprint == self.info.fingerprint
 
     def check_place(self) -> None:
         self.task.predictor.check_place(self.run, self.info)
@@ -158,10 +177,13 @@ class InferenceJob:
 
         sharded, info, workers = config.cluster.sharded, self.info, pool.count if pool else 1
         if self._own_data:
-            rebuilt = cached_store(self.reading.key(info.fingerprint), config.data, workers)
-            for path in (Path(info.store), rebuilt):
-                if store := reopened(path, info.fingerprint, workers, sharded):
-                    return store
+            store = reopened(Path(info.store), info.fingerprint, workers, sharded)
+            if not store:  # only now is the cache needed, which may be read-only
+                rebuilt = cached_store(self.reading.key(info.fingerprint), config.data, workers)
+                store = reopened(rebuilt, info.fingerprint, workers, sharded)
+            if store:
+                self.warn_if_stale()
+                return store
         try:
             given = config.data.path if self._graph is None else self._graph
             source = source_of(given, config.data, self.reading)
@@ -176,7 +198,8 @@ class InferenceJob:
         store = store_for(source, workers, sharded, self._given)
         if store.manifest.fingerprint != info.fingerprint:
             if self._own_data:
-                log.warning("%s has changed since the run was trained on it.", config.data.path)
+                self._watch.rebuilt = True
+                self.warn_if_stale()
             for note in store.manifest.notes:
                 log.warning(note)
         return store

@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from hgnn_dist.api.inference_job import InferenceJob
-from hgnn_dist.api.requests import check_embed, id_array, predict_request
+from hgnn_dist.api.requests import check_embed, id_array, new_tables, predict_request
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.in_memory import in_memory
 from hgnn_dist.io.paths import PathLike
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from hgnn_dist.hierarchy.placement.new_items import NewItems
 
 
 def load(
@@ -55,18 +58,26 @@ class Model:
         relation: int | str | None = None,
         reverse: bool = False,
         exact: bool = False,
+        explain: bool = False,
+        new: tuple[Any, Any] | None = None,
     ) -> "pa.Table":
         """Answer as `hgnn_dist.predict` does, whose arguments these are.
 
         The first request for links builds an index. On a large graph it then serves every request
         that is not `exact`, however few its nodes.
+
+        Args:
+            new: The edges and the nodes that are new, each an Arrow table, a pandas frame or a
+                file. The answer is that for the graph with them, and by default is for those
+                nodes. They are not kept.
         """
         job, store = self._job, self._session.store
+        tables = new_tables(job, new)
         request = predict_request(
-            job, nodes, pairs, top, place, misplaced, relation, reverse, exact
+            job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, bool(new)
         )
         job.task.predictor.check_predict(job.run, request, store)
-        return self._session.predict(request, job.items(place, store))
+        return self._session.predict(request, self._begin(place), tables)
 
     def embed(
         self,
@@ -74,14 +85,22 @@ class Model:
         *,
         space: Literal["hyperboloid", "poincare", "tangent"] | None = None,
         place: Any = None,
+        new: tuple[Any, Any] | None = None,
     ) -> "pa.Table":
         """Return the rows that `hgnn_dist.embed` writes.
 
         Args:
             nodes: The ids to answer for, in order. By default all nodes.
             space, place: As for `hgnn_dist.embed`.
+            new: As for `predict`.
         """
+        tables = new_tables(self._job, new)
         check_embed(self._job, space, place)
         ids = None if nodes is None else id_array(nodes)
-        new = self._job.items(place, self._session.store)
-        return self._session.embed(ids, space or "hyperboloid", new)
+        return self._session.embed(ids, space or "hyperboloid", self._begin(place), tables)
+
+    def _begin(self, place: Any) -> "NewItems | None":
+        """Say if the source has changed, and read any items to place."""
+        self._job.warn_if_stale()
+        with in_memory():
+            return self._job.items(place, self._session.store)

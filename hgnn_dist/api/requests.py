@@ -26,6 +26,19 @@ def check_embed(job: InferenceJob, space: str | None, place: Any) -> None:
         job.check_place()
 
 
+def new_tables(job: InferenceJob, new: Any) -> tuple[Any, Any] | None:
+    """Check the argument `new`, without reading it."""
+    if new is None:
+        return None
+    job.task.predictor.check_new(job.run, job.config, job.info)
+    if not isinstance(new, tuple | list) or len(new) != 2 or new[1] is None:
+        raise InputError(
+            "`new` is a pair of tables, (edges, nodes). The nodes need at least their `id`, and "
+            "the edges may be None."
+        )
+    return new[0], new[1]
+
+
 def predict_request(
     job: InferenceJob,
     nodes: Sequence[int | str] | None,
@@ -36,6 +49,8 @@ def predict_request(
     relation: int | str | None,
     reverse: bool,
     exact: bool,
+    explain: bool,
+    has_new: bool = False,
 ) -> "PredictRequest":
     """Check the arguments of `predict`, and read any file of pairs."""
     if pairs is not None and (nodes is not None or top is not None):
@@ -48,6 +63,10 @@ def predict_request(
         raise InputError("--misplaced takes --id and --top, but not --pairs.")
     if place is not None or misplaced:
         job.check_place()
+    if explain:
+        job.task.predictor.check_explain(job.run, job.config)
+        if nodes is None and not has_new:
+            raise InputError("--explain needs the nodes to explain. Name them with --id.")
     if top is not None and not (isinstance(top, Integral) and 1 <= top <= MAX_TOP):
         raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top!r}.")
 
@@ -58,7 +77,7 @@ def predict_request(
     ids = None if nodes is None else id_array(nodes)
     request = PredictRequest(
         ids, ends, top, misplaced, place is not None, None, relation, reverse, exact, labels
-    )
+    )._replace(explain=explain)
     job.task.predictor.check_relation(job.run, job.config, job.info, request)
     job.task.predictor.check_predict(job.run, request, None)
     return request

@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,6 +65,7 @@ def _train(
     progress: bool,
     workers: "Workers",
 ) -> dict[str, Any]:
+    from hgnn_dist.api.staleness import stamp_of
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
     from hgnn_dist.launch.restarts import run_with_restarts
@@ -77,14 +79,14 @@ def _train(
     before = run.data_info() if run.exists() else None
     reading = Reading(before.reader_version, before.encoding) if before else AFRESH
     source = source_of(config.data.path if graph is None else graph, config.data, reading)
-    source.run_on_workers = workers.run
+    source.run_on_workers, stamp = workers.run, stamp_of(source.path)
     task = task_for(config)
     previous = Path(before.store) if before else None
     store = store_for(source, workers.count, config.cluster.sharded, explicit, previous)
     # A named store has its own kind of split, which the run must record.
     source.data = source.data.model_copy(update={"stable_split": has_stable_split(store)})
     config = task.resolve_config(config.model_copy(update={"data": source.data}), store)
-    info = task.data_info(config, store)
+    info = replace(task.data_info(config, store), source_stamp=stamp)
     for note in unused_keys(config, info.table):
         log.warning(note)
 

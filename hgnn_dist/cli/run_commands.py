@@ -42,6 +42,7 @@ def add_to(commands: Any) -> None:
     add("--exact", action="store_true", help="scan all nodes for links, and never use an index")
     add("--place", metavar="FILE", help="rank parents for these items: id, and text or features")
     add("--misplaced", action="store_true", help="list the nodes that fit another parent better")
+    add("--explain", action="store_true", help="list the neighbours that each answer rests on")
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
 
 
@@ -74,6 +75,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         "place": arguments.place,
         "misplaced": arguments.misplaced,
         "exact": arguments.exact,
+        "explain": arguments.explain,
     }
     options |= {"relation": arguments.relation, "reverse": arguments.reverse}
     if arguments.out:

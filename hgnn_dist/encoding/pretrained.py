@@ -15,6 +15,7 @@ import pyarrow as pa
 from hgnn_dist.datasets.model_folder import folder_digest
 from hgnn_dist.encoding.vector_cache import VectorCache, text_keys
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.in_memory import IN_MEMORY
 from hgnn_dist.io.paths import cache_folder
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ def encode_texts(
     Returns:
         A function that gives the [R, width] vectors of a slice of the texts. A null gives zeros.
     """
+    if IN_MEMORY.get():
+        return _encode_here(model, texts).__getitem__
     identity = model.revision if folder_digest(model.name) else f"{model.name}@{model.revision}"
     folder = cache_folder(f"text/{hashlib.sha256(identity.encode()).hexdigest()[:24]}")
     cache, encoded = VectorCache(folder, model.width), texts.dictionary_encode()
@@ -74,6 +77,22 @@ def encode_texts(
         _loaded.clear()
     positions = np.r_[cache.find(keys), -1][np.asarray(encoded.indices.fill_null(-1))]
     return lambda rows: cache.take(positions[rows])
+
+
+def _encode_here(model: Model, texts: pa.Array) -> np.ndarray:
+    """Return [N, width] vectors without the cache, for a run that stays loaded."""
+    vectors = np.zeros((len(texts), model.width), np.float32)
+    if given := texts.drop_null().to_pylist():
+        encoded = _resident(model).encode(given, show_progress_bar=False)
+        vectors[np.asarray(texts.is_valid())] = encoded
+    if not np.isfinite(vectors).all():
+        raise InputError(f"data.text_encoder={model.name} gives vectors that are not finite.")
+    return vectors
+
+
+@functools.lru_cache(maxsize=2)
+def _resident(model: Model) -> Any:
+    return _load(model.name, model.revision).to(_best_device())
 
 
 def _encode_missing(

@@ -5,7 +5,6 @@ points lie far from the origin. This one also skips a hub's links while it scans
 """
 
 import math
-import tempfile
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from hgnn_dist.evaluation import index_scan
 from hgnn_dist.evaluation.index_points import TINY, Points, distance, in_blocks, padded
 from hgnn_dist.evaluation.index_scan import Cells
 from hgnn_dist.graph.rows import Ragged, chunk_rows
+from hgnn_dist.io.in_memory import scratch_array
 from hgnn_dist.kernels.cpu.lanes import LANES
 
 RECALL = 0.98  # of the furthest half of a sample's nearest nodes; the others are easier to find
@@ -64,13 +64,11 @@ class CellIndex:
         self._nodes = np.full(LANES * self._starts[-1], -1)
         self._nodes[np.arange(len(order)) + shifts] = order + first
         step = LANES * chunk_rows(LANES * rows.shape[1])
-        with tempfile.TemporaryFile() as file:
-            for nodes in np.split(self._nodes, range(step, len(self._nodes), step)):
-                present = (nodes >= 0)[:, None]
-                file.write(in_blocks(rows[nodes.clip(first) - first] * present).tobytes())
-            file.flush()
-            mapped = np.memmap(file, np.float32, "r+")
-        self._blocks = np.asarray(mapped).reshape(self._starts[-1], -1)
+        blocks = (
+            in_blocks(rows[nodes.clip(first) - first] * (nodes >= 0)[:, None])
+            for nodes in np.split(self._nodes, range(step, len(self._nodes), step))
+        )
+        self._blocks = scratch_array(blocks, np.float32).reshape(self._starts[-1], -1)
         sums = np.stack(
             [it.sum(0, np.float64) for it in np.split(self._blocks, self._starts[1:-1])]
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.in_memory import IN_MEMORY
 from hgnn_dist.io.paths import cache_folder
 
 CHUNK_VALUES = 1 << 20
@@ -57,7 +58,7 @@ def collect(chunks: Iterable[np.ndarray]) -> np.ndarray | Spool | None:
     rest, held, size = iter(chunks), [], 0
     for chunk in rest:
         held.append(chunk)
-        if (size := size + chunk.size) > CHUNK_VALUES:
+        if (size := size + chunk.size) > CHUNK_VALUES and not IN_MEMORY.get():
             return Spool(chain(held, rest))
     return np.concatenate(held) if held else None
 

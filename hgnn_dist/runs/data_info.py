@@ -20,6 +20,7 @@ class DataInfo:
         table: Whether the model has a node table.
         encoding, reader_version: As in the store's manifest. Other graphs are read the same way.
         type_names: The user's names for the types of node.
+        source_stamp: A hash of the sizes and times of the source's files, if it has any.
     """
 
     fingerprint: str
@@ -34,3 +35,4 @@ class DataInfo:
     encoding: list[dict[str, Any]] = field(default_factory=list)
     reader_version: int = 1
     type_names: list[str] = field(default_factory=list)
+    source_stamp: str = field(default="", compare=False)

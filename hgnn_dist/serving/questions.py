@@ -19,9 +19,10 @@ from hgnn_dist.hierarchy.placement.new_items import NewItems
 from hgnn_dist.hierarchy.polar import Polar
 from hgnn_dist.io.formats import EMBEDDINGS, PREDICTIONS
 from hgnn_dist.io.storage_path import StoragePath
+from hgnn_dist.serving.explanations import explain
 from hgnn_dist.serving.worker import LoadedRun
 from hgnn_dist.store.node_ids import NodeIds
-from hgnn_dist.tasks.node_task import in_chunks
+from hgnn_dist.tasks.node_task import NodePredictor, in_chunks
 from hgnn_dist.tasks.task import Predictor, PredictRequest, Scores
 
 SPACES = {"hyperboloid": Hyperboloid, "poincare": PoincareBall}
@@ -38,11 +39,19 @@ def sample(run: LoadedRun) -> EmbeddingSample:
     return sample_embeddings(run.predictor().embed(), run.context.graph, NODES_DRAWN)
 
 
+def answers(predictor: Predictor, request: PredictRequest) -> Iterator[pa.Table]:
+    """Yield the chunks of a prediction, or of its explanation."""
+    if not request.explain:
+        return predictor.predict(request)
+    assert isinstance(predictor, NodePredictor)
+    return explain(predictor, request)
+
+
 def write_predictions(
     request: PredictRequest, out: StoragePath, run: LoadedRun, new: NewItems | None = None
 ) -> dict[str, Any]:
     """Write the predictor's rows to `out`, and return the `file` and its number of `rows`."""
-    chunks = run.predictor().predict(request._replace(new=new))
+    chunks = answers(run.predictor(), request._replace(new=new))
     return _write(chunks, PREDICTIONS.as_metadata({}), out, run)
 
 

@@ -34,6 +34,9 @@ class NodeIds:
         self._repeated = repeated
         self._lists: dict[tuple[int | None, bool], _IdList] = {}
 
+    def __len__(self) -> int:
+        return self._graph.num_nodes
+
     def of(self, nodes: np.ndarray) -> pa.Array:
         """Return the user's id of each of the [N] nodes."""
         local = np.flatnonzero(self._graph.owns(nodes))

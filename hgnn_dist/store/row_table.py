@@ -1,6 +1,5 @@
 """A sharded table with a row for every node, such as one layer's output during evaluation."""
 
-import tempfile
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,11 +8,12 @@ from torch import Tensor
 
 from hgnn_dist.distributed.channel import Channel
 from hgnn_dist.graph.rows import chunk_rows, find_in, take
+from hgnn_dist.io.in_memory import scratch_array
 from hgnn_dist.store.routing import across_workers
 
 
 class RowTable:
-    """Each worker keeps its nodes' rows in a mapped temporary file, and can fetch any other row.
+    """Each worker keeps its nodes' rows in a `scratch_array`, and can fetch any other row.
 
     Args:
         chunks: [n, width] tensors that together give this worker's rows, in order.
@@ -39,15 +39,10 @@ class RowTable:
         self.bounds, self.width, self.channel = bounds, width, channel
         self.chunk_rows = chunk_rows(width)
         self.nodes = range(*bounds[channel.rank : channel.rank + 2].tolist())
-        self.own = torch.empty(0, width, dtype=dtype).numpy()
-        with tempfile.TemporaryFile() as file:
-            for chunk in chunks:
-                file.write(chunk.to(dtype).cpu().numpy().tobytes())
-            file.flush()
-            if self.nodes:
-                self.own = np.asarray(
-                    np.memmap(file, self.own.dtype, "r", 0, (len(self.nodes), width))
-                )
+        arrays = (chunk.to(dtype).cpu().numpy() for chunk in chunks)
+        values = scratch_array(arrays, torch.empty(0, dtype=dtype).numpy().dtype)
+        self.own = values[: len(self.nodes) * width].reshape(len(self.nodes), width)
+        self.own.flags.writeable = False
         self._find = across_workers(channel, bounds, find_in([self.own], bounds[channel.rank :]))
 
     def take(self, nodes: np.ndarray) -> Tensor:

@@ -230,11 +230,11 @@ class Store:
         """Return `Folder.nodes`, concatenated over all partitions."""
         return pa.concat_tables(part.nodes(columns) for part in self.all_parts())
 
-    def text(self) -> pa.Array | None:
-        """Return the [N] text of each node, or None if the source has none."""
+    def text(self, parts: list[Folder] | None = None) -> pa.Array | None:
+        """Return the text of each node, or of those in `parts`. None if the source has none."""
         if TEXT_FILE not in self.manifest.file_sizes[part_name(0)]:
             return None
-        tables = (pq.read_table(part.path / TEXT_FILE) for part in self.all_parts())
+        tables = (pq.read_table(part.path / TEXT_FILE) for part in parts or self.all_parts())
         return pa.concat_tables(tables)[0].combine_chunks()
 
     def source_rows(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.distributed.group import Group
@@ -108,6 +109,10 @@ class GraphView:
         """Return a field's values in this worker's partitions, concatenated."""
         arrays = [part.array(field) for part in self.local_parts.values()]
         return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+
+    def text(self) -> pa.Array | None:
+        """Return the text of this worker's nodes, or None if the source has none."""
+        return self.store.text(list(self.local_parts.values()))
 
     def owns(self, nodes: np.ndarray) -> np.ndarray:
         """Return a mask of the nodes that this worker owns."""

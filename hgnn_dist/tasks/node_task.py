@@ -260,6 +260,21 @@ class NodePredictor(Predictor):
                 f"in no {space} space. Leave --space out."
             )
 
+    @classmethod
+    def check_new(cls, run: RunFolder, config: Config, info: DataInfo) -> None:
+        if info.table:
+            raise InputError(
+                f"{run} learned a point for each node of its own graph, and so has none for a new "
+                f"node. Train on the larger graph, starting with train.init_from={run}."
+            )
+
+    @classmethod
+    def check_explain(cls, run: RunFolder, config: Config) -> None:
+        if cls.ranks_nodes:
+            super().check_explain(run, config)
+        if config.cluster.workers != 1:
+            raise InputError("--explain runs on one worker, so leave out cluster.workers.")
+
     @cached_property
     def embeddings(self) -> Embeddings:
         return _embed(self)

@@ -205,6 +205,7 @@ class PredictRequest(NamedTuple):
     exact: bool = False
     labels: np.ndarray | None = None  # of `pairs`: positions among the edge labels, or -1
     repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
+    explain: bool = False
 
 
 class Predictor(TaskComponent, ABC):
@@ -212,9 +213,11 @@ class Predictor(TaskComponent, ABC):
 
     Attributes:
         pictures: Those that `plot` can draw besides the curves, with the default first.
+        ranks_nodes: Whether an answer compares nodes. If not, it is about one node alone.
     """
 
     pictures: ClassVar[tuple[str, ...]] = ("disk",)
+    ranks_nodes: ClassVar[bool] = False
 
     @classmethod
     def check_graph(
@@ -245,6 +248,21 @@ class Predictor(TaskComponent, ABC):
     def check_place(cls, run: RunFolder, info: DataInfo) -> None:
         """Check that the model can rank parents, for `--place` and `--misplaced`."""
         raise InputError(f"{run} is no hierarchy. Placing items needs a run of task=hierarchy.")
+
+    @classmethod
+    def check_new(cls, run: RunFolder, config: Config, info: DataInfo) -> None:
+        """Check that the model can answer for new nodes, given their own rows and edges."""
+        raise InputError(
+            f"{run} is a run of task={config.task}, which takes no `new` nodes. Load it with the "
+            "whole graph, as `graph`."
+        )
+
+    @classmethod
+    def check_explain(cls, run: RunFolder, config: Config) -> None:
+        """Check that an answer is about one node, and is made from its neighbourhood."""
+        raise InputError(
+            f"--explain is for a node's class or number, and {run} is a run of task={config.task}."
+        )
 
     def embed_new(self, items: "NewItems") -> Tensor:
         """Return the [M, dim] embeddings of new items, if `check_place` allows them."""

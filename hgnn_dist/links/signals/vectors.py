@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from scipy.sparse import csr_array, vstack
 from sklearn.feature_extraction import FeatureHasher
 
@@ -13,7 +12,6 @@ from hgnn_dist.graph.rows import Ragged, chunk_rows
 from hgnn_dist.links.signals.spaces import DenseSpace, Space, SparseSpace
 from hgnn_dist.store import fields
 from hgnn_dist.store.features import ENTRY
-from hgnn_dist.store.store import TEXT_FILE, part_name
 from hgnn_dist.store.view import GraphView
 
 TERMS, PREFIXES = 1 << 18, (4, 6)  # a word also counts by its first letters, in place of a stem
@@ -47,10 +45,8 @@ def text_spaces(graph: GraphView) -> dict[str, Space]:
 
     These hash into far more columns than features can have, so that rare words stay apart.
     """
-    if TEXT_FILE not in graph.store.manifest.file_sizes[part_name(0)]:
+    if (texts := graph.text()) is None:
         return {}
-    tables = [pq.read_table(part.path / TEXT_FILE) for part in graph.local_parts.values()]
-    texts = pa.concat_tables(tables)[0].combine_chunks()
     words, indices, indptr = split_into_words(pa.concat_arrays([texts, pa.array([""], texts.type)]))
     hasher = FeatureHasher(TERMS, input_type="string", dtype=np.float32, alternate_sign=False)
     terms = csr_array(hasher.transform(map(_terms, words.to_pylist() or [""])))

@@ -28,6 +28,15 @@ MOST_CHECKED = 200_000  # nodes, if --misplaced is to compare each with all the 
 
 
 class HierarchyPredictor(NodePredictor):
+    ranks_nodes = True
+
+    @classmethod
+    def check_new(cls, run: RunFolder, config: Config, info: DataInfo) -> None:
+        raise InputError(
+            f"{run} is a hierarchy, which finds the edges of new items itself. Give their table "
+            "as `place`, and not as `new`."
+        )
+
     @classmethod
     def check_graph(
         cls, run: RunFolder, config: Config, store: Store, info: DataInfo, name: str

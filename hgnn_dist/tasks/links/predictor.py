@@ -29,6 +29,8 @@ FIRST_LABELLED = 2  # the lower numbers are those of edges without a label
 
 
 class LinkPredictor(NodePredictor):
+    ranks_nodes = True
+
     @classmethod
     def check_graph(
         cls, run: RunFolder, config: Config, store: Store, info: DataInfo, name: str
