@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hgnn_dist.api.warm_start import EarlierRun
 from hgnn_dist.config import settings
 from hgnn_dist.config.schema import Config, DataConfig
 from hgnn_dist.config.unused_keys import unused_keys
@@ -49,12 +50,15 @@ def train(
         TrainingError: The run diverged, lost its workers or could not write.
         KeyboardInterrupt: After Ctrl-C or SIGTERM, once a checkpoint has been saved.
     """
-    resolved, run, explicit = _resolve(config, overrides or {})
+    resolved, run, explicit, earlier = _resolve(config, overrides or {})
     run.check(resolved)
+    if earlier:
+        earlier.check_settings(resolved)
 
     from hgnn_dist import launch
 
-    return launch.drive(resolved.cluster, partial(_train, resolved, explicit, graph, run, progress))
+    work = partial(_train, resolved, explicit, graph, run, earlier, progress)
+    return launch.drive(resolved.cluster, work)
 
 
 def _train(
@@ -62,6 +66,7 @@ def _train(
     explicit: set[str],
     graph: Any,
     run: RunFolder,
+    earlier: EarlierRun | None,
     progress: bool,
     workers: "Workers",
 ) -> dict[str, Any]:
@@ -77,7 +82,9 @@ def _train(
     if run.checkpoints.numbers():
         run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
     before = run.data_info() if run.exists() else None
-    reading = Reading(before.reader_version, before.encoding) if before else AFRESH
+    reading = earlier.reading(config) if earlier else AFRESH
+    if before:
+        reading = Reading(before.reader_version, before.encoding)
     source = source_of(config.data.path if graph is None else graph, config.data, reading)
     source.run_on_workers, stamp = workers.run, stamp_of(source.path)
     task = task_for(config)
@@ -85,20 +92,27 @@ def _train(
     store = store_for(source, workers.count, config.cluster.sharded, explicit, previous)
     # A named store has its own kind of split, which the run must record.
     source.data = source.data.model_copy(update={"stable_split": has_stable_split(store)})
+    epochs_given = "epochs" in config.train.model_fields_set
     config = task.resolve_config(config.model_copy(update={"data": source.data}), store)
     info = replace(task.data_info(config, store), source_stamp=stamp)
+    notes = task.notes(config, store)
+    if earlier:
+        earlier.check_data(config, info)
+        config = config if epochs_given else earlier.shortened(config)
+        notes += earlier.notes(config, info, store)
     for note in unused_keys(config, info.table):
         log.warning(note)
 
     def attempt() -> None:
         with closing(ProgressBar(progress)) as bar:
-            workers.run(partial(run_job, Job(config, store.path, run, run.begin())), bar, True)
+            job = Job(config, store.path, run, run.begin(), earlier.run if earlier else None)
+            workers.run(partial(run_job, job), bar, True)
 
     recorded = config.model_copy(
         update={"data": _with_encoded_columns(source.with_absolute_path, store)}
     )
     with run.claim(recorded, info, task.evaluator.metric(config, info)):
-        _describe(store, config.data.path, task.notes(config, store))
+        _describe(store, config.data.path, notes)
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
         try:
             restarts = config.cluster.max_restarts if workers.restartable else 0
@@ -151,8 +165,8 @@ def partition(
 
 def _resolve(
     file: PathLike | None, overrides: Mapping[str, Any]
-) -> tuple[Config, RunFolder, set[str]]:
-    """Return a run's settings, its folder, and the keys that the user chose."""
+) -> tuple[Config, RunFolder, set[str], EarlierRun | None]:
+    """Return the settings, the folder, the keys that the user chose, and any run to start from."""
     in_file = settings.read_file(settings.find_file(file)) if file else {}
     on_top = settings.read_overrides(overrides)
     given = in_file | on_top
@@ -164,7 +178,14 @@ def _resolve(
         raise InputError("train.resume=true needs output.dir, the folder of the run.")
     run = RunFolder.at(first.output.dir or f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
     saved = run.saved_settings() if first.train.resume else {}
-    return settings.build(saved | given), run, set() if saved else explicit
+    earlier, given = None, saved | given
+    if named := given.get("train.init_from", settings.Setting("")).value:
+        folder = RunFolder.at(str(named))
+        given["train.init_from"] = settings.Setting(str(folder))
+        if not (saved and run.checkpoints.numbers()):  # from then on it needs nothing of that run
+            earlier = EarlierRun(folder)
+            given = given if saved else earlier.inherited(given) | given
+    return settings.build(given), run, set() if saved else explicit, earlier
 
 
 def _with_encoded_columns(data: DataConfig, store: "Store") -> DataConfig:

@@ -1,6 +1,7 @@
 """A node table: a trainable point for every node, kept by the worker that owns the node."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hgnn_dist.graph.rows import assemble, chunk_rows
 from hgnn_dist.kernels import Kernels, operators
 from hgnn_dist.kernels.moments import AdamState
 from hgnn_dist.store import fields
+from hgnn_dist.store.node_ids import name_hashes
 from hgnn_dist.store.routing import Route
 from hgnn_dist.store.view import GraphView
 
@@ -53,7 +55,7 @@ class ShardedEmbedding(nn.Module):
         prefix: str = "",
     ) -> None:
         super().__init__()
-        self._graph, self._channel, self._prefix = graph, graph.group.table_channel, prefix
+        self._graph, self._channel, self.prefix = graph, graph.group.table_channel, prefix
         self._hyperbolic, self.frozen, self.momentum = hyperbolic, False, BETAS[0]
         self._keys = graph.local(fields.KEYS)
         self.points = torch.from_numpy(uniform_rows(self._keys, dim, seed))
@@ -70,9 +72,15 @@ class ShardedEmbedding(nn.Module):
         self._loaded = np.zeros(len(self._keys), bool)
         self._incomplete = False  # whether the shards loaded so far leave out any worker's rows
 
-    def start_at(self, tangents: Tensor) -> None:
-        """Replace this worker's first points by [local nodes, dim] tangent vectors."""
-        self.points.copy_(hyperboloid.exp_origin(tangents) if self._hyperbolic else tangents)
+    @cached_property
+    def names(self) -> np.ndarray:
+        """The hash of each local node's name, by which a run on another graph finds its row."""
+        return name_hashes(self._graph.store, self._graph.local_parts.values())
+
+    def start_at(self, tangents: Tensor, rows: Tensor | slice = slice(None)) -> None:
+        """Replace this worker's first points, or those in a mask, by [n, dim] tangent vectors."""
+        points = hyperboloid.exp_origin(tangents) if self._hyperbolic else tangents
+        self.points[rows] = points.to(self.points)
 
     def use_best(self) -> None:
         """Switch to the best epoch's points for good. `load_shard` will load only those."""
@@ -120,9 +128,9 @@ class ShardedEmbedding(nn.Module):
             self._move(state, self._touched, self._grads, lr, scale, self.momentum)
 
     def shard(self) -> dict[str, Tensor]:
-        """Return this worker's rows and moments, with their nodes' keys."""
-        arrays = {self._prefix + name: getattr(self, name) for name in self._saved}
-        return {"keys": torch.tensor(self._keys), **arrays}
+        """Return this worker's rows and moments, with their nodes' keys and `names`."""
+        arrays = {self.prefix + name: getattr(self, name) for name in self._saved}
+        return {"keys": torch.tensor(self._keys), "names": torch.from_numpy(self.names), **arrays}
 
     def load_shard(self, shard: dict[str, Any] | None) -> None:
         """Send the rows of a saved shard to their present owners. Every worker must call this."""
@@ -134,7 +142,7 @@ class ShardedEmbedding(nn.Module):
             nodes = np.asarray(self._graph.take(fields.BY_KEY, shard["keys"][chunk].numpy()))
             route = Route(self._channel, self._graph.bounds, nodes)
             for name in self._saved:
-                rows = route.forward(shard[self._prefix + name][chunk].numpy())
+                rows = route.forward(shard[self.prefix + name][chunk].numpy())
                 getattr(self, name)[self._local_rows(route.requested)] = torch.from_numpy(rows)
             self._loaded[route.requested - self._graph.nodes.start] = True
         # More shards may follow, so only the table's first use can tell that rows are missing.

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.inputs.node_inputs import NodeInputs
+from hgnn_dist.nn.encoder import EncoderInputs
 from hgnn_dist.sampling.sampler import SamplerInput, sample
 from hgnn_dist.store.node_ids import NodeIds
 from hgnn_dist.store.overlay import Overlay
@@ -36,7 +37,7 @@ class LocalTable(RowTable):
         device, unused = self._graph.group.device, np.random.default_rng(0)
         ((nodes, blocks),) = sample(self._graph, [SamplerInput(seeds)], self._fanouts, unused)
         inputs = self._inputs.complete(self._inputs.prefetch(nodes))
-        inputs = inputs._make(None if it is None else it.to(device) for it in inputs)
+        inputs = EncoderInputs._make(it if it is None else it.to(device) for it in inputs)
         return self._encoder(inputs, [block.to(device) for block in blocks]).float().cpu()
 
     def affected(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Translating between the user's node ids and the store's node numbers."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,9 @@ import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.table import quote
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.id_hashes import hash_ids
 from hgnn_dist.store.fields import NODE_TYPE
+from hgnn_dist.store.store import Folder, Store
 from hgnn_dist.store.view import GraphView
 
 UNKNOWN, AMBIGUOUS = -1, -2  # what `find` gives for an id that names no node, or several
@@ -149,6 +152,17 @@ class _IdList:
     def _order(self) -> np.ndarray:
         """Arrow sorts by UTF-8 bytes, which is Python's order too, and puts nulls last."""
         return np.asarray(pc.sort_indices(self._texts))[: len(self._ids) - self._ids.null_count]
+
+
+def name_hashes(store: Store, parts: Iterable[Folder]) -> np.ndarray:
+    """Hash the type and id of each node in some partitions, to know it again in another graph."""
+    hashes, types = [np.empty(0, np.int64)], pa.array(store.manifest.type_names, pa.string())
+    for part in parts:
+        ids = part.nodes(["id"])[0].combine_chunks()
+        if len(types):
+            ids = _with_types(types.take(part.array(NODE_TYPE)), ids)
+        hashes.append(hash_ids(ids))
+    return np.concatenate(hashes)
 
 
 def _with_types(types: pa.Array, ids: pa.Array) -> pa.Array:

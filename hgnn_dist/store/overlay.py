@@ -102,13 +102,13 @@ class WithoutEdges(Overlay):
 
     def __init__(self, base: GraphView, node: int, neighbours: np.ndarray) -> None:
         super().__init__(base, base.num_nodes)
-        self._node, self._neighbours = node, np.sort(neighbours)
+        self._node, self._neighbours = node, neighbours
         self.touched = np.r_[node, neighbours]
 
     def rows(self, field: Field, nodes: np.ndarray) -> Rows:
         rows = self.base.take(field, nodes)
         if field in LISTS_COUNTED:
-            lost = self._is_cut(nodes) + len(self._neighbours) * (nodes == self._node)
+            lost = np.isin(nodes, self._neighbours) + len(self._neighbours) * (nodes == self._node)
             return np.asarray(rows - lost, field.dtype)
         if field not in LISTS:
             return rows
@@ -116,9 +116,5 @@ class WithoutEdges(Overlay):
         lists = Ragged(*others)
         owners = nodes[lists.row_ids()]
         at = np.flatnonzero((owners == self._node) | (lists.values == self._node))
-        cut = at[self._is_cut(owners[at] + lists.values[at] - self._node)]
+        cut = at[np.isin(owners[at] + lists.values[at] - self._node, self._neighbours)]
         return Ragged(lists.indptr - np.searchsorted(cut, lists.indptr), np.delete(rows[1], cut))
-
-    def _is_cut(self, nodes: np.ndarray) -> np.ndarray:
-        at = np.searchsorted(self._neighbours, nodes)
-        return np.asarray(self._neighbours.take(at, mode="clip") == nodes)

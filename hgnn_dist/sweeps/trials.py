@@ -84,6 +84,8 @@ class Trial:
         given = candidate.given | {"data.path": data.path}
         if folder_of_model := model_folder(candidate.config.data.text_encoder):
             given["data.text_encoder"] = str(folder_of_model)  # trials run in other directories
+        if earlier := candidate.config.train.init_from:
+            given["train.init_from"] = StoragePath.of(earlier).with_password
         given["train.seed"] = candidate.config.train.seed + seed
         config = settings.build(settings.read_overrides(given))
         fitted = {key: given[key] for key in FITTED if key in given}

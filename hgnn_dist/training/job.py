@@ -16,6 +16,7 @@ from hgnn_dist.tasks.task import Context, task_for
 from hgnn_dist.training.allocator import keep_freed_memory
 from hgnn_dist.training.recorder import Recorder
 from hgnn_dist.training.trainer import Trainer
+from hgnn_dist.training.warm_start import warm_start
 
 
 class Job(NamedTuple):
@@ -24,12 +25,14 @@ class Job(NamedTuple):
     Attributes:
         store: The absolute path of the partitioned graph.
         start: The number of this start of the workers, from `RunFolder.begin`.
+        earlier: The run of `train.init_from`. That key lacks any password of its address.
     """
 
     config: Config
     store: Path
     run: RunFolder
     start: int
+    earlier: RunFolder | None = None
 
 
 def open_store(path: Path, run: RunFolder, group: Group) -> Store:
@@ -72,7 +75,10 @@ def _train(job: Job, store: Store, group: Group, report: Report) -> nn.Module:
     pretraining = task.pretraining(job.config, store)
     # Once the run has a checkpoint of its own, that holds all that it needs.
     if not group.broadcast_object(group.rank == 0 and job.run.checkpoints.numbers()):
-        task.initialise(context, model, report)
+        if job.earlier:
+            warm_start(context, model, job.earlier, report)
+        else:
+            task.initialise(context, model, report)
         if pretraining:
             task.start_from(model, _pretrain(job, pretraining, store, group, report))
     recorder = Recorder(context, model, job.run, job.start, report)
@@ -94,4 +100,7 @@ def _pretrain(job: Job, config: Config, store: Store, group: Group, report: Repo
         recorded = config.model_copy(update={"data": job.run.saved_config().data})
         run.write_record(recorded, info, task.evaluator.metric(config, info), job.start)
     group.barrier()
-    return _train(job._replace(config=config, run=run), store, group, report)
+    earlier = job.earlier
+    if earlier and earlier.pretraining.checkpoints.numbers():
+        earlier = earlier.pretraining
+    return _train(job._replace(config=config, run=run, earlier=earlier), store, group, report)
