@@ -48,7 +48,7 @@ def test_a_given_split_is_used_and_a_training_pair_is_never_scored(tmp_path):
 @pytest.mark.parametrize("missing", ["val", "test"])
 def test_a_missing_part_is_drawn_from_the_training_edges(tmp_path, missing):
     table = events().replace({"split": {missing: "train", "": "train"}})
-    store = store_of(tmp_path, table, edge_split=(0.6, 0.2, 0.2))
+    store = store_of(tmp_path, table, edge_split=(0.6, 0.2, 0.2), stable_split=False)
     parts, marked = dict(zip(SPLITS, parts_of(store), strict=True)), table[table.split == "train"]
     assert parts["train"] | parts[missing] == pairs_of(marked)
     assert len(parts[missing]) == round(len(pairs_of(marked)) / 4)

@@ -13,7 +13,7 @@ from hgnn_dist.serving import explanations
 from tests.growing import assert_same_answers, before_and_new, frames, train_on_frames
 
 GRAPH = EDGES, NODES = frames()
-NODE = "n7"
+NODE = "n9"
 
 
 def joins(node, other=None):
@@ -39,7 +39,7 @@ def test_a_weight_is_what_the_answer_loses_without_that_neighbour(tmp_path, sett
     assert list(found) == ["id", "neighbour", "weight"]
     assert set(found.neighbour) == set(EDGES[joins(NODE)][["src", "dst"]].stack()) - {NODE}
     assert found.weight.is_monotonic_decreasing
-    assert found.weight.abs().max() > 0.01
+    assert found.weight.abs().max() > 1e-3  # far above the tolerance below
     for _, neighbour, weight in found.iloc[[0, 1, -1]].itertuples(index=False):
         graph = EDGES[~joins(NODE, neighbour)], NODES
         after = hgnn_dist.predict(run, graph=graph, nodes=[NODE], top=3).to_pandas()

@@ -73,13 +73,16 @@ def test_splits_are_disjoint_and_do_not_depend_on_the_partitioning(tmp_path):
     edges, non_edges = pairs(edge_arrays), pairs(non_edge_arrays)
     assert sorted(edges) == sorted(tuple(sorted(map(name, edge))) for edge in graph.edges)
     assert len(set(non_edges) - set(edges)) == len(non_edges) == len(pairs(edge_arrays[1:]))
-    assert len(four.array("val_non_edges")) == round(0.05 * len(edges))
+    assert len(four.array("val_non_edges")) == len(four.array("val_edges")) > 0
+    assert stored(tmp_path, stable_split=False).manifest.sizes["val_edges"] == round(
+        0.05 * len(edges)
+    )
     assert all(a != b for a, b in non_edges)
 
 
-def test_skewed_classes_are_split_in_proportion(tmp_path):
+def test_skewed_classes_are_shuffled_in_proportion(tmp_path):
     labels = [0] * 900 + [1] * 70 + [2] * 20 + [3] * 9 + [4] + [None] * 50
-    store = stored(write_graph(tmp_path, nx.path_graph(1050), label=labels))
+    store = stored(write_graph(tmp_path, nx.path_graph(1050), label=labels), stable_split=False)
     parts = [store.array(f"{split}_nodes").ravel() for split in SPLITS]
     assert [len(part) for part in parts] == [600, 200, 200]
     assert sorted(np.concatenate(parts)) == list(range(1000))
@@ -93,7 +96,7 @@ def test_a_given_split_is_kept_and_gains_a_validation_set_if_it_has_none(tmp_pat
     write_graph(
         tmp_path, nx.path_graph(50), label=[0, 1] * 25, split=["train"] * 40 + ["test"] * 10
     )
-    store = stored(tmp_path)
+    store = stored(tmp_path, stable_split=False)
     train_nodes, val, test = (store.array(f"{split}_nodes").ravel().tolist() for split in SPLITS)
     assert (sorted(train_nodes + val), len(val), test) == (list(range(40)), 10, list(range(40, 50)))
     assert "No node is marked val" in store.manifest.embedding_notes[0]
