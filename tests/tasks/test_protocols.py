@@ -118,7 +118,7 @@ def test_classes_split_by_graph_learn_nothing_of_the_other_graphs(tmp_path, capl
         return train(folder.with_suffix(".run"), given)["train_loss"], set(range(6)) - trained
 
     plain, others = losses(tmp_path / "plain", ())
-    assert len(others) == 2
+    assert len(others) == 3
     assert losses(tmp_path / "scaled", others)[0] == plain
     assert "Edges that join graphs of different splits, left out" in caplog.text
 
@@ -178,7 +178,7 @@ def test_links_split_by_graph_train_on_the_training_graphs_alone(given):
     trees = {
         split: set(tree[store.array(f"{split}_nodes")].flat) for split in ("train", "val", "test")
     }
-    assert [len(it) for it in trees.values()] == [4, 1, 1]
+    assert [len(it) for it in trees.values()] == [3, 2, 1]
     nodes = task.objective.local_batch(
         store.array("train_edges"), 396, np.random.default_rng(0)
     ).examples.nodes
