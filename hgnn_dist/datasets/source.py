@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
 from hgnn_dist.config.settings import flatten
 from hgnn_dist.datasets.downloads import DATA_SETS, fetch
@@ -28,6 +30,7 @@ from hgnn_dist.datasets.sir import generate_sir
 from hgnn_dist.datasets.synthetic import generate_synthetic
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
+from hgnn_dist.graph.spool import SparseMatrix
 from hgnn_dist.io.formats import MANIFEST
 from hgnn_dist.io.paths import absolute, expand
 
@@ -175,7 +178,13 @@ class LoadedSource(Source):
         self.path, self._graph = None, _obey_text_off(graph, reading.settings(data))
 
     def _content(self) -> Iterator[bytes]:
-        return graph_bytes(self._graph, first_release=self.reader_version == 1)
+        graph, first_release = self._graph, self.reader_version == 1
+        if isinstance(graph.features, SparseMatrix) and not first_release:
+            csr, graph = graph.features.csr, replace(graph, features=None)
+            yield repr(csr.shape).encode()
+            yield from (it.astype(np.int64).tobytes() for it in (csr.indptr, csr.indices))
+            yield csr.data.tobytes()
+        yield from graph_bytes(graph, first_release=first_release)
 
     @property
     def store_key(self) -> str:

@@ -5,19 +5,27 @@ from collections.abc import Callable
 import numpy as np
 
 from hgnn_dist.datasets.model_folder import HASHED, folder_digest
-from hgnn_dist.datasets.readers.computed import Computed, row_slices
-from hgnn_dist.datasets.readers.features import LARGEST
+from hgnn_dist.datasets.readers.computed import Computed, joined
 from hgnn_dist.datasets.readers.header import format_names
 from hgnn_dist.datasets.reading import Encoding
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.encoding.categories import category_codes
 from hgnn_dist.encoding.columns import Columns
+from hgnn_dist.encoding.drift import Drift, unclipped_notes
 from hgnn_dist.encoding.hashing import hash_texts
-from hgnn_dist.encoding.layout import MATRIX, Entry, is_plain
-from hgnn_dist.encoding.numeric import apply_numbers
+from hgnn_dist.encoding.layout import (
+    MATRIX,
+    Entry,
+    is_plain,
+    list_length,
+    only_numbers,
+)
+from hgnn_dist.encoding.lists import apply_list
+from hgnn_dist.encoding.lookup import as_given, by_position, find_column, single_numbers
+from hgnn_dist.encoding.numeric import NumberMap
 from hgnn_dist.encoding.pretrained import Model, encode_texts
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import NODE_TEXT, FeatureColumn
+from hgnn_dist.graph.graph import FeatureColumn
 from hgnn_dist.graph.spool import Spool
 
 Rows = Callable[[slice], np.ndarray]
@@ -28,111 +36,52 @@ def apply_encoding(
 ) -> tuple[np.ndarray | Spool | None, list[str]]:
     """Return the [N, F] features, which are computed as they are read if large, and notes.
 
+    If `source` is read for a run, the notes name the numbers that are unlike those of training.
+
     Raises:
         InputError: If the graph lacks one of the encoding's columns, or has other values in it.
     """
-    graph, table = columns.graph, columns.table
-    if is_plain(encoding):
-        names = [entry["name"].lower() for entry in encoding]
-        given = [column for column in columns.given if column.name != NODE_TEXT]
-        theirs = [column.name.lower() for column in given]
-        as_given = not table or (table.clean and all(column.span for column in given))
-        # Numbers that need no encoding may come under other names, or as a matrix.
-        if (names == theirs and as_given) or sorted(names) != sorted(theirs):
-            if not as_given:
-                _check_as_given([column for column in given if column.kind != "list"], columns)
-            return graph.features, []
-    found = [_find(entry, columns, source) for entry in encoding]
+    notes: list[str] = []
+    if only_numbers(encoding) and not any(columns.find(entry["name"]) for entry in encoding):
+        matrix = as_given(columns)
+        length = 0 if matrix is None else matrix.shape[1]
+        if matrix is not None and length == sum(map(list_length, encoding)):
+            columns, notes = by_position(encoding, columns, matrix)
+        elif is_plain(encoding):  # the first release recorded no columns; others check the width
+            return matrix, unclipped_notes(matrix) if source.reader_version == 1 else []
+    graph, found = columns.graph, [find_column(entry, columns, source) for entry in encoding]
     ends = np.cumsum([entry["width"] for entry in encoding])
-    notes = []
     used = {column.name for column in found} | ({MATRIX} if graph.features_from_text else set())
     if extra := {column.name for column in columns.given} - used:
         notes.append(f"Features that the run lacks, ignored: {format_names(sorted(extra))}.")
-    parts: list[tuple[slice | np.ndarray, Rows]] = []
+    drift, for_run = Drift(columns.where), source.reading.encoding is not None
+    parts: list[tuple[slice | np.ndarray, Spool]] = []
     singles = [i for i, entry in enumerate(encoding) if entry["kind"] in ("number", "date")]
     if singles:
         entries = [encoding[i] for i in singles]
-        wide = np.array([entry["width"] == 2 for entry in entries])
-        places = np.r_[ends[singles] - 1 - wide, ends[singles][wide] - 1]
-        parts.append((places, _numbers(entries, [found[i] for i in singles], wide, columns)))
+        numbers = single_numbers(entries, [found[i] for i in singles], columns)
+        convert = NumberMap(entries)
+        places = np.r_[ends[singles] - 1 - convert.marked, ends[singles][convert.marked] - 1]
+        shape = graph.num_nodes, len(places)
+        parts.append((places, Computed(shape, lambda which: convert(numbers[which]))))
+        if for_run:
+            drift.add_numbers(entries, numbers)
     for entry, column, end in zip(encoding, found, ends, strict=True):
-        span = slice(end - entry["width"], end)
+        span, shape = slice(end - entry["width"], end), (graph.num_nodes, entry["width"])
         if entry["kind"] == "list":
-            parts.append((span, columns.lists(column).__getitem__))
+            parts.append((span, apply_list(entry, columns.lists(column))))
+            if for_run:
+                drift.add_list(entry, columns.lists(column))
         elif entry["kind"] == "text":
-            parts.append((span, _text(entry, column, columns, source)))
+            parts.append((span, Computed(shape, _text(entry, column, columns, source))))
             if entry.get("columns") and entry["columns"] != (now := columns.text_sources):
                 had = format_names(entry["columns"])
                 notes.append(f"The run's text came from {had}, but this from {format_names(now)}.")
         elif entry["kind"] == "category":
             codes, more = category_codes(entry, columns.words(column))
-            parts.append((span, _one_hot(codes, entry["width"])))
+            parts.append((span, Computed(shape, _one_hot(codes, entry["width"]))))
             notes += more
-
-    def rows(which: slice) -> np.ndarray:
-        features = np.empty((which.stop - which.start, ends[-1]), np.float32)
-        for place, part in parts:
-            features[:, place] = part(which)
-        return features
-
-    return Computed((graph.num_nodes, int(ends[-1])), rows).settled(), notes
-
-
-def _check_as_given(singles: list[FeatureColumn], columns: Columns) -> None:
-    """Refuse gaps and words, for a run that has no way of encoding them."""
-    numbers = columns.numbers(singles, ["number"] * len(singles))
-    fault = "is blank or too large, and the run was trained on no such column. Correct it"
-    _refuse_unfit(numbers, np.ones(len(singles), bool), singles, columns, fault)
-
-
-def _find(entry: Entry, columns: Columns, source: Source) -> FeatureColumn:
-    name, kind = entry["name"], entry["kind"]
-    column = columns.find(name)
-    if not column and name in (MATRIX, "features"):
-        column = columns.find(MATRIX) or columns.find("features")
-    if not column:
-        key = "text" if name == NODE_TEXT else "features"
-        what = name if name in (NODE_TEXT, MATRIX) else f"the column {name!r}"
-        raise InputError(
-            f"the run was trained on {what}, which {source.data.path} lacks. Add it or, if it is "
-            f"there, name it in data.columns.{key}."
-        )
-    width = columns.lists(column).shape[1] if column.kind == "list" else None
-    if width != (entry["width"] if kind == "list" else None) or (
-        kind in ("category", "text") and column.cells is None
-    ):
-        has = f"lists of {width}" if width else "single values"
-        had = f"lists of {entry['width']}" if kind == "list" else f"a {kind}"
-        raise InputError(f"{source.data.path}: {name} holds {has}, but the run had {had} there.")
-    return column
-
-
-def _numbers(
-    entries: Encoding, found: list[FeatureColumn], wide: np.ndarray, columns: Columns
-) -> Rows:
-    """Return the values of all single numbers, followed by the indicators of those in `wide`."""
-    numbers = columns.numbers(found, [entry["kind"] for entry in entries])
-    unscaled = np.array(["knots" not in entry for entry in entries])
-    if unscaled.any() and columns.table and not columns.table.clean:
-        filled = Computed(numbers.shape, lambda which: np.nan_to_num(numbers[which]))
-        fault = "is not finite as float32. Correct it, or train with data.scale=true"
-        _refuse_unfit(filled, unscaled, found, columns, fault)
-
-    def rows(which: slice) -> np.ndarray:
-        values, gaps = apply_numbers(entries, numbers[which])
-        return np.hstack([values, gaps[:, wide]])
-
-    return rows
-
-
-def _refuse_unfit(
-    numbers: Spool, checked: np.ndarray, found: list[FeatureColumn], columns: Columns, fault: str
-) -> None:
-    """Raise for the first value in the `checked` columns that is not a finite float32."""
-    for rows in row_slices(numbers):
-        if len(bad := np.argwhere(~(np.abs(numbers[rows]) <= LARGEST) & checked)):
-            row, name = rows.start + int(bad[0, 0]), found[bad[0, 1]].name
-            raise InputError(f"{columns.where(row)}: feature {name!r}: {fault}.")
+    return joined(parts, (graph.num_nodes, int(ends[-1]))), notes + drift.notes()
 
 
 def _one_hot(codes: np.ndarray, width: int) -> Rows:

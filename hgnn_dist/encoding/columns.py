@@ -60,6 +60,8 @@ class Columns:
         matrix = self.table.lists if self.table and column.name != MATRIX else self.graph.features
         span = column.span
         assert matrix is not None and span is not None  # noqa: PT018
+        if span == slice(0, matrix.shape[1]):
+            return matrix
         return Computed((len(matrix), span.stop - span.start), lambda rows: matrix[rows][:, span])
 
     def numbers(self, columns: Sequence[FeatureColumn], kinds: Sequence[str]) -> Spool:

@@ -9,8 +9,9 @@ from hgnn_dist.datasets.reading import Encoding
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.encoding.apply import apply_encoding
 from hgnn_dist.encoding.columns import Columns
+from hgnn_dist.encoding.drift import fitting_notes
 from hgnn_dist.encoding.fit import fit_encoding
-from hgnn_dist.encoding.layout import MATRIX, Entry, check_version, is_plain
+from hgnn_dist.encoding.layout import MATRIX, Entry, check_version, is_plain, is_scaled
 from hgnn_dist.graph.graph import NODE_TEXT, Graph
 
 KEYS = "data.scale, data.columns.categories and data.columns.text change this."
@@ -31,8 +32,6 @@ def encode_features(graph: Graph, source: Source, fit_on: np.ndarray) -> tuple[G
     if encoding is None:
         encoding, notes = fit_encoding(columns, source.reading.settings(source.data), fit_on)
         graph = _described(graph, encoding, notes)
-        if not graph.feature_table and is_plain(encoding):
-            return graph, []
     check_version(encoding)
     features, notes = apply_encoding(encoding, columns, source)
     notes = [*graph.notes, *notes]
@@ -63,17 +62,22 @@ def _described(graph: Graph, encoding: Encoding, notes: list[str]) -> Graph:
         if name not in (NODE_TEXT, MATRIX):
             names.setdefault(use, []).append(name)
     said = []
-    if not is_plain([entry for entry in encoding if entry["name"] != NODE_TEXT]):
+    if not is_plain([entry for entry in encoding if entry["name"] not in (NODE_TEXT, MATRIX)]):
         kinds = "; ".join(f"{use}: {format_names(some)}" for use, some in names.items())
         said.append(f"Kinds of feature: {kinds}. {KEYS}")
-    if gaps := [it["name"] for it in encoding if "fill" in it and it["width"] == 2]:
+    if any(entry["name"] == MATRIX and is_scaled(entry) for entry in encoding):
+        said.append("Features with an offset, a tail or an odd size are scaled. See data.scale.")
+    marked = (it for it in encoding if "fill" in it and it["width"] == 2 and "missing" not in it)
+    if gaps := [it["name"] for it in marked]:
         said.append(f"Gaps filled with the median, and marked by a feature: {format_names(gaps)}.")
     if text := next((entry for entry in encoding if entry["name"] == NODE_TEXT), None):
         how = f"by {text['model']}" if "model" in text else "as hashed words and n-grams"
         off = "" if "model" in text else " data.columns.text=none leaves it out."
         said.append(f"The nodes' text is encoded into features {how}.{off}")
+    said += fitting_notes(encoding)
     return replace(graph, columns=columns, notes=(*graph.notes, *said, *notes))
 
 
 def _use(entry: Entry) -> str:
-    return "scaled number" if entry["kind"] == "number" and "knots" in entry else entry["kind"]
+    kind = str(entry["kind"])
+    return f"scaled {kind}" if kind != "date" and is_scaled(entry) else kind

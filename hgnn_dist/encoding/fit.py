@@ -9,8 +9,10 @@ from hgnn_dist.encoding import hashing
 from hgnn_dist.encoding.categories import fit_category
 from hgnn_dist.encoding.columns import Columns
 from hgnn_dist.encoding.layout import MATRIX, Entry, new_entry
-from hgnn_dist.encoding.numeric import fit_numbers, sample_rows
+from hgnn_dist.encoding.lists import fit_list
+from hgnn_dist.encoding.numeric import fit_numbers
 from hgnn_dist.encoding.pretrained import find_model
+from hgnn_dist.encoding.sample import sample_of
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import NODE_TEXT, FeatureColumn
 
@@ -32,9 +34,9 @@ def fit_encoding(
     mixed = any(column.kind in ("category", "text") for column in chosen)
     entries: dict[str, Entry] = {}
     if singles := [column for column in chosen if column.kind in ("number", "date")]:
-        numbers = columns.numbers(singles, [column.kind for column in singles])
+        sample = sample_of(columns.numbers(singles, [column.kind for column in singles]), fit_on)
         scale = [data.scale and (mixed or it.kind == "date" or data.scale) for it in singles]
-        for column, fitted in zip(singles, fit_numbers(numbers, fit_on, scale), strict=True):
+        for column, fitted in zip(singles, fit_numbers(sample, scale), strict=True):
             entries[column.name] = new_entry(column.name, column.kind, **fitted)
     length, model = 1.0, _model_fields(data.text_encoder, outline)
     if data.scale and not outline and any(column.kind == "text" for column in chosen):
@@ -42,7 +44,8 @@ def fit_encoding(
     for column in chosen:
         name = column.name
         if column.kind == "list":
-            entries[name] = new_entry(name, "list", columns.lists(column).shape[1])
+            fitted = fit_list(sample_of(columns.lists(column), fit_on), data.scale)
+            entries[name] = new_entry(name, "list", **fitted)
         elif column.kind == "category":
             entries[name], more = fit_category(column, fit_on)
             notes += more
@@ -90,6 +93,6 @@ def _text_length(columns: Columns, chosen: list[FeatureColumn], fit_on: np.ndarr
     square = float(sum(column.kind not in ("text", "list") for column in chosen))
     for column in chosen:
         if column.kind == "list":  # encoders bring each of its numbers to at most unit size
-            sample = sample_rows(columns.lists(column), fit_on)
-            square += np.square(sample, dtype=np.float64).mean(0).clip(max=1).sum()
+            rows = sample_of(columns.lists(column), fit_on).rows.astype(np.float64)
+            square += (rows**2).mean(0).clip(max=1).sum()
     return round(float(np.clip(square**0.5, 1, MAX_TEXT_LENGTH)), 2)

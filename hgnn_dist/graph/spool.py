@@ -1,4 +1,4 @@
-"""Keeping a large feature matrix in a temporary file, from reading until the store is written."""
+"""Keeping a large feature matrix from reading until the store is written: in a file, or sparse."""
 
 import shutil
 import tempfile
@@ -13,6 +13,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import cache_folder
 
 CHUNK_VALUES = 1 << 20
+SPARSE_BELOW = 0.125  # features count as sparse if a smaller share of them is non-zero
 
 
 class Spool:
@@ -47,6 +48,22 @@ class Spool:
         return np.asarray(self[:], dtype)
 
 
+class SparseMatrix(Spool):
+    """Stands in for a `Spool`, and holds only the entries of a matrix that is mostly zeros.
+
+    Attributes:
+        csr: [N, F] float32 SciPy `csr_array`, with sorted columns and no zeros among its entries.
+    """
+
+    def __init__(self, csr: Any) -> None:
+        csr.sum_duplicates()
+        csr.eliminate_zeros()
+        self.csr, self.shape = csr, csr.shape
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return np.asarray(self.csr[rows].toarray())
+
+
 def rows_per_chunk(width: int) -> int:
     """Return how many feature rows of this width a reader should hold at a time."""
     return max(1, CHUNK_VALUES // max(width, 1))
@@ -63,7 +80,7 @@ def collect(chunks: Iterable[np.ndarray]) -> np.ndarray | Spool | None:
 
 
 def check_room(source: object, rows: int, width: int) -> None:
-    """Refuse a matrix, such as a very wide sparse one, whose dense rows would fill the disk."""
+    """Refuse a matrix whose dense rows would fill the disk."""
     if rows * width <= CHUNK_VALUES:
         return
     folder, needed = cache_folder("scratch"), 4 * rows * width

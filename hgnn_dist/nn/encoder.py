@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from hgnn_dist.config.schema import ModelConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.block import Block, Features, SparseRows
+from hgnn_dist.nn.column_bag import ColumnBag
+from hgnn_dist.nn.input_scale import bounded, input_scale
 from hgnn_dist.nn.layer import Layer, ModuleLayer
 from hgnn_dist.nn.manifolds import FlatManifold, HyperbolicManifold, Manifold
-
-MAX_INPUT_NORM = 4.0
 
 
 class EncoderConfig(ModelConfig):
@@ -74,16 +74,6 @@ class Stage(NamedTuple):
     propagate: Callable[[Tensor, Block, Tensor | None], Tensor] | None
 
 
-def input_scale(column_rms: Tensor) -> Tensor:
-    """Return factors that bring feature columns to at most unit size, and rows to MAX_INPUT_NORM.
-
-    A feature vector's length is a hyperbolic distance, so a column in the thousands would put every
-    node at the largest radius. Features that are small already are left as they are.
-    """
-    scale = 1 / column_rms.clamp_min(1)
-    return scale / ((column_rms * scale).norm() / MAX_INPUT_NORM).clamp_min(1)
-
-
 class Encoder(nn.Module):
     """Turns nodes' inputs into embeddings. Hyperbolic ones are tangent vectors at the origin.
 
@@ -94,7 +84,7 @@ class Encoder(nn.Module):
 
     Attributes:
         dim: The width of the embeddings.
-        widest: The largest width of any layer's input or output.
+        widest: The most numbers that any layer's input or output holds for a node.
     """
 
     Config: ClassVar[type[EncoderConfig]] = EncoderConfig
@@ -105,6 +95,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.config: EncoderConfig = config
         self.register_buffer("input_scale", input_scale(column_rms).float())
+        self.bag: ColumnBag | None = None
         self.dropout = nn.Dropout(config.dropout)
         self.dim: int = out_dim or config.dim
         self.widest: int = max(len(column_rms), config.dim, self.dim)
@@ -116,6 +107,11 @@ class Encoder(nn.Module):
                 "Config must set hyperbolic = True exactly if the last layer has a `curvature`."
             )
 
+    def take_wide_rows(self, column_rms: Tensor) -> None:
+        """Put a `ColumnBag` before the first layer, which must take rows of `config.dim`."""
+        self.input_scale = input_scale(column_rms).float()
+        self.bag = ColumnBag(column_rms, self.config.dim, self.config.kernels)
+
     def _build_layers(self, in_dim: int, last: Any) -> list[Layer]:
         """Build all layers. `last` is the config of the last one, whose `dim` may differ."""
         raise NotImplementedError
@@ -125,11 +121,14 @@ class Encoder(nn.Module):
         if depth:  # the last layer has no activation, so its output may lie in any orthant
             return self.layers[depth].transform(self.dropout(x.relu()))
         x = x.points if x.features is None else x.features
+        x = x if self.training else bounded(x, self.input_scale)
         x = (
             x._replace(values=self.dropout(x.values))
             if isinstance(x, SparseRows)
             else self.dropout(x)
         )
+        if self.bag:
+            return self.layers[0].transform(self.bag(x, self.input_scale))
         return self.layers[0].transform(x, self.input_scale)
 
     def stages(self) -> list[Stage]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,10 +10,9 @@ import torch
 from hgnn_dist.graph.block import Features, SparseRows
 from hgnn_dist.graph.npy_file import NpyFile
 from hgnn_dist.graph.rows import Ragged, Rows, chunk_rows, group_by_range
-from hgnn_dist.graph.spool import Spool
+from hgnn_dist.graph.spool import SPARSE_BELOW, SparseMatrix, Spool
 from hgnn_dist.store.fields import FEATURES, data_file, indptr_file
 
-SPARSE_BELOW = 0.125  # features are stored sparse if a smaller share of them is non-zero
 ENTRY = np.dtype([("column", "<i4"), ("value", "<f4")])  # stored and sent as one int64
 
 
@@ -30,6 +30,8 @@ def write_features(
     Returns:
         [F] float64 root mean square of each column.
     """
+    if isinstance(features, SparseMatrix):
+        return _write_sparse(features.csr, part, rms_mask, folders)
 
     def by_partition(rows: np.ndarray, part: np.ndarray) -> list[np.ndarray]:
         order, counts = group_by_range(part, np.arange(len(folders) + 1))
@@ -55,11 +57,35 @@ def write_features(
     return np.sqrt(squares / rms_mask.sum())
 
 
+def _write_sparse(
+    csr: Any, part: np.ndarray, rms_mask: np.ndarray, folders: Sequence[Path]
+) -> np.ndarray:
+    for index, folder in enumerate(folders):
+        rows = csr[part == index]
+        np.save(folder / data_file(FEATURES), _packed(rows.indices, rows.data))
+        np.save(folder / indptr_file(FEATURES), rows.indptr.astype(np.int64))
+    rows = csr[rms_mask]
+    squares = np.bincount(rows.indices, np.square(rows.data, dtype=np.float64), csr.shape[1])
+    return np.sqrt(squares / rms_mask.sum())
+
+
 def _packed_entries(rows: np.ndarray) -> np.ndarray:
     indices = rows.nonzero()
-    entries = np.empty(len(indices[0]), ENTRY)
-    entries["column"], entries["value"] = indices[1], rows[indices]
+    return _packed(indices[1], rows[indices])
+
+
+def _packed(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    entries = np.empty(len(columns), ENTRY)
+    entries["column"], entries["value"] = columns, values
     return entries.view(np.int64)
+
+
+def model_rows(features: np.ndarray | Spool) -> Features:
+    """Convert a few encoded rows that are in no store to the tensors that a model takes."""
+    if isinstance(features, SparseMatrix):
+        csr = features.csr
+        return as_features(Ragged(csr.indptr.astype(np.int64), _packed(csr.indices, csr.data)))
+    return torch.tensor(features[:])
 
 
 def as_features(rows: Rows) -> Features:

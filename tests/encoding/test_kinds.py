@@ -13,7 +13,7 @@ from hgnn_dist import InputError
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers import files
 from hgnn_dist.datasets.source import source_of
-from hgnn_dist.encoding import numeric
+from hgnn_dist.encoding import sample
 from hgnn_dist.encoding.categories import MAX_LEVELS
 from hgnn_dist.encoding.encode import describe_features, encode_features
 from hgnn_dist.encoding.hashing import WIDTH
@@ -47,8 +47,8 @@ def test_ordinary_numbers_stay_exactly_as_they_are(save, encode, ending):
 
 @pytest.mark.parametrize(
     "wild",
-    [1.7e12 + Z, 1e-12 * Z, 1e-300 * Z, 1e200 * Z, np.exp(6 * Z), np.r_[Z[:-1], 1e9]],
-    ids=["offset", "tiny", "tinier", "huge", "heavy tail", "outlier"],
+    [1.7e12 + Z, 1e-12 * Z, 1e-300 * Z, 1e200 * Z, np.exp(6 * Z)],
+    ids=["offset", "tiny", "tinier", "huge", "heavy tail"],
 )
 def test_wild_numbers_come_to_unit_size_and_keep_their_order(save, encode, wild):
     features, encoding, notes = encode(save({"f1": wild, "f2": Z}))
@@ -149,7 +149,7 @@ def test_new_values_are_harmless_and_a_missing_column_is_named(save, encode):
 def test_a_run_on_ordinary_numbers_scales_nothing_and_takes_a_matrix(save, encode):
     _, encoding, _ = encode(save({"f1": [1, 2, 3], "f2": [4, 5, 6]}))
     wild = save({"f2": [1e9, 0], "f1": [None, 1]})
-    assert encode(wild, encoding)[0].tolist() == [[2, 1e9], [1, 0]]
+    assert encode(wild, encoding)[0].tolist() == [[2, 8], [1, 2]]  # clipped to the limits
     assert encode(save({"features": ["1 2", "3 4"]}), encoding)[0].tolist() == [[1, 2], [3, 4]]
     with pytest.raises(InputError, match="line 2: feature 'f1': is blank"):
         encode(wild, [])
@@ -222,7 +222,7 @@ def test_a_wide_table_with_gaps_is_never_held_whole(save, monkeypatch):
         save({f"f{i}": it for i, it in enumerate(matrix.T)}, "parquet"), DataConfig()
     )
     monkeypatch.setattr(spool, "CHUNK_VALUES", 1 << 15)
-    monkeypatch.setattr(numeric, "SAMPLE_VALUES", 1 << 15)
+    monkeypatch.setattr(sample, "SAMPLE_VALUES", 1 << 15)
     tracemalloc.start()
     graph, _ = encode_features(source.read(), source, np.ones(len(matrix), bool))
     peak = tracemalloc.get_traced_memory()[1]

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from hgnn_dist.graph.block import Block
-from hgnn_dist.nn.encoder import MAX_INPUT_NORM, EncoderInputs, input_scale
+from hgnn_dist.nn.encoder import EncoderInputs
+from hgnn_dist.nn.input_scale import MAX_INPUT_NORM, input_scale
 from hgnn_dist.nn.link_decoders import FermiDiracDecoder
 from hgnn_dist.nn.models.hgcn import HGCN, HGCNConv
 from tests import equations

@@ -30,7 +30,7 @@ from hgnn_dist.datasets.readers.recognition import (
     unread_file_notes,
 )
 from hgnn_dist.datasets.readers.settings import apply_settings
-from hgnn_dist.datasets.readers.tensors import from_dgl, from_pyg, from_scipy
+from hgnn_dist.datasets.readers.tensors import from_dgl, from_matrices, from_pyg, from_scipy
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
@@ -75,7 +75,8 @@ def read_graph(path: Path, data: DataConfig = DEFAULTS, *, allow_no_edges: bool 
 def from_object(obj: Any, data: DataConfig = DEFAULTS, *, allow_no_edges: bool = False) -> Graph:
     """Convert a networkx, DGL or PyG graph, a SciPy sparse matrix, tables, or RDKit molecules.
 
-    Tables, of Arrow or pandas, are one or a pair (edges, nodes). The options are `read_graph`'s.
+    Tables, of Arrow or pandas, are one or a pair (edges, nodes). Matrices may come with features
+    and labels, as (A, X, y). The options are `read_graph`'s.
     """
     name, converter = _converter(obj)
     with reading(name, "a graph"):
@@ -106,6 +107,8 @@ def _converter(obj: Any) -> tuple[str, Callable[[Any, DataConfig], Graph]]:
     """Return the object's name for messages, and the function that converts it."""
     several = isinstance(obj, tuple | list)
     first = next((it for it in obj if it is not None), None) if several else obj
+    if several and len(obj) in (2, 3) and type(obj[0]).__module__.startswith(("scipy.", "numpy")):
+        return "the tuple (A, X, y)", from_matrices
     for base in type(first).__mro__:
         if found := CONVERTERS.get(base.__module__.partition(".")[0]):
             pair = several and len(obj) == 2 and found[1] is from_tables
@@ -113,8 +116,8 @@ def _converter(obj: Any) -> tuple[str, Callable[[Any, DataConfig], Graph]]:
                 return found
     raise InputError(
         "expected a path, a networkx, DGL or PyG graph, a SciPy sparse matrix, an Arrow or pandas "
-        "table of edges, a pair of tables (edges, nodes), or RDKit molecules, not "
-        f"{type(obj).__name__}."
+        "table of edges, a pair of tables (edges, nodes), matrices (A, X, y), or RDKit molecules, "
+        f"not {type(obj).__name__}."
     )
 
 

@@ -17,7 +17,7 @@ from hgnn_dist.datasets.readers.attributes import MASKS
 from hgnn_dist.datasets.readers.columns import Roles
 from hgnn_dist.datasets.readers.feature_roles import is_feature
 from hgnn_dist.datasets.readers.features import split_off_features
-from hgnn_dist.datasets.readers.matrices import load_chunked
+from hgnn_dist.datasets.readers.matrices import load_chunked, load_sparse
 from hgnn_dist.datasets.readers.names import encode_labels
 from hgnn_dist.datasets.readers.nodes import read_ids, with_node_columns
 from hgnn_dist.datasets.readers.python_values import name_column
@@ -151,6 +151,11 @@ def _read_nodes(
                 cells[role] = groups.to_arrow(groups.side_by_side(some, start, stop))
             yield replace(nodes, columns={r: cells[r] for r in names if r in cells}, start=start)
 
+    if any(not isinstance(block, np.ndarray) for _, block in blocks):
+        sparse = {"features": load_sparse(nodes.path, groups.sparse_side_by_side(blocks, count))}
+        others, fields = split_off_features([nodes], columns)
+        if fields["features"] is None:  # other numbers would have to be put among its columns
+            return others, fields | sparse
     if any(map(is_feature, nodes.columns)):
         return split_off_features(chunks(rows_per_chunk(width + len(names))), columns)
     return nodes, {"features": load_chunked(nodes.path, (count, width), rows)} if blocks else {}
@@ -158,14 +163,15 @@ def _read_nodes(
 
 def _matrix_blocks(
     types: Sequence[Group], name: str, columns: ColumnsConfig
-) -> list[tuple[int, np.ndarray]]:
+) -> list[tuple[int, Any]]:
     """Return each type's first row and [R, F] numbers. Nothing for text, categories or gaps."""
     blocks, start = [], 0
     if name.lower() in map(str.lower, (*columns.text, *columns.categories)):
         return []
     for group in types:
         if name in group.arrays and group.size:
-            values = groups.to_numpy(group.arrays[name])
+            sparse = groups.to_sparse(group.arrays[name])
+            values = groups.to_numpy(group.arrays[name]) if sparse is None else sparse.tocsr()
             if values.dtype.kind not in "biuf" or values.shape[:1] != (group.size,):
                 return []
             if values.ndim == 1 and np.isnan(values).any():

@@ -38,10 +38,26 @@ class Group(NamedTuple):
 
 def to_numpy(values: Any) -> np.ndarray:
     """Convert to NumPy. A tensor is copied only if it is sparse, bfloat16 or not on the CPU."""
+    if hasattr(values, "toarray"):
+        values = values.toarray()
     if hasattr(values, "detach"):
         values = values.detach().cpu().to_dense()
         values = (values.float() if str(values.dtype) == "torch.bfloat16" else values).numpy()
     return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+
+
+def to_sparse(values: Any) -> Any:
+    """Return a sparse matrix of SciPy or torch as SciPy's, or None for anything else."""
+    if hasattr(values, "tocoo"):
+        return values
+    if "sparse" not in str(getattr(values, "layout", "")) or values.dim() != 2:
+        return None
+    from scipy.sparse import coo_array  # a slow import that most graphs do not need
+
+    entries = values.detach().cpu().to_sparse_coo().coalesce()
+    if entries.dense_dim():
+        return None
+    return coo_array((to_numpy(entries.values()), entries.indices().numpy()), tuple(values.shape))
 
 
 def to_arrow(values: np.ndarray) -> pa.Array:
@@ -75,7 +91,7 @@ def joined(groups: Sequence[Group], attribute: str, *, lists: bool = False) -> p
     return column
 
 
-def side_by_side(blocks: Sequence[tuple[int, np.ndarray]], start: int, stop: int) -> np.ndarray:
+def side_by_side(blocks: Sequence[tuple[int, Any]], start: int, stop: int) -> np.ndarray:
     """Return some rows of the matrix in which each block has columns of its own, and 0 elsewhere.
 
     Args:
@@ -86,9 +102,19 @@ def side_by_side(blocks: Sequence[tuple[int, np.ndarray]], start: int, stop: int
     for first, block in blocks:
         part = np.zeros((stop - start, block.shape[1]), block.dtype)
         rows = block[max(start - first, 0) : max(stop - first, 0)]
-        part[max(first - start, 0) :][: len(rows)] = rows
+        part[max(first - start, 0) :][: rows.shape[0]] = to_numpy(rows)
         parts.append(part)
     return np.hstack(parts)
+
+
+def sparse_side_by_side(blocks: Sequence[tuple[int, Any]], count: int) -> Any:
+    """Return all `count` rows of what `side_by_side` gives, as a SciPy matrix."""
+    from scipy.sparse import coo_array, hstack
+
+    parts = [(first, coo_array(block)) for first, block in blocks]
+    shifted = [(it.data, (it.row + first, it.col)) for first, it in parts]
+    widths = (block.shape[1] for _, block in blocks)
+    return hstack([coo_array(it, (count, n)) for it, n in zip(shifted, widths, strict=True)], "csr")
 
 
 def split_from_masks(origin: Path, group: Group, item: str) -> np.ndarray:

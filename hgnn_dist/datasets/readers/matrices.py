@@ -3,17 +3,21 @@
 import zipfile
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from hgnn_dist.datasets.readers.features import finite_features
+from hgnn_dist.datasets.readers.features import LARGEST, finite_features
 from hgnn_dist.datasets.readers.files import reading
+from hgnn_dist.datasets.readers.table import first_true
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.spool import Spool, check_room, rows_per_chunk
+from hgnn_dist.graph.spool import SPARSE_BELOW, SparseMatrix, Spool, check_room, rows_per_chunk
 from hgnn_dist.io.paths import cache_folder
+
+MAX_COLUMNS = 1 << 25  # stores and models keep a few numbers for each, even if it is empty
 
 
 def read_matrix(path: Path) -> np.ndarray | Spool:
@@ -62,12 +66,30 @@ def _read_dense(file: Path, origin: Path) -> np.ndarray | Spool:
     return load_chunked(origin, mapped().shape, lambda rows: mapped()[rows])
 
 
-def _read_sparse(path: Path) -> np.ndarray | Spool:
-    from scipy.sparse import load_npz  # a slow import that most formats do not need
+def load_sparse(origin: Path | str, matrix: Any) -> np.ndarray | Spool:
+    """Check a SciPy matrix of features, and keep it sparse if it is mostly zeros."""
+    from scipy.sparse import csr_array  # a slow import that most formats do not need
 
-    matrix = load_npz(path)  # never unpickles
     if hasattr(matrix, "check_format"):  # SciPy's conversions do not check the indices
         matrix.check_format(full_check=True)
-    check_room(path, matrix.shape[0], matrix.shape[-1])
-    matrix = matrix.tocsr()
-    return load_chunked(path, matrix.shape, lambda rows: matrix[rows].toarray())
+    shape = matrix.shape
+    if shape[-1] > MAX_COLUMNS:
+        raise InputError(
+            f"{origin}: has {shape[-1]:,} columns, and the limit is {MAX_COLUMNS:,}. Drop the "
+            "empty ones, or hash them into fewer."
+        )
+    check_room(origin, shape[0], 1)
+    given = csr_array(matrix, copy=True) if len(shape) == 2 else matrix
+    if len(shape) != 2 or given.dtype.kind not in "biuf" or given.nnz >= SPARSE_BELOW * prod(shape):
+        return load_chunked(origin, shape, lambda rows: given[rows].toarray())
+    given.sum_duplicates()
+    if (bad := first_true(~(np.abs(given.data, dtype=np.float64) <= LARGEST))) is not None:
+        row = int(np.searchsorted(given.indptr, bad, "right"))
+        finite_features(given[row - 1 : row].toarray(), lambda _: f"{origin}, row {row}")
+    return SparseMatrix(given.astype(np.float32, copy=False))
+
+
+def _read_sparse(path: Path) -> np.ndarray | Spool:
+    from scipy.sparse import load_npz
+
+    return load_sparse(path, load_npz(path))  # never unpickles

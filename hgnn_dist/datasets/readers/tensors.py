@@ -1,5 +1,6 @@
 """Convert DGL graphs, PyG graphs and SciPy sparse matrices, whose nodes are rows of arrays."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from hgnn_dist.datasets.readers.array_graph import Relation, from_arrays
 from hgnn_dist.datasets.readers.array_groups import Group, to_numpy
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
+
+ROLES = ("id", "label", "split", "graph")  # columns of a frame that are not features
 
 
 def from_dgl(graph: Any, data: DataConfig) -> Graph:
@@ -61,6 +64,40 @@ def from_scipy(matrix: Any, data: DataConfig) -> Graph:
     if not hasattr(matrix, "tocoo") or matrix.ndim != 2:
         raise InputError(f"{origin}: should be a sparse matrix, with a row for each node.")
     return from_matrix(origin, matrix.tocoo(), data, numbered(matrix.shape, 0))
+
+
+def from_matrices(given: Sequence[Any], data: DataConfig) -> Graph:
+    """Convert (A, X) or (A, X, y): an adjacency matrix, features and labels, or None for those."""
+    from scipy.sparse import coo_array  # a slow import that most graphs do not need
+
+    origin, (adjacency, features, labels) = Path("the tuple (A, X, y)"), (*given, None)[:3]
+    shape = np.shape(adjacency)
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise InputError(f"{origin}: A should be a square adjacency matrix, not of shape {shape}.")
+    for name, values in (("X", features), ("y", labels)):
+        if values is not None and (rows := _count_rows(values)) != shape[0]:
+            raise InputError(f"{origin}: {name} has {rows:,} rows, but A has {shape[0]:,}.")
+    arrays, columns = {} if features is None else {"features": features}, data.columns
+    if hasattr(features, "columns"):  # a frame, whose columns are later found by name
+        arrays = {str(name): features[name].to_numpy() for name in features.columns}
+        if not columns.features:
+            named = {*columns.text, *columns.categories, columns.id, columns.label, columns.split}
+            free = [it for it in arrays if it not in named and it.lower() not in ROLES]
+            columns = columns.model_copy(update={"features": tuple(free)})
+    if labels is not None:
+        if "label" in map(str.lower, arrays) or columns.label:
+            raise InputError(f"{origin}: y and a column of X both hold labels. Keep one of them.")
+        arrays["label"] = labels
+    entries = coo_array(adjacency)
+    kept = entries.data != 0
+    ends, weights = np.c_[entries.row, entries.col][kept], entries.data[kept]
+    edges = Group("", len(ends), {"weight": weights} if (weights != 1).any() else {})
+    relation = Relation("", "", ends, edges)
+    return from_arrays(origin, [Group("", shape[0], arrays)], [relation], columns)
+
+
+def _count_rows(values: Any) -> int:
+    return len(values) if isinstance(values, list | tuple) else int((*np.shape(values), 0)[0])
 
 
 def _arrays(store: Any) -> dict[str, Any]:

@@ -120,6 +120,10 @@ class _Project(torch.autograd.Function):
         sync_threads()
         ctx.rows, ctx.shape = arrays(*rows), weight.shape
         buffers.check_csr(ctx.rows[0], ctx.rows[1], weight.shape[1])
+        if len(weight) <= projection.NARROW:
+            narrow = weight.new_zeros(len(rows.indptr) - 1, len(weight))
+            projection.forward_narrow(ctx.rows, *arrays(weight.T, narrow))
+            return narrow
         dense = padded(weight.T.contiguous())
         out = aligned(dense, len(rows.indptr) - 1)
         projection.forward(ctx.rows, dense, out)
@@ -128,6 +132,10 @@ class _Project(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor, None]:
+        if ctx.shape[0] <= projection.NARROW:
+            narrow = grad_out.new_zeros(ctx.shape[::-1])
+            projection.backward_narrow(ctx.rows, *arrays(grad_out, narrow))
+            return narrow.T, None
         grads = padded(grad_out)
         grad_weight = grad_out.new_zeros(ctx.shape[1], grads.shape[1])
         projection.backward(ctx.rows, grads, grad_weight.numpy(), sync_threads())

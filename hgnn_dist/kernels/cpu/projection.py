@@ -6,12 +6,14 @@
 import numba
 from numpy import ndarray as Array
 
-from hgnn_dist.jit import compiled, threaded
+from hgnn_dist.jit import compiled, prefetch, threaded
 from hgnn_dist.kernels.cpu.buffers import Arrays
 from hgnn_dist.kernels.cpu.lanes import LANES, load, store, zeros
 from hgnn_dist.kernels.cpu.maps import chunk_rows, num_chunks, thread_rows
 
 WIDE = 4 * LANES  # output columns that stay in registers while a row's entries are summed
+NARROW = LANES // 2  # up to this D, padding `dense` would cost more than whole vectors save
+AHEAD = 16  # entries, by which the rows of a narrow `dense` are requested from memory
 
 
 @threaded
@@ -26,6 +28,32 @@ def backward(sparse: Arrays, grad_out: Array, grad_dense: Array, threads: int) -
     """Add sparse.T @ grad_out to `grad_dense`, [F, D]."""
     for thread in numba.prange(threads):
         _backward(numba.int64(thread), threads, sparse, grad_out, grad_dense)
+
+
+@compiled
+def forward_narrow(sparse: Arrays, dense: Array, out: Array) -> None:
+    """Add sparse @ dense to `out`, for any D."""
+    indptr, columns, values = sparse
+    width = out.shape[1]
+    for i in range(len(out)):
+        for entry in range(indptr[i], indptr[i + 1]):
+            prefetch(dense, columns[min(entry + AHEAD, len(columns) - 1)] * width)
+            column, value = columns[entry], values[entry]
+            for k in range(width):
+                out[i, k] += value * dense[column, k]
+
+
+@compiled
+def backward_narrow(sparse: Arrays, grad_out: Array, grad_dense: Array) -> None:
+    """Add sparse.T @ grad_out to `grad_dense`, for any D."""
+    indptr, columns, values = sparse
+    width = grad_out.shape[1]
+    for i in range(len(grad_out)):
+        for entry in range(indptr[i], indptr[i + 1]):
+            prefetch(grad_dense, columns[min(entry + AHEAD, len(columns) - 1)] * width)
+            column, value = columns[entry], values[entry]
+            for k in range(width):
+                grad_dense[column, k] += value * grad_out[i, k]
 
 
 @compiled

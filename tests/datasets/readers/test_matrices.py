@@ -67,7 +67,10 @@ FAULTS = {
     "holds 2 arrays": ("features.npz", saved(np.savez, MATRIX, MATRIX)),
     "not of shape (3,)": ("features.npy", saved(np.save, MATRIX[:, 0])),
     "must be a row of numbers": ("features.npy", saved(np.save, MATRIX.astype(str))),
-    "GB free": ("features.npz", saved(scipy.sparse.save_npz, scipy.sparse.coo_array((3, 10**16)))),
+    "the limit is": (
+        "features.npz",
+        saved(scipy.sparse.save_npz, scipy.sparse.coo_array((3, 10**16))),
+    ),
 }
 
 
