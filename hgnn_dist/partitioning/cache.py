@@ -15,6 +15,7 @@ from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.config.settings import flatten
 from hgnn_dist.datasets.reading import AFRESH, Reading
 from hgnn_dist.datasets.source import GENERATORS, Source, is_store
+from hgnn_dist.encoding.drift import compare_encodings
 from hgnn_dist.encoding.layout import same_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import cache_folder, is_vacant
@@ -192,3 +193,5 @@ def _check_encoding(store: Store, source: Source) -> None:
             "were scaled or counted on other data, or with other settings. Give the store's "
             "source instead, which is then encoded as the run's data was."
         )
+    for note in compare_encodings(wanted or [], store.manifest.encoding):
+        log.warning(note)

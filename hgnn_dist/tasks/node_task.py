@@ -21,6 +21,7 @@ from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.rows import chunk_rows
 from hgnn_dist.hierarchy.table_start import tree_tangents
 from hgnn_dist.inputs.attributes import add_relations, check_attributes, example_attributes
+from hgnn_dist.inputs.encoders import build_encoder, first_layer_width
 from hgnn_dist.inputs.node_inputs import NodeInputs, check_inputs, uses_table
 from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
 from hgnn_dist.inputs.smooth_start import smooth_tangents
@@ -89,7 +90,8 @@ class NodeTask(Task):
                 context.graph, config.dim, seed, config.hyperbolic, config.kernels
             )
         column_rms = NodeInputs(config, context.graph, table).column_rms
-        encoder = registry.model_class(config.name)(config, column_rms, self.embedding_dim(context))
+        out_dim, version = self.embedding_dim(context), context.info.reader_version
+        encoder = build_encoder(config, context.graph, column_rms, out_dim, version)
         add_relations(encoder, context.info, context.graph.store)
         model = self.add_decoder(context, encoder)
         model.table = table
@@ -167,7 +169,8 @@ class NodeTask(Task):
 def _check_plugin(config: Config, store: Store) -> None:
     if config.model.name not in registry.MODELS:
         examples = example_attributes(store) if needs_attributes(config) else {}
-        in_dim = store.manifest.num_features or config.model.dim
+        columns = store.manifest.num_features or config.model.dim
+        in_dim = first_layer_width(config.model, columns, store.manifest.reader_version)
         check_encoder(registry.model_class(config.model.name), config.model, in_dim, examples)
 
 
