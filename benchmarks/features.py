@@ -68,9 +68,9 @@ def faults(arguments):
 
 
 def save_sparse(folder, count, width):
-    """Save a graph whose edges say nothing. Half of a node's columns are from its class's share."""
+    """Save a graph in which half of a node's columns are drawn from its class's third of them."""
     rng = np.random.default_rng(0)
-    adjacency, labels = planted(count, 1 / CLASSES, rng)
+    adjacency, labels = planted(count, 0.8, rng)
     columns = rng.integers(width - CLASSES, size=(count, ENTRIES))
     columns[:, ::2] += (labels[:, None] - columns[:, ::2]) % CLASSES
     at = np.arange(count).repeat(ENTRIES), columns.ravel()

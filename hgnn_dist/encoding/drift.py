@@ -14,6 +14,8 @@ from hgnn_dist.encoding.sample import sample_of
 from hgnn_dist.graph.spool import SparseMatrix, Spool
 
 FEWEST_ROWS = 30  # from which to judge a column as a whole
+ABSURD = 1e15
+RESOLVED = 4e6  # float32 tells few values apart if they are so many times their spread from 0
 STRETCH = 3  # a column has drifted if it is so many times wider or narrower than in training
 
 
@@ -33,6 +35,13 @@ def fitting_notes(encoding: Encoding) -> list[str]:
             f"Outliers, such as {max(outliers.values(), key=abs):g}, are clipped in: "
             f"{format_names(list(outliers))}. data.scale=false keeps them."
         )
+    listed = number_entries([entry for entry in encoding if entry["kind"] == "list"])
+    usual = ((name, *it["usual"]) for name, it in listed if "knots" in it)
+    if lost := [it for it, low, mid, high in usual if abs(mid) > RESOLVED * max(high - low, 0.25)]:
+        notes.append(
+            f"Lists and matrices are read as float32, which loses the last digits of: "
+            f"{format_names(lost)}. Subtract their offset, or make each a column of its own."
+        )
     return notes
 
 
@@ -40,17 +49,17 @@ def unclipped_notes(matrix: np.ndarray | Spool | None) -> list[str]:
     """Point out far values to a run of the first release, which has no limits to clip them to."""
     if matrix is None:
         return []
-    entry = new_entry(MATRIX, "list", **fit_list(sample_of(matrix), "auto"))
-    far = {
-        name: it.get("outlier") or it["missing"][0]
-        for name, it in number_entries([entry])
-        if it.keys() & {"outlier", "missing"}
-    }
+    sample, entry = sample_of(matrix), new_entry(MATRIX, "list", matrix.shape[1])
+    peaks = np.maximum(-sample.low, sample.high)
+    far = [item_name(entry, i) for i in np.flatnonzero(peaks > ABSURD)]
+    if not far and len(matrix) >= FEWEST_ROWS:
+        fitted = number_entries([entry | fit_list(sample, "auto")])
+        far = [name for name, it in fitted if it.keys() & {"outlier", "missing"}]
     if not far:
         return []
     return [
-        f"Values far from all others, such as {max(far.values(), key=abs):g}, may spoil the "
-        f"answers for their nodes and neighbours. They are in: {format_names(list(far))}."
+        f"Extreme values in {format_names(far)} may spoil the answers for their nodes and those "
+        "nodes' neighbours. A run that is trained again would clip them."
     ]
 
 
@@ -61,8 +70,8 @@ def drift_notes(pairs: Sequence[tuple[str, list[float], list[float]]]) -> list[s
     name, then, now = drifted[0]
     return [
         f"Features far from their values in training: {format_names([it[0] for it in drifted])}. "
-        f"Most of {name} is now {now[0]:.3g} to {now[2]:.3g}, and was {then[0]:.3g} to "
-        f"{then[2]:.3g}. Check their units and their order, or the answers may be wrong."
+        f"Most of {name} is now {now[0]:.5g} to {now[2]:.5g}, and was {then[0]:.5g} to "
+        f"{then[2]:.5g}. Check their units and their order, or the answers may be wrong."
     ]
 
 

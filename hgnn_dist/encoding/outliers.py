@@ -7,6 +7,7 @@ import numpy as np
 EDGE = 0.02  # the share of the distinct values, at either end, that may be far
 FAR = 10  # in widths of the range of the rest. With fewer distinct values than this, its square
 MAX_CODES = 4
+NINES = [sign * (10**digits - 1) for digits in range(2, 10) for sign in (-1, 1)]
 MARGIN = 3  # an outlier is moved to so many typical deviations beyond the other values
 
 
@@ -56,14 +57,16 @@ def find_far(
     Args:
         values: [R] a sample of a column, or of the entries of several.
         low, high: The extremes of all the values.
-        columns: [R] the column of each entry. A code must then occur in more than one.
+        columns: [R] the column of each entry of sparse rows. A code must occur in more than one.
     """
-    distinct = np.unique(np.r_[values, low, high])
+    distinct = np.unique(np.r_[values, low, high, low if columns is None else 0])
     if len(distinct) < 3:
         return Tidy(values, low, high, [])
     edge, typical = max(int(EDGE * len(distinct)), 1), spread(distinct)
     first, last = distinct[edge], distinct[-1 - edge]
-    reach = max(last - first, typical) * (FAR if len(distinct) >= FAR else FAR**2)
+    widths = FAR if len(distinct) >= FAR else FAR**2
+    # A usual code is suspect as soon as it stands apart.
+    reach = max(last - first, typical) * np.where(np.isin(distinct, NINES), widths / FAR, widths)
     near = (distinct >= first - reach) & (distinct <= last + reach)
     if near.all():
         return Tidy(values, low, high, [])

@@ -21,6 +21,7 @@ from hgnn_dist.store import fields
 BY_MODEL, BY_WALKS, BY_RULES, BY_COSINE = 40, 48, 32, 24
 WALK, TWO_SIDED_WALK = Walk(1, 0.5, 0.75), Walk(0, 1, 0.5, 0.4)
 COSINES: tuple[Way, ...] = ((KINDS, "own"), (("own",), "around"), (KINDS, "around"))
+WIDEST = 4096  # wider features are sparse in practice, and a row then holds fewer numbers
 PAIRS_PER_CHUNK = 16_384
 
 
@@ -51,7 +52,7 @@ class Shortlister:
     def describe(self, queries: Queries, candidates: np.ndarray) -> Pairs:
         """Return the signals of P queries with one candidate each. The workers share the work."""
         group, pairs = self._graph.group, np.c_[queries.nodes, candidates]
-        width = self._graph.store.manifest.num_features
+        width = min(self._graph.store.manifest.num_features, WIDEST)
         size, chunks = min(PAIRS_PER_CHUNK, 4 * chunk_rows(1 + width)) * group.size, []
         cuts = np.arange(size, len(pairs), size)
         if self._rules:  # all paths of each query are listed

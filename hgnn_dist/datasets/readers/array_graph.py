@@ -156,7 +156,7 @@ def _read_nodes(
         others, fields = split_off_features([nodes], columns)
         if fields["features"] is None:  # other numbers would have to be put among its columns
             return others, fields | sparse
-    if any(map(is_feature, nodes.columns)):
+    if any(map(is_feature, nodes.columns)) or len(matrices) > 1 or width == 1:  # keep their names
         return split_off_features(chunks(rows_per_chunk(width + len(names))), columns)
     return nodes, {"features": load_chunked(nodes.path, (count, width), rows)} if blocks else {}
 
