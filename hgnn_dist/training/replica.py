@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from hgnn_dist.config.schema import Config
 from hgnn_dist.distributed.all_reduce import all_reduce_for
 from hgnn_dist.distributed.group import Group
+from hgnn_dist.graph.rows import CHUNK_VALUES
 from hgnn_dist.inputs.sharded_embedding import tables_of
 from hgnn_dist.optim.flat_adam import FlatAdam
 
@@ -92,12 +93,13 @@ class Replica:
 
     def max_difference(self) -> float:
         """Return the largest difference between any two workers in any parameter or moment."""
-        values = torch.cat(
-            [self._buffer.new_zeros(1), *map(torch.flatten, self.optimizer.tensors())]
-        )
-        extremes = torch.stack([values, -values])
-        self._group.all_reduce_max(extremes)
-        return float(extremes.sum(dim=0).max())
+        largest = self._buffer.new_zeros(())
+        for tensor in self.optimizer.tensors():
+            for values in tensor.flatten().split(CHUNK_VALUES) if tensor.numel() else ():
+                extremes = torch.stack([values, -values])
+                self._group.all_reduce_max(extremes)
+                largest = largest.maximum(extremes.sum(dim=0).max())
+        return float(largest)
 
     def broadcast_state(self) -> None:
         """Give every worker rank 0's parameters and moments."""
