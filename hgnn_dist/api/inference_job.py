@@ -76,8 +76,7 @@ class InferenceJob:
         from hgnn_dist.serving.worker import Reply, Request, serve
 
         def drive(workers: "Workers") -> Any:
-            config = self.config if scoring or self._own_data else self._without_labels()
-            store, replies = self._store(config, workers), []
+            (config, store), replies = self._config_and_store(scoring, workers), []
             name = config.data.path if self._graph is None else "the graph given"
             self.task.predictor.check_graph(self.run, config, store, self.info, name)
             if scoring:
@@ -132,6 +131,18 @@ class InferenceJob:
 
         unused = self.task.exact_graph or getattr(self.config.model, "inputs", "") == "degree"
         return Reading(self.info.reader_version, None if unused else self.info.encoding)
+
+    def _config_and_store(self, scoring: bool, workers: "Workers") -> tuple[Config, "Store"]:
+        """Read another graph's labels only if they are needed, or are of use and present."""
+        config = self.config if scoring or self._own_data else self._without_labels()
+        if config == self.config or not self.task.reads_labels:
+            return config, self._store(config, workers)
+        try:
+            return self.config, self._store(self.config, workers)
+        except InputError as error:
+            store = self._store(config, workers)
+            log.warning("The answers use no labels of this graph: %s", error)
+            return config, store
 
     def _without_labels(self) -> Config:
         """Drop the columns and splits that only training and scoring use, for another graph."""

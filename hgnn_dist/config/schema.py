@@ -107,6 +107,7 @@ class ColumnsConfig(Section):
     split: str = ""
     graph: str = ""
     label_separator: str = Field(default="", max_length=1)
+    numeric_label: bool = False
     levels: Names = ()
     names: Names = ()
 

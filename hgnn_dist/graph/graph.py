@@ -102,6 +102,7 @@ class Graph:
         classes: The user's node labels, sorted.
         memberships: [M, 2] sorted pairs of a node and a position in `classes`. It replaces
             `labels` if any node has several.
+        values: [N] float64, NaN where unknown. It replaces `labels` if they are read as numbers.
         split: [N] int8: TRAIN, VAL, TEST or MISSING.
         graphs: [N] the user's name for each node's member graph, if the source holds many graphs.
         notes: What the reader assumed or ignored, one sentence each.
@@ -134,6 +135,7 @@ class Graph:
     columns: tuple[ColumnUse, ...] = ()
     feature_table: FeatureTable | None = None
     features_from_text: bool = False
+    values: np.ndarray | None = None
 
     @classmethod
     def from_arcs(cls, ids: pa.Array, arcs: Arcs, **fields: Any) -> "Graph":

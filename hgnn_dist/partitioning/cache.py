@@ -172,6 +172,7 @@ def _check_named(store: Store, data: DataConfig, workers: int, given: Collection
         )
     # The source itself may have said what a config now asks for.
     found = {"data.directed": store.manifest.directed, "data.bipartite": bool(store.manifest.sides)}
+    found["data.columns.numeric_label"] = True  # the task takes numbers from classes too
     for key, value in _settings(data).items():
         agrees = value in (stored[key], found.get(key, stored[key]))
         if (key in given or value != defaults[key]) and not agrees:

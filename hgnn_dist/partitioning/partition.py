@@ -10,7 +10,7 @@ from hgnn_dist.encoding.encode import encode_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import metis
-from hgnn_dist.graph.graph import TRAIN, Graph, member_codes
+from hgnn_dist.graph.graph import MISSING, TRAIN, Graph, member_codes
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.io import atomic
 from hgnn_dist.io.formats import MANIFEST, STORE
@@ -39,6 +39,8 @@ def write_store(source: Source, parts: int, path: Path) -> None:
         InputError: If the source cannot be read, or is too small to split or partition.
     """
     graph, data = source.read(), source.data
+    if graph.values is not None:  # they are split as one class, so that no value affects the split
+        graph = dataclasses.replace(graph, labels=np.where(np.isnan(graph.values), MISSING, 0))
     if parts > graph.num_nodes:
         raise InputError(f"{data.path} has {graph.num_nodes} nodes, too few for {parts} parts.")
     member = member_codes(graph.graphs, graph.num_nodes)
@@ -121,6 +123,8 @@ def _write_labels(writer: StoreWriter, graph: Graph, node_splits: list[np.ndarra
         counts = np.bincount(nodes, minlength=graph.num_nodes)
         classes = graph.memberships[np.argsort(nodes, kind="stable"), 1]
         writer.write(fields.LABELS, Ragged.of(counts, classes))
+    elif graph.values is not None:
+        writer.write(fields.VALUES, graph.values[writer.order])
     elif graph.labels is not None:
         writer.write(fields.LABELS, graph.labels[writer.order])
     for field, nodes in zip(fields.NODES.values(), node_splits, strict=True):

@@ -52,6 +52,7 @@ def indptr_file(field: Field) -> str:
 
 FEATURES = Field("features", dtype=np.float32, optional=True)
 LABELS = Field("labels", optional=True)
+VALUES = Field("values", dtype=np.float64, optional=True)
 KEYS = Field("keys")
 BY_KEY = Field("by_key")
 NODE_SPLIT = Field("node_split", dtype=np.int8, optional=True)

@@ -266,9 +266,11 @@ class Task(ABC):
         objective: None if the model is finished with no gradient step.
         default_model: The `model.name` to use if none is given.
         model_config: The settings class that its models' `Config` must extend.
+        defaults: Those that it replaces, by dotted key. A key that the model lacks is skipped.
         keys: Which of TASK_KEYS, `train.pretrain_epochs` and `model.classifier` it reads.
         message_edges: Which edges carry messages in training and scoring, "all" or "train".
         exact_graph: Whether the model reads labels and edges just as the source lists them.
+        reads_labels: Whether answers draw on the training labels of the graph in use.
         drawn_as_tree: Whether the disk picture lays out the graph's hierarchy, not embeddings.
     """
 
@@ -277,9 +279,11 @@ class Task(ABC):
     predictor: ClassVar[type[Predictor]]
     default_model: ClassVar[str]
     model_config: ClassVar[type[ModelConfig]]
+    defaults: ClassVar[dict[str, Any]] = {}
     keys: ClassVar[tuple[str, ...]] = ()
     message_edges: ClassVar[str] = "all"
     exact_graph: ClassVar[bool] = False
+    reads_labels: ClassVar[bool] = False
     drawn_as_tree: ClassVar[bool] = False
 
     @abstractmethod

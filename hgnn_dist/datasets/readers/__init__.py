@@ -125,6 +125,8 @@ def _check(graph: Graph, source: Path | str, allow_no_edges: bool) -> None:
             f"{source}: its edges' labels are lists, not integers or strings. Give each label "
             "a row of its own."
         )
+    if allow_no_edges and graph.values is not None:
+        raise InputError(f"{source}: its labels have fractions. Give whole numbers or strings.")
     if not graph.num_nodes:
         raise InputError(f"{source}: the graph is empty: it has no edges and no nodes.")
     if not (len(graph.edges) or allow_no_edges):

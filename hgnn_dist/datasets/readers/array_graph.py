@@ -131,7 +131,7 @@ def _read_nodes(
             matrices[role] = blocks
             continue
         parts = types
-        if role == "label":
+        if role == "label" and not columns.numeric_label:
             nodes, parts = _prepare_labels(nodes, types, name)
         cells = partial(groups.joined, parts, name, lists=role == "label")
         nodes = properties.with_column(nodes, role, cells, needed=needed)
