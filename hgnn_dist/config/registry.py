@@ -40,6 +40,7 @@ MODELS = {
 }
 TASKS = {
     "node_classification": "hgnn_dist.tasks.node_classification:NodeClassification",
+    "node_regression": "hgnn_dist.tasks.node_regression.task:NodeRegression",
     "link_prediction": "hgnn_dist.tasks.links.task:LinkPrediction",
     "subgraph_matching": "hgnn_dist.tasks.subgraph_matching:SubgraphMatching",
     "hierarchy": "hgnn_dist.tasks.hierarchy.task:HierarchyTask",

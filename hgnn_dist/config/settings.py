@@ -174,10 +174,14 @@ def build(settings: Mapping[str, Setting]) -> Config:
     check_each({key: it for key, it in settings.items() if key in DEFAULTS})
     task = registry.task(*settings.get("task", Setting(config.task)))
     name = settings.get("model.name", Setting(task.default_model))
-    model = _model_section(registry.model_class(*name).Config, {**settings, "model.name": name})
+    cls = registry.model_class(*name).Config
+    known = {*DEFAULTS, *(f"model.{key}" for key in cls.model_fields)}
+    preferred = {key: Setting(value) for key, value in task.defaults.items() if key in known}
+    model = _model_section(cls, {**preferred, **settings, "model.name": name})
     if not isinstance(model, task.model_config):
         raise InputError(f"model.name={model.name} is not a model for task={config.task}.")
     defaults = {f"train.{key}": Setting(value) for key, value in model.train_defaults.items()}
+    defaults |= {key: it for key, it in preferred.items() if not key.startswith("model.")}
     config = section(Config, "", defaults | others).model_copy(update={"model": model})
     task.check_config(config)
     return config

@@ -12,7 +12,7 @@ from hgnn_dist.graph.spool import Spool
 
 # Runs and stores record fingerprints, so a later field counts only if it is not at its default.
 LATER_OF_ARCS = ("weights", "times", "split", "hierarchy")
-LATER_OF_GRAPH = ("node_types", "type_names", "sides", "text", "features_from_text")
+LATER_OF_GRAPH = ("node_types", "type_names", "sides", "text", "features_from_text", "values")
 
 
 def graph_bytes(graph: Graph, first_release: bool = False) -> Iterator[bytes]:

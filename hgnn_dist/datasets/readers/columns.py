@@ -173,7 +173,7 @@ class Roles:
 
 def named_columns(columns: ColumnsConfig) -> list[str]:
     """Return the `data.columns` keys that name a column, and so need a format that has columns."""
-    given = columns.model_dump(exclude_defaults=True)
+    given = columns.model_dump(exclude_defaults=True, exclude={"numeric_label"})
     return [key for key, value in given.items() if value not in (NO_COLUMN, (NO_COLUMN,))]
 
 

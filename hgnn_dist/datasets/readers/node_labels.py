@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers import names
 from hgnn_dist.datasets.readers.files import reading
+from hgnn_dist.datasets.readers.node_values import has_fractions, with_node_values
 from hgnn_dist.datasets.readers.table import LISTS, Table, is_text, matches, quote
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Graph
@@ -29,6 +30,11 @@ def with_node_labels(graph: Graph, nodes: Table, separator: str) -> Graph:
                 "Name their column with data.columns.label=NAME."
             )
         return graph
+    if has_fractions(cells):
+        note = (
+            f"Labels in {nodes.path.name} have fractions, so are numbers for task=node_regression."
+        )
+        return with_node_values(replace(graph, notes=(*graph.notes, note)), nodes)
     if is_text(cells) and (lists := _parse_lists(nodes, cells, separator)) is not None:
         note = f"Labels in {nodes.path.name} read as lists."
         graph = graph if separator else replace(graph, notes=(*graph.notes, note))

@@ -15,6 +15,7 @@ from hgnn_dist.datasets.readers.features import split_off_features
 from hgnn_dist.datasets.readers.names import infer_integers, prefix_ids, read_names
 from hgnn_dist.datasets.readers.node_labels import with_node_labels
 from hgnn_dist.datasets.readers.node_types import read_types
+from hgnn_dist.datasets.readers.node_values import with_node_values
 from hgnn_dist.datasets.readers.table import Table, quote
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, Graph
@@ -63,6 +64,8 @@ def with_node_columns(graph: Graph, nodes: Table, columns: ColumnsConfig) -> Gra
     graph = replace(graph, columns=(*graph.columns, *nodes.uses()))
     if graph.node_types is None:
         graph = replace(graph, **read_types(nodes))
+    if columns.numeric_label and "label" in nodes.columns:
+        return with_node_values(graph, nodes)
     return with_node_labels(graph, nodes, columns.label_separator)
 
 
