@@ -9,11 +9,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from hgnn_dist.graph.keyed import uniform_rows
-from hgnn_dist.graph.rows import chunk_rows
-from hgnn_dist.kernels import flat
-from hgnn_dist.sampling.sampler import NO_BLOCK, own_blocks
+from hgnn_dist.inputs.neighbour_means import NeighbourMeans
 from hgnn_dist.store import fields
-from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.view import GraphView
 
 ROUNDS = 40
@@ -26,16 +23,9 @@ def smooth_tangents(graph: GraphView, dim: int, seed: int) -> Tensor:
     Only the edges that carry messages are used, and the partitioning changes only the rounding.
     """
     first = normalize(torch.from_numpy(uniform_rows(graph.local(fields.KEYS), dim, seed)))
-    rows, blocks = first, []
-    own = own_blocks(graph, graph.messages, chunk_rows(dim))
-    for nodes, block in graph.channel.in_lockstep(own, NO_BLOCK):
-        shares = 1 / block.indptr.diff().clamp_min(1)
-        blocks.append((nodes, block, (torch.ones_like(shares), shares, torch.ones(len(nodes)))))
+    rows, means = first, NeighbourMeans(graph, dim)
     for _ in range(ROUNDS):
-        table, means = RowTable([rows], dim, graph.bounds, graph.channel), [rows[:0]]
-        for nodes, block, weights in blocks:
-            means.append(flat.weighted_sum(table.take(nodes), block, *weights, "auto"))
-        rows = torch.cat(means)
+        rows = rows + means(rows)
         sums = torch.stack(graph.group.all_gather_object(rows.sum(0, dtype=torch.float64)))
         rows = normalize(rows - sums.sum(0).float() / graph.num_nodes)
     return rows + NOISE * first

@@ -6,7 +6,6 @@ of one step cannot return. For longer walks the training nodes are divided into 
 sees only the folds that it is not in.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +13,9 @@ import torch
 from torch import Tensor
 
 from hgnn_dist.datasets.readers.node_values import class_values
-from hgnn_dist.graph.block import Block
 from hgnn_dist.graph.keyed import uniform_rows
-from hgnn_dist.graph.rows import chunk_rows
-from hgnn_dist.kernels import flat
-from hgnn_dist.sampling.sampler import NO_BLOCK, own_blocks
+from hgnn_dist.inputs.neighbour_means import NeighbourMeans
 from hgnn_dist.store import fields
-from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.view import GraphView
 
 REACHES = (1, 2, 4, 8, 16)  # an average is over the walks longer than the last reach, up to its own
@@ -59,29 +54,11 @@ def values_of(graph: GraphView, nodes: np.ndarray) -> np.ndarray:
     return class_values(graph.store.manifest.classes)[graph.take_local(fields.LABELS, nodes)]
 
 
-def _blocks(graph: GraphView, width: int) -> Iterator[tuple[np.ndarray, Block]]:
-    return graph.channel.in_lockstep(own_blocks(graph, graph.messages, chunk_rows(width)), NO_BLOCK)
-
-
-def _walk(graph: GraphView, rows: Tensor) -> Tensor:
-    """Replace each of [own nodes, D] rows by the mean of its neighbours'. All workers call this."""
-    width, start = rows.shape[1], 0
-    table = RowTable([rows], width, graph.bounds, graph.channel, rows.dtype)
-    means = torch.empty_like(rows)
-    for nodes, block in _blocks(graph, width):
-        shares = 1 / block.indptr.diff().clamp_min(1).to(rows.dtype)
-        weights = torch.zeros_like(shares), shares, shares.new_ones(len(nodes))
-        stop = start + block.num_dst
-        means[start:stop] = flat.weighted_sum(table.take(nodes), block, *weights, "auto")
-        start = stop
-    return means
-
-
 def neighbours_mean(graph: GraphView, known: Known, default: float) -> np.ndarray:
     """Return the mean of the known values next to each of this worker's nodes, or `default`."""
     rows = np.zeros((len(graph.nodes), 2))
     rows[known.nodes - graph.nodes.start] = np.c_[known.values, np.ones(len(known.nodes))]
-    sums, shares = _walk(graph, torch.from_numpy(rows)).numpy().T
+    sums, shares = NeighbourMeans(graph, 2)(torch.from_numpy(rows)).numpy().T
     return np.divide(sums, shares, out=np.full(len(sums), default), where=shares > 0)
 
 
@@ -105,9 +82,10 @@ def surroundings(graph: GraphView, known: Known) -> Tensor:
     visible[at, 0, folds] = 0
 
     found, lengths = torch.zeros(len(rows), 2, len(REACHES)), np.diff(REACHES, prepend=0)
+    walk = NeighbourMeans(graph, 2 * FOLDS)
     for reach, steps in enumerate(lengths.tolist()):
         for _ in range(steps):
-            rows = _walk(graph, rows.flatten(1)).view_as(rows)
+            rows = walk(rows.flatten(1)).view_as(rows)
             found[..., reach] += (rows * visible if reach else rows).sum(2) / steps
     further = torch.zeros(len(rows))
     for sums, chances in reversed(found.permute(2, 1, 0).unbind()):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.store import fields
 from hgnn_dist.store.row_table import RowTable
 from hgnn_dist.store.store import Store
+from hgnn_dist.store.view import GraphView
 from hgnn_dist.tasks.node_regression.known import (
     Known,
     is_numeric,
@@ -30,6 +32,7 @@ from hgnn_dist.tasks.task import Context, Evaluation, Evaluator, Scores
 
 # From the whole model down to the neighbours' mean alone. Of equally good ones the first is taken.
 TRUSTS = np.array([[1, a, a * b] for a in (1, 0.5) for b in np.linspace(1, 0, 6)] + [[1, 0, 0]])
+_AROUND: WeakKeyDictionary[GraphView, dict[Scale, RowTable]] = WeakKeyDictionary()
 
 
 def check_values(name: str, store: Store) -> None:
@@ -48,9 +51,9 @@ def check_values(name: str, store: Store) -> None:
     )
 
 
-def known_around(context: Context, scale: Scale) -> RowTable:
-    """Return every node's flattened `surroundings`. The first call for a scale is collective."""
-    graph, tables = context.graph, context.shared(_no_tables)
+def known_around(graph: GraphView, scale: Scale) -> RowTable:
+    """Return every node's flattened `surroundings`. The first call for a graph is collective."""
+    tables = _AROUND.setdefault(graph, {})
     if scale not in tables:
         known = Known.of(graph)
         # Held-out graphs have no training node, so a model must not learn to count on any.
@@ -58,10 +61,6 @@ def known_around(context: Context, scale: Scale) -> RowTable:
         rows = surroundings(graph, Known(known.nodes, scale.standardise(known.values))).flatten(1)
         tables[scale] = RowTable([rows], rows.shape[1], graph.bounds, graph.channel)
     return tables[scale]
-
-
-def _no_tables(*_: Any) -> dict[Scale, RowTable]:
-    return {}
 
 
 def own_rows(table: RowTable, nodes: np.ndarray) -> torch.Tensor:
@@ -142,7 +141,7 @@ class ValueEvaluator(Evaluator):
 
     def _outcomes(self, embeddings: Embeddings, nodes: np.ndarray) -> np.ndarray:
         """Return [N, 4]: the value of each of this worker's nodes, and the model's terms."""
-        around, device = known_around(self.context, self.model.scale), self.group.device
+        around, device = known_around(self.graph, self.model.scale), self.group.device
         parts = [np.empty((0, 3))]
         for some in in_chunks(nodes, chunk_rows(self.model.values_per_example)):
             rows = torch.from_numpy(embeddings.table.own[some[:, None] - self.graph.nodes.start])

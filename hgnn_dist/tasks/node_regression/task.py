@@ -32,7 +32,7 @@ from hgnn_dist.tasks.node_regression.scoring import (
     own_rows,
 )
 from hgnn_dist.tasks.node_task import NodePredictor, NodeTask
-from hgnn_dist.tasks.task import Context, PredictRequest
+from hgnn_dist.tasks.task import Context, PredictRequest, Scores
 
 HUBER_FROM = 2.0  # standard deviations, beyond which an error counts linearly
 FARTHEST = 1e9  # standard deviations; it keeps an outlier's loss within float32
@@ -41,14 +41,40 @@ RIDGE = 1.0  # as much as one more node, at the mean, whose averages say otherwi
 
 
 class ValueObjective(NodeObjective):
-    """An example's targets are its standardised value, and then its flattened `surroundings`."""
+    """An example's targets are its standardised value, and then its flattened `surroundings`.
+
+    Creating it fits the model's scale and its linear guess to the training nodes, so these never
+    come from a run that gave the first weights.
+    """
 
     items = fields.NODES["train"]
 
     def __init__(self, context: Context, model: NodeRegressor) -> None:
         super().__init__(context, model)
-        self._scale, self._around = model.scale, known_around(context, model.scale)
+        known = Known.of(self.graph)
+        self._scale = fit_scale(self.graph, known)
+        self._around = known_around(self.graph, self._scale)
+        inliers = known.only(self._scale.inside(known.values))
+        self._outliers = sum(self.group.all_gather_object(len(known.nodes) - len(inliers.nodes)))
+        model.limits.copy_(torch.tensor(self._scale, dtype=torch.float64))
+        model.weights.copy_(torch.from_numpy(self._least_squares(inliers)))
         self._fences = self._scale.standardise(np.r_[self._scale.low, self._scale.high]).tolist()
+
+    def _least_squares(self, known: Known) -> np.ndarray:
+        averages = own_rows(self._around, known.nodes)[:, 0].double().numpy()
+        products = averages.T @ np.c_[averages, self._scale.standardise(known.values)]
+        products = np.sum(self.group.all_gather_object(products), axis=0)
+        return np.linalg.solve(products[:, :-1] + RIDGE * np.eye(len(REACHES)), products[:, -1])
+
+    def end_epoch(self, val: Scores, warn: Callable[[str], None]) -> dict[str, Scores]:
+        if self._outliers:
+            warn(
+                f"Training labels outside {self._scale.low:.6g} to {self._scale.high:.6g} are "
+                f"unlike their neighbours', and count less, as outliers: {self._outliers:,}. Leave "
+                "blank any that stand for no value."
+            )
+        self._outliers = 0
+        return {}
 
     def local_batch(self, items: np.ndarray, count: int, rng: np.random.Generator) -> LocalBatch:
         nodes = items[:, 0]
@@ -82,7 +108,7 @@ class ValuePredictor(NodePredictor):
 
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
         scale = self.model.scale
-        table = known_around(self.context, scale)
+        table = known_around(self.graph, scale)
         for nodes in self.node_chunks(request.nodes, chunk_rows(self.model.values_per_example)):
             around = table.take(nodes).unflatten(1, (2, -1)).to(self.group.device)
             standard = (
@@ -123,26 +149,6 @@ class NodeRegression(NodeTask):
 
     def data_info(self, config: Config, store: Store) -> DataInfo:
         return replace(super().data_info(config, store), classes=[])
-
-    def initialise(self, context: Context, model: Any, warn: Callable[[str], None]) -> None:
-        """Fit the scale and the linear guess to the training nodes."""
-        super().initialise(context, model, warn)
-        group, known = context.graph.group, Known.of(context.graph)
-        scale = fit_scale(context.graph, known)
-        inliers = known.only(scale.inside(known.values))
-        averages = own_rows(known_around(context, scale), inliers.nodes)[:, 0].double().numpy()
-        products = averages.T @ np.c_[averages, scale.standardise(inliers.values)]
-        products = np.sum(group.all_gather_object(products), axis=0)
-        weights = np.linalg.solve(products[:, :-1] + RIDGE * np.eye(len(REACHES)), products[:, -1])
-        model.limits.copy_(torch.tensor(scale, dtype=torch.float64))
-        model.weights.copy_(torch.from_numpy(weights))
-        outliers = sum(group.all_gather_object(len(known.nodes) - len(inliers.nodes)))
-        if outliers and group.rank == 0:
-            warn(
-                f"Training labels outside {scale.low:.6g} to {scale.high:.6g} are unlike their "
-                f"neighbours', and count less, as outliers: {outliers:,}. Leave blank any that "
-                "stand for no value."
-            )
 
     def advice(self, config: Config, store: Store, metrics: dict[str, Any]) -> str:
         if metrics["val"]["inlier_r2"] > 0.01:
