@@ -55,7 +55,7 @@ class Block(NamedTuple):
 
     @property
     def num_dst(self) -> int:
-        return len(self.indptr) - 1
+        return self.indptr.shape[0] - 1  # `len` would fix the size of an exported layer
 
     def edge_index(self) -> Tensor:
         """Return the [2, E] source and destination rows, as in PyG, in the order of `indices`."""

@@ -10,6 +10,7 @@ Shapes throughout: S source rows, N destinations (the first N of the sources), E
 
 from typing import Literal, Protocol
 
+import torch
 from torch import Tensor
 
 from hgnn_dist.geometry.ball import Points
@@ -68,6 +69,11 @@ class Operators(Protocol):
     ) -> None: ...
 
 
+def is_traced() -> bool:
+    """Tell whether torch is recording calls, to export or compile. It cannot see into kernels."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 def operators(kernels: Kernels, rows: Tensor) -> Operators:
     """Return the fastest implementation that `kernels` allows on the device of `rows`.
 
@@ -75,6 +81,8 @@ def operators(kernels: Kernels, rows: Tensor) -> Operators:
         kernels: "auto" for fused kernels where the device has them, or "reference" for plain torch.
         rows: Any tensor on the device in question.
     """
+    if is_traced():
+        return reference
     if kernels == "auto" and rows.is_cpu:
         return cpu
     if kernels == "auto" and rows.is_cuda:

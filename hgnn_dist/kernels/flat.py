@@ -8,7 +8,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import embedding_bag, leaky_relu
 
 from hgnn_dist.graph.block import Block
-from hgnn_dist.kernels import Kernels
+from hgnn_dist.kernels import Kernels, is_traced
 from hgnn_dist.kernels.cpu import flat as loops
 from hgnn_dist.kernels.cpu.buffers import arrays, check_block
 from hgnn_dist.kernels.reference import NEGATIVE_SLOPE
@@ -73,7 +73,7 @@ def attend(rows: Tensor, scores: Tensor, block: Block, kernels: Kernels) -> Tens
     """
     if _use_compiled(rows, block, kernels):
         return _Attend.apply(rows, scores, block.indptr, block.indices)
-    count, edges = block.num_dst, len(block.indices)
+    count, edges = block.num_dst, block.indices.shape[0]
     dst = torch.repeat_interleave(block.indptr.diff(), output_size=edges)
     self_logits = leaky_relu(scores[:count].sum(1), NEGATIVE_SLOPE)
     pairs = scores[:, 0].index_select(0, dst) + scores[:, 1].index_select(0, block.indices)
@@ -96,7 +96,7 @@ def _neighbour_sum(rows: Tensor, block: Block, weights: Tensor) -> Tensor:
 
 def _use_compiled(rows: Tensor, block: Block, kernels: Kernels) -> bool:
     """Return whether to use the Numba loops. If so, validate the block, because they do not."""
-    if kernels != "auto" or rows.device.type != "cpu":
+    if kernels != "auto" or rows.device.type != "cpu" or is_traced():
         return False
     indptr, indices = arrays(block.indptr, block.indices)
     check_block(indptr, indices, len(rows))

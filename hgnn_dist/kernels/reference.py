@@ -129,18 +129,19 @@ def aggregate(
     """
     count = block.num_dst
     loops = torch.arange(count, device=scores.device)
-    dst = loops.repeat_interleave(block.indptr.diff(), output_size=len(block.indices))
-    weights = _edge_softmax(
-        scores, torch.cat([dst, loops]), torch.cat([block.indices, loops]), count, edge_bias
-    )
+    dst = loops.repeat_interleave(block.indptr.diff(), output_size=block.indices.shape[0])
+    weights = attention_weights(scores, block.indices, dst, count, edge_bias)[: dst.shape[0], None]
     logs = ball.log0_mobius_add(points.take(dst).opposite(), points.take(block.indices))
-    mean = logs.new_zeros(count, logs.shape[1]).index_add(0, dst, weights[: len(dst), None] * logs)
+    mean = logs.new_zeros(count, logs.shape[1]).index_add(0, dst, weights * logs)
     return ball.log0_mobius_add(points.take(loops), ball.exp_origin(mean))
 
 
-def _edge_softmax(
-    scores: Tensor, dst: Tensor, src: Tensor, count: int, edge_bias: Tensor | None
+def attention_weights(
+    scores: Tensor, src: Tensor, dst: Tensor, count: int, edge_bias: Tensor | None
 ) -> Tensor:
+    """Return the w_ij of `aggregate`: for E edges in any order, and then for `count` self-loops."""
+    loops = torch.arange(count, device=scores.device)
+    src, dst = torch.cat([src, loops]), torch.cat([dst, loops])
     logits = torch.nn.functional.leaky_relu(scores[dst, 0] + scores[src, 1], NEGATIVE_SLOPE)
     if edge_bias is not None:
         logits = logits + torch.nn.functional.pad(edge_bias, (0, count))
