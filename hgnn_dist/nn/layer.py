@@ -105,7 +105,7 @@ class Layer(nn.Module):
         out = self.aggregate(h, block, degrees)
         if self.gate is None:
             return out
-        return out.lerp(h[: len(out), -len(self.gate) :], self.gate.sigmoid())
+        return out.lerp(h[: out.shape[0], -len(self.gate) :], self.gate.sigmoid())
 
 
 class FlatLayer(Layer):
@@ -122,8 +122,11 @@ class FlatLayer(Layer):
 class CurvedLayer(Layer):
     """A layer whose output rows are log_o of points on the hyperboloid <x,x> = -K."""
 
+    _first_raw_curvature = raw_curvature(1.0)  # for a layer that the first release pickled
+
     def init_curvature(self, curvature: float, trained: bool) -> None:
-        self.raw_curvature = nn.Parameter(torch.tensor(raw_curvature(curvature)), trained)
+        self._first_raw_curvature = raw_curvature(curvature)
+        self.raw_curvature = nn.Parameter(torch.tensor(self._first_raw_curvature), trained)
 
     @property
     def curvature(self) -> Tensor:

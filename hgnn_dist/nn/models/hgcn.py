@@ -1,14 +1,16 @@
 """Hyperbolic graph convolutions (Chami, Ying, Ré and Leskovec, NeurIPS 2019)."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import model_validator
 from torch import Tensor, nn
 
+from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.geometry.manifolds import HyperboloidParameter
-from hgnn_dist.graph.block import Block, Features
-from hgnn_dist.kernels import Kernels, flat, operators
+from hgnn_dist.graph.block import Block, Features, SparseRows
+from hgnn_dist.kernels import Kernels, flat, operators, reference
+from hgnn_dist.nn.edge_index import Edges
 from hgnn_dist.nn.encoder import MessagePassingEncoder, RelationalConfig
 from hgnn_dist.nn.layer import CurvedLayer, add_root, glorot
 from hgnn_dist.nn.relations import CurvedRelations, RelationNames
@@ -74,20 +76,83 @@ class HGCNConv(CurvedLayer):
         trained = self.raw_curvature.requires_grad
         self.relations = CurvedRelations(names, len(self.bias), self.curvature.item(), trained)
 
-    def forward(self, x: Features, edge_index: Tensor | Block) -> Tensor:
-        """Apply the layer to a whole graph.
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Draw the weights again, in place and as the constructor does, and restore the first K."""
+        messages, *roots = self.weight.split(len(self.bias))
+        trained = [self.attention] if isinstance(self.attention, nn.Parameter) else []
+        for tensor in (self.attention, self.bias, self.gate, self.root_bias):
+            if tensor is not None:
+                tensor.zero_()
+        for matrix in (messages, *trained, *roots):
+            nn.init.xavier_uniform_(matrix)
+        self.raw_curvature.fill_(self._first_raw_curvature)
+        if not isinstance(self.bias, HyperboloidParameter):  # `to_empty` makes a plain Parameter
+            self.bias = HyperboloidParameter(self.bias, self.bias.requires_grad)
+
+    def extra_repr(self) -> str:
+        return f"{self.weight.shape[1]}, {len(self.bias)}"
+
+    def forward(
+        self,
+        x: Features | tuple[Tensor, Tensor],
+        edge_index: Tensor | Block,
+        *,
+        return_attention_weights: bool = False,
+    ) -> Any:
+        """Apply the layer to a whole graph, or to a sampled block.
+
+        Under autocast only the product with W is taken in low precision.
 
         Args:
-            x: [N, in_dim] tangent vectors at the origin.
-            edge_index: [2, E] source and destination of each edge. Self-loops are added.
+            x: [T, in_dim] tangent vectors at the origin, or a pair of [S, in_dim] source rows and
+                [T, in_dim] destination rows.
+            edge_index: [2, E] source and destination row of each edge. Self-loops are added.
+            return_attention_weights: Also return the w_ij.
 
         Returns:
-            [N, out_dim] tangent vectors at the origin.
+            [T, out_dim] tangent vectors at the origin. With `return_attention_weights`, these and
+            a pair: the [2, E + T] edges, which are `edge_index` and then the added self-loops, and
+            their [E + T] weights. A self-loop in `edge_index` has the weight 0.
         """
-        transformed = self.transform(x)
-        if isinstance(edge_index, Tensor):
-            edge_index = Block.of(edge_index, len(transformed))
-        return self.propagate(transformed, edge_index)
+        rows, edges = self._rows_and_edges(x, edge_index)
+        with torch.autocast(rows.device.type, enabled=False):
+            if isinstance(edges, Block):
+                out = self.propagate(rows, edges)
+            else:
+                out = self.propagate(*edges.block(rows))[: edges.count]
+            if not return_attention_weights:
+                return out
+            given = edge_index.edge_index() if isinstance(edge_index, Block) else edge_index
+            loops = torch.arange(out.shape[0], device=out.device).expand(2, -1)
+            return out, (torch.cat([given, loops], dim=1), self._attention_weights(rows, edges))
+
+    def _rows_and_edges(self, x: Any, edge_index: Tensor | Block) -> tuple[Tensor, Edges | Block]:
+        dtype = self.weight.dtype
+        if dtype.itemsize < 4:
+            raise TypeError(f"{dtype} is too coarse for hyperbolic space. Use torch.autocast")
+        if isinstance(x, Tensor | SparseRows):
+            rows = self.transform(x).to(dtype)
+            if isinstance(edge_index, Block):
+                return rows, edge_index
+            return rows, Edges.among(edge_index, rows.shape[0])
+        if len(x) != 2 or not all(isinstance(it, Tensor) for it in (*x, edge_index)):
+            raise TypeError("give x, or a pair (x_src, x_dst), and edge_index, all as tensors")
+        return self.transform(torch.cat(x[::-1])).to(dtype), Edges.between(edge_index, *x)
+
+    def _attention_weights(self, rows: Tensor, edges: Edges | Block) -> Tensor:
+        """Compute again what the fused kernels do not keep. No tensor here is [E, out_dim]."""
+        if isinstance(edges, Block):
+            if self.relations is not None or edges.edge_weight is not None:
+                raise ValueError("attention weights are not given for edges with attributes")
+            src, dst = edges.edge_index()
+            edges = Edges(src, dst, torch.zeros_like(src, dtype=torch.bool), edges.num_dst)
+        sqrt_k, bias = self.curvature.sqrt(), hyperboloid.to_ball(self.bias)
+        _, scores = reference.lift(
+            rows[:, : len(self.bias)] / sqrt_k, bias, self.attention * sqrt_k
+        )
+        mask = torch.where(edges.is_loop, -torch.inf, 0.0).to(scores.dtype)
+        return reference.attention_weights(scores, edges.src, edges.dst, edges.count, mask)
 
     def aggregate(self, transformed: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
         if self.root_bias is None:
@@ -121,7 +186,7 @@ class HGCNConv(CurvedLayer):
 
     def _add_bias(self, transformed: Tensor) -> Tensor:
         """Return log_o h, which is the output for a node that has no neighbours."""
-        indptr = transformed.new_zeros(len(transformed) + 1, dtype=torch.int64)
+        indptr = transformed.new_zeros(transformed.shape[0] + 1, dtype=torch.int64)
         return self._convolve(transformed, Block(indptr, indptr.new_empty(0)))
 
 
