@@ -37,6 +37,13 @@ def _as_list(value: Any) -> Any:
 
 MAX_DIM = 4096
 NO_COLUMN = "none"  # as the name of an optional column, it turns that column off
+CLASS_METRICS = ("f1", "macro_f1", "accuracy", "ap")
+CLASS_KEYS = (
+    "train.known_labels",
+    "train.class_weights",
+    "train.thresholds",
+    "train.positive_class",
+)
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Dim = Annotated[int, Field(ge=1, le=MAX_DIM)]
@@ -206,7 +213,13 @@ class TrainConfig(Section):
     negatives: int = Field(default=1, ge=1, le=65_536)
     hard_negatives: float = Field(default=0.0, ge=0, le=1)
     link_loss: Literal["binary", "ranking", "softmax"] = "binary"
-    metric: Literal["auto", "auc", "ap", "mrr", "hits@10", "recall@20", "ndcg@20"] = "auto"
+    metric: Literal[
+        "auto", "f1", "macro_f1", "accuracy", "ap", "auc", "mrr", "hits@10", "recall@20", "ndcg@20"
+    ] = "auto"
+    known_labels: AutoBool = "auto"
+    class_weights: AutoBool = "auto"
+    thresholds: bool = True
+    positive_class: Literal["rarer", "last"] = "rarer"
     rerank: bool = False
     pretrain_epochs: int = Field(default=0, ge=0, lt=2**31)
     pretrain_batch_size: int = Field(default=0, ge=0, lt=2**31)
@@ -251,6 +264,12 @@ class Config(Section):
     train: TrainConfig = TrainConfig()
     cluster: ClusterConfig = ClusterConfig()
     output: OutputConfig = OutputConfig()
+
+    @model_validator(mode="after")
+    def _metric_fits(self) -> "Config":
+        if self.task == "link_prediction" and self.train.metric in {*CLASS_METRICS} - {"ap"}:
+            raise ValueError(f"train.metric={self.train.metric} is for task=node_classification")
+        return self
 
     @property
     def fanouts(self) -> tuple[int, ...]:

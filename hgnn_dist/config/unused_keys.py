@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from hgnn_dist.config import registry, settings
-from hgnn_dist.config.schema import Config
+from hgnn_dist.config.released import PLAIN_CLASSES
+from hgnn_dist.config.schema import CLASS_KEYS, Config
 
 
 def unused_keys(config: Config, has_table: bool = True) -> list[str]:
@@ -32,6 +33,10 @@ def _causes(config: Config, has_table: bool) -> Iterator[tuple[tuple[str, ...], 
         yield ("cluster.halo_cache",), "without cluster.sharded=true"
     if not has_table:
         yield ("train.table_",), "without a node table"
+    if config.task != "node_classification":  # a run of the first release has the plain values
+        values = settings.as_dict(config)
+        asked = (key for key in CLASS_KEYS if values[key] != PLAIN_CLASSES[key])
+        yield tuple(asked), f"with task={config.task}"
     ignored = model.ignores
     if not model.hyperbolic:
         ignored += ("model.curvature",)

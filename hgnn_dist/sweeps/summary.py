@@ -20,7 +20,8 @@ def validation_score(trials: Sequence[Trial]) -> float | None:
 def _validation_score(trial: Trial) -> float:
     if not (metrics := trial.metrics()):
         return math.nan
-    if "before_reranking" in metrics.get("baselines", {}).get("val", {}):  # epochs lack it
+    # The epochs' scores lack what is fitted after the last of them.
+    if {"before_reranking", "model_alone"} & metrics.get("baselines", {}).get("val", {}).keys():
         return float(metrics["val"][trial.run.recorded("metric")])
     return float(max(metrics["val_history"]))
 

@@ -1,132 +1,55 @@
 """Predicting each node's class, or its classes if nodes have several."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from hgnn_dist.config.schema import MAX_DIM, Config, TrainConfig
+from hgnn_dist.config.schema import CLASS_KEYS, CLASS_METRICS, MAX_DIM, Config, TrainConfig
 from hgnn_dist.datasets.readers.nodes import CAPTION
 from hgnn_dist.errors import InputError
-from hgnn_dist.graph.graph import MISSING
-from hgnn_dist.graph.rows import Ragged, chunk_rows
 from hgnn_dist.nn.decoders import DirectClassifier, HyperplaneClassifier, NodeClassifier, NodeModel
 from hgnn_dist.nn.encoder import Encoder, EncoderConfig
-from hgnn_dist.runs.data_info import DataInfo
-from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
+from hgnn_dist.tasks.classes import warnings
+from hgnn_dist.tasks.classes.evaluator import ClassEvaluator
+from hgnn_dist.tasks.classes.labels import Labels
+from hgnn_dist.tasks.classes.predictor import ClassPredictor
+from hgnn_dist.tasks.classes.state import MOST_MIXED, Decision, Mix
 from hgnn_dist.tasks.links.task import LINK_KEYS, LinkPrediction, check_link_keys
 from hgnn_dist.tasks.node_objective import Examples, LocalBatch, NodeObjective
-from hgnn_dist.tasks.node_task import NodeEvaluator, NodePredictor, NodeTask, in_chunks
-from hgnn_dist.tasks.task import Context, PredictRequest, Scores
+from hgnn_dist.tasks.node_task import NodeTask
+from hgnn_dist.tasks.task import Context
 
 MAX_CLASSES = 50_000
 
 
-def _model_codes(config: Config, info: DataInfo, store: Store) -> np.ndarray:
-    """Map the store's label codes to the model's, which differ on another graph."""
-    codes = {str(label): code for code, label in enumerate(info.classes)}
-    return np.array([codes.get(str(label), MISSING) for label in store.manifest.classes], np.int64)
-
-
-def _labelled(context: Context, nodes: np.ndarray) -> Examples:
-    """Pair [N, 1] local nodes with [N] classes, or an [N, classes] mask if they have several."""
-    labels = context.graph.take_local(fields.LABELS, nodes[:, 0])
-    codes = context.shared(_model_codes)
-    if not isinstance(labels, Ragged):
-        if not context.info.several_labels:
-            return Examples(nodes, codes[labels])
-        labels = Ragged(np.arange(len(nodes) + 1), labels)
-    mask = np.zeros((len(nodes), len(context.info.classes)), bool)
-    mask[labels.row_ids(), codes[labels.values]] = True
-    return Examples(nodes, mask)
-
-
-def _predicted(logits: Tensor, multi_label: bool) -> Tensor:
-    """Return an [N, classes] mask of the argmax and, if `multi_label`, of all above one half."""
-    mask = logits > 0 if multi_label else torch.zeros_like(logits, dtype=torch.bool)
-    return mask.scatter_(1, logits.argmax(dim=1, keepdim=True), True)
-
-
 class ClassObjective(NodeObjective):
+    """An example's target is its class, or a mask of the classes if nodes have several."""
+
     items = fields.NODES["train"]
 
+    def __init__(self, context: Context, model: Any) -> None:
+        super().__init__(context, model)
+        self._labels = Labels(context)
+        model.decision.count(self._labels)
+        log_weights = model.decision.log_weights
+        self._weights = log_weights.exp() if log_weights.any() else None
+
     def local_batch(self, items: np.ndarray, count: int, rng: np.random.Generator) -> LocalBatch:
-        return LocalBatch(_labelled(self.context, items), count)
+        labels, nodes = self._labels, items[:, 0]
+        targets = labels.mask(nodes) if labels.several else labels.of(nodes, local=True).values
+        return LocalBatch(Examples(items, targets), count)
 
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         if self.info.several_labels:
-            return binary_cross_entropy_with_logits(logits, targets.float(), reduction="sum")
-        return cross_entropy(logits, targets, reduction="sum")
-
-
-class ClassEvaluator(NodeEvaluator):
-    items = fields.NODES
-
-    def __init__(self, context: Context, model: NodeModel) -> None:
-        super().__init__(context, model)
-        if not context.is_training_data:
-            self.splits = (*self.splits, "all")
-
-    @classmethod
-    def metric(cls, config: Config, info: DataInfo) -> str:
-        return "f1"
-
-    @classmethod
-    def check(cls, config: Config, store: Store, info: DataInfo) -> None:
-        name, manifest = config.data.path, store.manifest
-        if not manifest.classes:
-            raise InputError(f"{name} has no node labels to score against. Use `predict`.")
-        if manifest.several_labels and not info.several_labels:
-            raise InputError(f"{name} has nodes with several labels, but the model predicts one.")
-        if len(unknown := np.flatnonzero(_model_codes(config, info, store) == MISSING)):
-            label = manifest.classes[unknown[0]]
-            raise InputError(f"{name} has the label {label!r}, which the model never saw.")
-
-    def examples(self, split: str, size: int) -> Iterator[Examples]:
-        chunks = in_chunks(self.graph.local(fields.NODES[split]), size)
-        return (_labelled(self.context, nodes) for nodes in chunks)
-
-    def outcomes(self, logits: Tensor, targets: Tensor) -> Tensor:
-        """Return [N, 4]: true positives, predicted labels, true labels, and an exact match."""
-        multi_label = self.info.several_labels
-        predicted = _predicted(logits, multi_label)
-        if not multi_label:
-            targets = torch.zeros_like(predicted).scatter_(1, targets[:, None], True)
-        counted = slice(1 if logits.shape[1] == 2 and not multi_label else 0, None)  # binary F1
-        counts = [mask[:, counted].sum(1) for mask in (predicted & targets, predicted, targets)]
-        return torch.stack([*counts, (predicted == targets).all(1)], dim=1).int()
-
-    def score(self, outcomes: np.ndarray) -> Scores:
-        correct, predicted, actual, exact = outcomes.sum(0).tolist()
-        return {"f1": 2 * correct / max(predicted + actual, 1), "accuracy": exact / len(outcomes)}
-
-
-class ClassPredictor(NodePredictor):
-    @classmethod
-    def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
-        if request.pairs:
-            raise InputError(f"{run} predicts classes; --pairs needs a task=link_prediction run.")
-
-    def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
-        multi_label, top = self.info.several_labels, request.top
-        for nodes in self.node_chunks(request.nodes, chunk_rows(self.model.values_per_example)):
-            logits = self.model(self.rows(nodes[:, None])).cpu()
-            mask = _predicted(logits, multi_label)
-            if top:
-                mask.zero_().scatter_(1, logits.topk(min(top, logits.shape[1])).indices, True)
-            rows, codes = mask.numpy().nonzero()
-            probabilities = logits.sigmoid() if multi_label else logits.softmax(1)
-            probability = probabilities.numpy()[rows, codes]
-            order = np.lexsort((-probability, rows))
-            ids = self.ids.of(nodes).take(rows[order])
-            labels = pa.array(self.info.classes).take(codes[order])
-            columns = {"id": ids, "label": labels, "probability": probability[order]}
-            yield pa.table(columns | self.ids.type_columns(type=nodes[rows[order]]))
+            return binary_cross_entropy_with_logits(
+                logits, targets.float(), reduction="sum", pos_weight=self._weights
+            )
+        return cross_entropy(logits, targets, self._weights, reduction="sum")
 
 
 class NodeClassification(NodeTask):
@@ -152,10 +75,42 @@ class NodeClassification(NodeTask):
             return HyperplaneClassifier(encoder, len(info.classes))
         return NodeClassifier(encoder, len(info.classes), info.several_labels)
 
+    def build_model(self, context: Context) -> NodeModel:
+        config, classes = context.config, len(context.info.classes)
+        model: Any = super().build_model(context)
+        model.decision = Decision(config.train, classes, context.info.several_labels)
+        model.mix = Mix(classes) if _wants_mix(config) and classes <= MOST_MIXED else None
+        return model
+
+    def initialise(self, context: Context, model: NodeModel, warn: Callable[[str], None]) -> None:
+        super().initialise(context, model, warn)
+        found = warnings.about_classes(Labels(context))
+        for warning in found if context.graph.group.rank == 0 else ():
+            warn(warning)
+
+    def notes(self, config: Config, store: Store) -> list[str]:
+        reads_features = config.model.inputs == "auto" and not self.data_info(config, store).table
+        notes = [
+            *super().notes(config, store),
+            *warnings.about_source(config, store, reads_features),
+        ]
+        if _wants_mix(config) and len(store.manifest.classes) > MOST_MIXED:
+            notes.append(f"train.known_labels has no effect with over {MOST_MIXED:,} classes.")
+        return notes
+
+    def advice(self, config: Config, store: Store, metrics: dict[str, Any]) -> str:
+        metric = self.evaluator.metric(config, self.data_info(config, store))
+        return "\n".join(warnings.about_result(config, metric, metrics))
+
     def check_config(self, config: Config) -> None:
         super().check_config(config)
         if config.train.pretrain_epochs:
             check_link_keys(config)
+        elif config.train.metric not in ("auto", *CLASS_METRICS):
+            raise InputError(
+                f"train.metric={config.train.metric} is for links. Classes have "
+                f"{', '.join(CLASS_METRICS)}."
+            )
         model = config.model
         assert isinstance(model, EncoderConfig)
         if model.classifier == "none" and (config.train.pretrain_epochs or model.shallow):
@@ -167,7 +122,10 @@ class NodeClassification(NodeTask):
     def unused_keys(self, config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
         yield from super().unused_keys(config)
         if not config.train.pretrain_epochs:
-            yield (*LINK_KEYS, "train.pretrain_batch_size"), "without train.pretrain_epochs"
+            for_links = (key for key in LINK_KEYS if key != "train.metric")
+            yield (*for_links, "train.pretrain_batch_size"), "without train.pretrain_epochs"
+        if config.train.known_labels is True and config.data.split_by == "graph":
+            yield ("train.known_labels",), "with data.split_by=graph, whose test graphs have none"
         yield ("train.rerank",), f"with task={config.task}"
 
     def resolve_config(self, config: Config, store: Store) -> Config:
@@ -189,7 +147,10 @@ class NodeClassification(NodeTask):
         if not config.train.pretrain_epochs:
             return None
         dropped = {"batch_size", "pretrain_epochs", "pretrain_batch_size", "freeze_encoder"}
-        train = config.train.model_dump(exclude=dropped | {"rerank"})
+        dropped |= {"rerank", *(key.removeprefix("train.") for key in CLASS_KEYS)}
+        if config.train.metric in CLASS_METRICS:
+            dropped.add("metric")
+        train = config.train.model_dump(exclude=dropped)
         train["epochs"] = config.train.pretrain_epochs
         if config.train.pretrain_batch_size:
             train["batch_size"] = config.train.pretrain_batch_size
@@ -207,8 +168,17 @@ class NodeClassification(NodeTask):
             model.table.points.copy_(pretrained.table.best)
 
 
+def _wants_mix(config: Config) -> bool:
+    """By default, a model that ignores edges gives answers that ignore them too."""
+    wanted = config.train.known_labels
+    wanted = config.model.aggregates if wanted == "auto" else wanted
+    return wanted and config.data.split_by != "graph"
+
+
 def _check_labels(config: Config, store: Store) -> None:
     name, classes = config.data.path, len(store.manifest.classes)
+    numeric = classes > 2 and warnings.are_numbers(store.manifest.classes)
+    if_numbers = numeric * f" {warnings.REGRESSION}"
     if config.data.reconstruct and not config.train.pretrain_epochs:
         raise InputError(
             "data.reconstruct=true needs task=link_prediction, or train.pretrain_epochs."
@@ -223,11 +193,12 @@ def _check_labels(config: Config, store: Store) -> None:
             raise InputError(
                 f"{name} has no classes: {column} in {file} differs for nearly every node. Name "
                 "the column of classes with data.columns.label, or set task=link_prediction."
+                + if_numbers
             )
     if not 2 <= classes <= MAX_CLASSES:
         raise InputError(
             f"{name} has {classes:,} distinct label(s); node classification takes 2 to "
-            f"{MAX_CLASSES:,}."
+            f"{MAX_CLASSES:,}.{if_numbers}"
         )
     if config.model.classifier == "none" and classes > MAX_DIM:
         raise InputError(

@@ -56,6 +56,7 @@ class Recorder:
         self._check_current()
         folder = run.tensorboard if self.is_rank_zero else None
         self.tensorboard = TensorBoardWriter(folder, logged, self.history.steps + 1)
+        self.tensorboard.add_settings(self.history.steps + 1, context.config)
 
     def _check_current(self) -> None:
         if self.is_rank_zero:
@@ -72,7 +73,8 @@ class Recorder:
             for table in self._tables:
                 table.best.copy_(table.points)
         by_layer = {f"layer_{depth}": k for depth, k in enumerate(curvatures, 1)}
-        self.tensorboard.add(history.steps, {**scores, **scalars, "curvature": by_layer})
+        self.tensorboard.add(history.steps, scores)
+        self.tensorboard.add(history.steps, {**scalars, "curvature": by_layer})
         return scores["val"]
 
     def save(self, training_state: dict[str, Any]) -> None:

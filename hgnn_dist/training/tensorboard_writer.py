@@ -11,7 +11,8 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from hgnn_dist.config.settings import flatten
+from hgnn_dist.config.schema import Config
+from hgnn_dist.config.settings import as_dict, changed, flatten
 from hgnn_dist.io.storage_path import StoragePath
 
 LogPosition = tuple[int, int]  # the number of the log's last file, and that file's size
@@ -62,6 +63,22 @@ class TensorBoardWriter:
             for tag, value in flatten(groups).items()
         ]
         self._event(step=step, summary=Summary(value=values))
+
+    def add_settings(self, step: int, config: Config) -> None:
+        """Log the settings: all of them for the HParams tab, and the changed ones as Text."""
+        if self._folder is None:
+            return
+        from tensorboard.plugins.hparams.summary_v2 import hparams_pb  # only rank 0 needs these
+        from tensorboard.plugins.text.summary_v2 import text_pb
+
+        def shown(values: dict[str, Any]) -> dict[str, Any]:
+            # The address of object storage may hold a password.
+            kept = (it for it in values.items() if it[0] not in ("output.dir", "train.init_from"))
+            return {key: it if isinstance(it, int | float) else str(it) for key, it in kept}
+
+        lines = (f"    {key}={value}" for key, value in shown(changed(config)).items())
+        self._event(step=step, summary=text_pb("settings", "\n".join(lines)))
+        self._event(step=step, summary=hparams_pb(shown(as_dict(config))))
 
     def add_image(self, step: int, tag: str, png: bytes, width: int, height: int) -> None:
         image = Summary.Image(encoded_image_string=png, width=width, height=height)
