@@ -11,7 +11,14 @@ from typing import Any
 
 from hgnn_dist.io.storage_path import StoragePath
 
-FIRST_DEFAULTS: dict[str, Any] = {"data.stable_split": False}
+# Classes as the HGCN paper has them: the model's own answers, trained and read plainly.
+PLAIN_CLASSES: dict[str, Any] = {
+    "train.known_labels": False,
+    "train.class_weights": False,
+    "train.thresholds": False,
+    "train.positive_class": "last",
+}
+FIRST_DEFAULTS: dict[str, Any] = {"data.stable_split": False, **PLAIN_CLASSES}
 
 
 def lists_every_key(keys: Collection[str]) -> bool:

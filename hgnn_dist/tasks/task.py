@@ -205,6 +205,7 @@ class PredictRequest(NamedTuple):
     exact: bool = False
     labels: np.ndarray | None = None  # of `pairs`: positions among the edge labels, or -1
     repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
+    truth: bool = False
 
 
 class Predictor(TaskComponent, ABC):
@@ -215,6 +216,7 @@ class Predictor(TaskComponent, ABC):
     """
 
     pictures: ClassVar[tuple[str, ...]] = ("disk",)
+    knows_truth: ClassVar[bool] = False  # whether it can add each node's split and true label
 
     @classmethod
     def check_graph(
