@@ -206,6 +206,7 @@ class PredictRequest(NamedTuple):
     labels: np.ndarray | None = None  # of `pairs`: positions among the edge labels, or -1
     repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
     explain: bool = False
+    truth: bool = False
 
 
 class Predictor(TaskComponent, ABC):
@@ -218,6 +219,7 @@ class Predictor(TaskComponent, ABC):
 
     pictures: ClassVar[tuple[str, ...]] = ("disk",)
     ranks_nodes: ClassVar[bool] = False
+    knows_truth: ClassVar[bool] = False  # whether it can add each node's split and true label
 
     @classmethod
     def check_graph(
