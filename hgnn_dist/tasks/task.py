@@ -206,6 +206,7 @@ class PredictRequest(NamedTuple):
     labels: np.ndarray | None = None  # of `pairs`: positions among the edge labels, or -1
     repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
     truth: bool = False
+    explain: bool = False
 
 
 class Predictor(TaskComponent, ABC):
@@ -213,10 +214,12 @@ class Predictor(TaskComponent, ABC):
 
     Attributes:
         pictures: Those that `plot` can draw besides the curves, with the default first.
+        ranks_nodes: Whether an answer compares nodes. If not, it is about one node alone.
     """
 
     pictures: ClassVar[tuple[str, ...]] = ("disk",)
     knows_truth: ClassVar[bool] = False  # whether it can add each node's split and true label
+    ranks_nodes: ClassVar[bool] = False
 
     @classmethod
     def check_graph(
@@ -247,6 +250,21 @@ class Predictor(TaskComponent, ABC):
     def check_place(cls, run: RunFolder, info: DataInfo) -> None:
         """Check that the model can rank parents, for `--place` and `--misplaced`."""
         raise InputError(f"{run} is no hierarchy. Placing items needs a run of task=hierarchy.")
+
+    @classmethod
+    def check_new(cls, run: RunFolder, config: Config, info: DataInfo) -> None:
+        """Check that the model can answer for new nodes, given their own rows and edges."""
+        raise InputError(
+            f"{run} is a run of task={config.task}, which takes no `new` nodes. Load it with the "
+            "whole graph, as `graph`."
+        )
+
+    @classmethod
+    def check_explain(cls, run: RunFolder, config: Config) -> None:
+        """Check that an answer is about one node, and is made from its neighbourhood."""
+        raise InputError(
+            f"--explain is for a node's class or number, and {run} is a run of task={config.task}."
+        )
 
     def embed_new(self, items: "NewItems") -> Tensor:
         """Return the [M, dim] embeddings of new items, if `check_place` allows them."""
