@@ -31,7 +31,8 @@ def evaluate(
         run: The run folder.
         overrides: `data.*` and `cluster.*` keys to change, as in {"cluster.workers": 2}.
         graph: A path or a Python object to use in place of the graph that the run was trained on.
-        baselines: For a link run, add the key "baselines", as in metrics.json.
+        baselines: Add the key "baselines", as in metrics.json. A classifier also adds "classes",
+            and with two classes "positive_class".
 
     Returns:
         The scores under "val" and "test". A classifier on other data also has "all".
@@ -92,6 +93,7 @@ def predict(
     reverse: bool = False,
     exact: bool = False,
     explain: bool = False,
+    truth: bool = False,
 ) -> "pa.Table":
     """Predict nodes' classes, their likeliest new links or parents, or the probabilities of pairs.
 
@@ -115,6 +117,7 @@ def predict(
             likeliest links far sooner.
         explain: List the neighbours of `nodes`, each with how far the node's class or number
             falls without it. `top` then limits their number.
+        truth: For classes, add the columns `split` and `true_label`.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
@@ -126,7 +129,7 @@ def predict(
 
     job = InferenceJob(run, overrides, graph)
     request = predict_request(
-        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain
+        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, truth
     )
     with TemporaryDirectory(dir=cache_folder("scratch")) as folder:  # which all hosts see
         file = Path(folder, "predictions.parquet")
@@ -148,20 +151,21 @@ def predict_to(
     reverse: bool = False,
     exact: bool = False,
     explain: bool = False,
+    truth: bool = False,
 ) -> dict[str, Any]:
     """Write the result of `predict` to a file, holding only a chunk of it in memory.
 
     Args:
         out: The Parquet or CSV file to create, a path or a URI.
         run, overrides, graph, nodes, pairs, top: As for `predict`.
-        place, misplaced, relation, reverse, exact, explain: Likewise.
+        place, misplaced, relation, reverse, exact, explain, truth: Likewise.
 
     Returns:
         The `file`, and its number of `rows`.
     """
     job = InferenceJob(run, overrides, graph)
     request = predict_request(
-        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain
+        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, truth
     )
     return _predict(job, request, place, out, dict)
 

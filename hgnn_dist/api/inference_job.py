@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cached_property, partial
 from pathlib import Path
@@ -77,8 +78,7 @@ class InferenceJob:
         from hgnn_dist.serving.worker import Reply, Request, serve
 
         def drive(workers: "Workers") -> Any:
-            config = self.config if scoring or self._own_data else self._without_labels()
-            store, replies = self._store(config, workers), []
+            (config, store), replies = self._config_and_store(scoring, workers), []
             name = config.data.path if self._graph is None else "the graph given"
             self.task.predictor.check_graph(self.run, config, store, self.info, name)
             if scoring:
@@ -151,6 +151,21 @@ class InferenceJob:
 
         unused = self.task.exact_graph or getattr(self.config.model, "inputs", "") == "degree"
         return Reading(self.info.reader_version, None if unused else self.info.encoding)
+
+    def _config_and_store(self, scoring: bool, workers: "Workers") -> tuple[Config, "Store"]:
+        """Read the graph. Another one need not have the run's columns of labels and of splits."""
+        if scoring or self._own_data:
+            return self.config, self._store(self.config, workers)
+        if self.task.reads_labels(self.config):  # then they are used if it has them
+            unsplit = {key: it for key, it in self._saved.items() if key != "data.columns.split"}
+            others = (
+                [settings.build(unsplit | self._given)] if self.config.data.columns.split else []
+            )
+            for config in (self.config, *others):
+                with suppress(InputError):
+                    return config, self._store(config, workers)
+        config = self._without_labels()
+        return config, self._store(config, workers)
 
     def _without_labels(self) -> Config:
         """Drop the columns and splits that only training and scoring use, for another graph."""

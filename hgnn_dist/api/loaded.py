@@ -59,6 +59,7 @@ class Model:
         reverse: bool = False,
         exact: bool = False,
         explain: bool = False,
+        truth: bool = False,
         new: tuple[Any, Any] | None = None,
     ) -> "pa.Table":
         """Answer as `hgnn_dist.predict` does, whose arguments these are.
@@ -74,7 +75,18 @@ class Model:
         job, store = self._job, self._session.store
         tables = new_tables(job, new)
         request = predict_request(
-            job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, bool(new)
+            job,
+            nodes,
+            pairs,
+            top,
+            place,
+            misplaced,
+            relation,
+            reverse,
+            exact,
+            explain,
+            truth,
+            bool(new),
         )
         job.task.predictor.check_predict(job.run, request, store)
         return self._session.predict(request, self._begin(place), tables)

@@ -50,6 +50,7 @@ def predict_request(
     reverse: bool,
     exact: bool,
     explain: bool,
+    truth: bool,
     has_new: bool = False,
 ) -> "PredictRequest":
     """Check the arguments of `predict`, and read any file of pairs."""
@@ -63,6 +64,10 @@ def predict_request(
         raise InputError("--misplaced takes --id and --top, but not --pairs.")
     if place is not None or misplaced:
         job.check_place()
+    if truth and not job.task.predictor.knows_truth:
+        raise InputError(f"--truth is for classes, and {job.run} is of task={job.config.task}.")
+    if truth and explain:
+        raise InputError("--explain lists neighbours, and takes no --truth.")
     if explain:
         job.task.predictor.check_explain(job.run, job.config)
         if nodes is None and not has_new:
@@ -77,7 +82,7 @@ def predict_request(
     ids = None if nodes is None else id_array(nodes)
     request = PredictRequest(
         ids, ends, top, misplaced, place is not None, None, relation, reverse, exact, labels
-    )._replace(explain=explain)
+    )._replace(explain=explain, truth=truth)
     job.task.predictor.check_relation(job.run, job.config, job.info, request)
     job.task.predictor.check_predict(job.run, request, None)
     return request

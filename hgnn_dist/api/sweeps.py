@@ -157,10 +157,10 @@ def _check(pool: "Pool", trials: Sequence["Trial"], parallel: int | None) -> dic
         workers = 1 if config.cluster.workers == "all" else config.cluster.workers
         if (key := (config.data, workers, config.cluster.sharded, given)) not in stores:
             stores[key] = store_for(Source(config.data), *key[1:])
-        task.resolve_config(config, stores[key])
+        resolved = task.resolve_config(config, stores[key])
         info = task.data_info(config, stores[key])
         unused.append(set(unused_keys(config, info.table)))
-        metrics[trial.run] = task.evaluator.metric(config, info)
+        metrics[trial.run] = task.evaluator.metric(resolved, info)
     notes = [note for store in stores.values() for note in store.manifest.notes]
     for note in dict.fromkeys(notes + sorted(set.intersection(*unused or [set()]))):
         log.warning(note)

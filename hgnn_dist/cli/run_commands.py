@@ -43,6 +43,7 @@ def add_to(commands: Any) -> None:
     add("--place", metavar="FILE", help="rank parents for these items: id, and text or features")
     add("--misplaced", action="store_true", help="list the nodes that fit another parent better")
     add("--explain", action="store_true", help="list the neighbours that each answer rests on")
+    add("--truth", action="store_true", help="add each node's split and true label")
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
 
 
@@ -76,6 +77,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         "misplaced": arguments.misplaced,
         "exact": arguments.exact,
         "explain": arguments.explain,
+        "truth": arguments.truth,
     }
     options |= {"relation": arguments.relation, "reverse": arguments.reverse}
     if arguments.out:

@@ -318,6 +318,14 @@ class Task(ABC):
     def initialise(self, context: Context, model: Any, report: Report, /) -> None:
         """Do what a new run needs before its first step. Only rank 0 should call `report`."""
 
+    def reads_labels(self, config: Config) -> bool:
+        """Tell whether an answer rests on the training labels of the graph in use."""
+        return False
+
+    def warnings(self, context: Context) -> list[str]:
+        """Return what a new run should warn of, if it takes all workers to find that out."""
+        return []
+
     def files(self, model: Any) -> dict[str, bytes]:
         """Return the content of any further files for the run folder, by name."""
         return {}

@@ -75,6 +75,9 @@ def _train(job: Job, store: Store, group: Group, report: Report) -> nn.Module:
     pretraining = task.pretraining(job.config, store)
     # Once the run has a checkpoint of its own, that holds all that it needs.
     if not group.broadcast_object(group.rank == 0 and job.run.checkpoints.numbers()):
+        for warning in task.warnings(context):
+            if group.rank == 0:
+                report(warning)
         if job.earlier:
             warm_start(context, model, job.earlier, report)
         else:

@@ -38,11 +38,12 @@ def warm_start(context: Context, model: nn.Module, run: RunFolder, report: Repor
     saved = Checkpointer(run, graph.group, tables).restore(warn)
     assert saved is not None
     same_task = run.recorded("config")["task"] == task
-    # A re-ranker was fitted to the old run's distances, and is fitted again at the end.
+    # These were fitted to the old run's outputs and classes, and are fitted again.
+    fitted = "reranker.", "decision.", "mix."
     old = {
         key: it
         for key, it in best_weights(run, saved).items()
-        if key.startswith("encoder.") or (same_task and not key.startswith("reranker."))
+        if key.startswith("encoder.") or (same_task and not key.startswith(fitted))
     }
     copy_weights(task, model.state_dict(), context.info, old, was)
     for table in tables:
