@@ -152,16 +152,24 @@ class InferenceJob:
         return Reading(self.info.reader_version, None if unused else self.info.encoding)
 
     def _config_and_store(self, scoring: bool, workers: "Workers") -> tuple[Config, "Store"]:
-        """Read another graph's labels only if they are needed, or are of use and present."""
-        config = self.config if scoring or self._own_data else self._without_labels()
-        if config == self.config or not self.task.reads_labels:
-            return config, self._store(config, workers)
-        try:
+        """Read the graph. Another one need not have the run's columns of labels and of splits."""
+        if scoring or self._own_data:
             return self.config, self._store(self.config, workers)
-        except InputError as error:
-            store = self._store(config, workers)
-            log.warning("The answers use no labels of this graph: %s", error)
-            return config, store
+        refusal, config = None, self._without_labels()
+        if self.task.reads_labels(self.config) and config != self.config:  # if it has them
+            unsplit = {key: it for key, it in self._saved.items() if key != "data.columns.split"}
+            others = (
+                [settings.build(unsplit | self._given)] if self.config.data.columns.split else []
+            )
+            for labelled in (self.config, *others):
+                try:
+                    return labelled, self._store(labelled, workers)
+                except InputError as error:
+                    refusal = error
+        store = self._store(config, workers)
+        if refusal:
+            log.warning("The answers use no labels of this graph: %s", refusal)
+        return config, store
 
     def _without_labels(self) -> Config:
         """Drop the columns and splits that only training and scoring use, for another graph."""

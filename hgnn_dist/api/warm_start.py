@@ -79,11 +79,13 @@ class EarlierRun:
             raise self._refuse(f"it has model.name={config.model.name}, and not {name.value}.")
         left_out: tuple[str, ...] = NOT_INHERITED
         if task.value != config.task:
-            left_out += ("train.", *OF_THE_DECODER)
+            left_out += ("train.", "data.columns.numeric_label", *OF_THE_DECODER)
         elif not config.train.freeze_encoder:  # or a link phase would undo what labels taught
             left_out += ("train.pretrain_",)
+        # Of the keys that came after it, only the split must stay as it was.
+        own = {*settings.flatten(self.run.recorded("config")), "data.stable_split"}
         saved = self.run.saved_settings().items()
-        return {key: it for key, it in saved if not key.startswith(left_out)}
+        return {key: it for key, it in saved if key in own and not key.startswith(left_out)}
 
     def reading(self, config: Config) -> "Reading":
         """Return the way to read the new graph, so that its features mean what they did."""
@@ -154,7 +156,9 @@ class EarlierRun:
             if new := [it for it in map(str, getattr(info, field)) if it not in known]:
                 yield f"{kind} that {self.run} lacks: {format_names(new)}."
         if leak := self._leak(config, info, store):
-            yield f"{leak}, so the scores will flatter this run."
+            remedy = " A run that starts afresh has a split that lasts as the graph grows."
+            shuffled = not self._config.data.stable_split
+            yield f"{leak}, so the scores will flatter this run.{remedy * shuffled}"
 
     def _store(self) -> "Store | None":
         from hgnn_dist.partitioning.cache import reopened

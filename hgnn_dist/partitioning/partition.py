@@ -97,6 +97,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             separate_ids=graph.separate_ids,
             hierarchy=arcs.hierarchy,
             marked_edges=marks is not None,
+            marked_nodes=splits.is_marked(graph),
             columns=list(map(list, graph.columns)),
         )
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))

@@ -1,6 +1,5 @@
 """Reading the tables of `new=(edges, nodes)`, as a run's own source was read."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
@@ -22,19 +21,14 @@ from hgnn_dist.datasets.readers.nodes import read_ids
 from hgnn_dist.datasets.readers.opened import OpenTable, open_object
 from hgnn_dist.datasets.readers.table import Table
 from hgnn_dist.datasets.reading import Reading
-from hgnn_dist.datasets.source import LoadedSource, is_path
-from hgnn_dist.encoding.encode import encode_features
+from hgnn_dist.datasets.source import is_path
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, NODE_TEXT, Arcs, Graph
-from hgnn_dist.graph.rows import Ragged, Rows
 from hgnn_dist.io.paths import expand
-from hgnn_dist.store import fields
+from hgnn_dist.serving.new_rows import stored_rows
 from hgnn_dist.store.enlarged import NewNodes
-from hgnn_dist.store.features import ENTRY
 from hgnn_dist.store.node_ids import UNKNOWN, NodeIds
 from hgnn_dist.tasks.task import Context
-
-log = logging.getLogger(__name__)
 
 NO_PAIRS = np.empty((0, 2), np.int64)
 UNTYPED = -1
@@ -49,9 +43,7 @@ class NewNodeReader:
     def __init__(self, context: Context, known: NodeIds) -> None:
         self._context, self._known, info = context, known, context.info
         self._graph, self._manifest = context.graph, context.graph.store.manifest
-        self._reading = Reading(info.reader_version, info.encoding)
-        self._data = self._reading.settings(context.config.data)
-        self._reads_features = context.config.model.inputs != "degree"
+        self._data = Reading(info.reader_version, info.encoding).settings(context.config.data)
 
     def read(self, edges: Any, nodes: Any) -> NewNodes:
         """Read two tables or files, of which `edges` may be None.
@@ -69,8 +61,8 @@ class NewNodeReader:
         taken = self._find(graph.ids, types if separate else np.full_like(types, UNTYPED))
         rows.refuse(taken != UNKNOWN, "id", "is a node of the graph already. Ask for it by `nodes`")
         arcs = self._arcs(table, graph.ids, types) if table else self._as_stored(Arcs(NO_PAIRS))
-        features = self._features(graph, rows) if self._reads_features else None
-        return NewNodes(graph.ids, arcs, features, types, graph.text)
+        stored, splits = stored_rows(self._context, graph, rows)
+        return NewNodes(graph.ids, arcs, stored, splits, types, graph.text)
 
     def _settings_for(self, table: OpenTable) -> DataConfig:
         header, columns = {name.strip().lower() for name in table.header}, self._data.columns
@@ -197,23 +189,3 @@ class NewNodeReader:
             times=column("edge_time", arcs.times, np.nan),
             directed=self._manifest.directed,
         )
-
-    def _features(self, graph: Graph, rows: Table) -> Rows:
-        data = self._context.config.data.model_copy(update={"path": str(rows.path)})
-        source = LoadedSource(graph, data, self._reading)
-        graph, _ = encode_features(source.read(), source, np.zeros(graph.num_nodes, bool))
-        width, wanted = 0 if graph.features is None else graph.features.shape[1], self._manifest
-        if graph.features is None or width != wanted.num_features:
-            raise InputError(
-                f"{rows.path}: has {width:,} feature(s) a node, but the run was trained on "
-                f"{wanted.num_features:,}. Give it the same columns of features."
-            )
-        for note in graph.notes:
-            log.warning(note)
-        dense = np.ascontiguousarray(graph.features[:], np.float32)
-        if not isinstance(self._graph.parts[0].rows(fields.FEATURES), Ragged):
-            return dense
-        at = dense.nonzero()
-        entries = np.empty(len(at[0]), ENTRY)
-        entries["column"], entries["value"] = at[1], dense[at]
-        return Ragged.of(np.count_nonzero(dense, axis=1), entries.view(np.int64))

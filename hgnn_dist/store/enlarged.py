@@ -20,20 +20,22 @@ class NewNodes(NamedTuple):
     Attributes:
         ids: [M] the user's ids.
         arcs: Their edges, in the store's numbering of nodes and of edge labels.
-        features: [M, F] rows in the form that the store has, or None if the model reads none.
+        rows: Their features and labels, by field and in the store's form. Any may be absent.
+        splits: [M] positions in `SPLITS`, or MISSING.
         types: [M] positions among the store's types of node.
         text: [M] texts, or None.
     """
 
     ids: pa.Array
     arcs: Arcs
-    features: Rows | None
+    rows: dict[Field, Rows]
+    splits: np.ndarray
     types: np.ndarray
     text: pa.Array | None
 
 
 class Enlarged(Overlay):
-    """Has the lists that a store of the whole graph would have. The new nodes have no labels."""
+    """Has the lists that a store of the whole graph would have."""
 
     def __init__(self, base: GraphView, new: NewNodes) -> None:
         super().__init__(base, base.num_nodes + len(new.ids))
@@ -44,7 +46,7 @@ class Enlarged(Overlay):
     def rows(self, field: Field, nodes: np.ndarray) -> Rows:
         is_new = nodes >= self.base.num_nodes
         old, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
-        if field == fields.FEATURES and not len(new):
+        if not (len(new) or field in LISTS or field in LISTS_COUNTED):
             return self.base.take(field, nodes)
         rows = self.base.take(field, nodes[old])
         if field in LISTS:
@@ -59,6 +61,18 @@ class Enlarged(Overlay):
         if field in LISTS_COUNTED:
             rows += np.diff(self._added(LISTS_COUNTED[field], nodes).indptr).astype(field.dtype)
         return rows
+
+    def splits(self, nodes: np.ndarray) -> np.ndarray:
+        count = self.base.num_nodes
+        own = self.new.splits.take(nodes - count, mode="clip")
+        return np.where(nodes < count, self.base.splits(nodes.clip(max=count - 1)), own)
+
+    def items(self, field: Field) -> np.ndarray:
+        for code, nodes in enumerate(fields.NODES.values()):
+            if field == nodes:
+                own = self.new_nodes[self.new.splits == code, None]
+                return np.concatenate([super().items(field), own])
+        return super().items(field)
 
     def text(self) -> pa.Array | None:
         if (known := self.base.text()) is None:
@@ -77,8 +91,8 @@ class Enlarged(Overlay):
     def _own_rows(self, field: Field, like: Rows) -> Rows:
         """Return the [M] rows of the new nodes."""
         count = len(self.new.ids)
-        if field == fields.FEATURES and self.new.features is not None:
-            return self.new.features
+        if field in self.new.rows:
+            return self.new.rows[field]
         if field in (fields.KEYS, fields.BY_KEY):
             return self.new_nodes
         if field == fields.NODE_TYPE:

@@ -21,8 +21,6 @@ LISTS_COUNTED = {field: fields.NEIGHBOURS[edges] for edges, field in fields.DEGR
 class Overlay(GraphView, ABC):
     """Reading a few nodes costs what it does in `base`. Reading a whole field makes a copy of it.
 
-    It has one partition, and no items such as training nodes: those are the base's.
-
     Args:
         base: The graph without the change.
         num_nodes: The number of nodes with it. Those of `base` come first, and keep their numbers.
@@ -53,6 +51,13 @@ class Overlay(GraphView, ABC):
 
     def text(self) -> pa.Array | None:
         return self.base.text()
+
+    def splits(self, nodes: np.ndarray) -> np.ndarray:
+        return self.base.splits(nodes)
+
+    def items(self, field: Field) -> np.ndarray:
+        """Return a field of items, such as the training nodes."""
+        return self.base.local(field)
 
     def _local(self, field: Field) -> Finder:
         return lambda nodes, positions: [Piece.of(positions, self.rows(field, nodes))]
@@ -92,7 +97,7 @@ class _Whole:
 
     def array(self, field: Field) -> np.ndarray:
         if field.per == "item":
-            return self._graph.base.local(field)
+            return self._graph.items(field)
         rows = self.rows(field)
         return rows.values if isinstance(rows, Ragged) else rows
 

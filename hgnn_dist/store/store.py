@@ -56,6 +56,7 @@ class Manifest:
         type_names, sides, separate_ids, columns: As in `Graph`.
         hierarchy: As in `Arcs`.
         marked_edges: Whether the source's split or its times say which edges are held out.
+        marked_nodes: Whether the source says which nodes are.
     """
 
     fingerprint: str
@@ -83,6 +84,7 @@ class Manifest:
     separate_ids: bool = False
     hierarchy: bool = False
     marked_edges: bool = False
+    marked_nodes: bool = False
     columns: list[list[str]] = dataclasses.field(default_factory=list)
 
     @property

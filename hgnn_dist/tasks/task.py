@@ -205,8 +205,13 @@ class PredictRequest(NamedTuple):
     exact: bool = False
     labels: np.ndarray | None = None  # of `pairs`: positions among the edge labels, or -1
     repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
-    explain: bool = False
     truth: bool = False
+    explain: bool = False
+
+    @property
+    def answered(self) -> "PredictRequest":
+        """What the predictor is asked. In an explanation, `top` counts neighbours instead."""
+        return self._replace(top=None) if self.explain else self
 
 
 class Predictor(TaskComponent, ABC):
@@ -218,8 +223,8 @@ class Predictor(TaskComponent, ABC):
     """
 
     pictures: ClassVar[tuple[str, ...]] = ("disk",)
-    ranks_nodes: ClassVar[bool] = False
     knows_truth: ClassVar[bool] = False  # whether it can add each node's split and true label
+    ranks_nodes: ClassVar[bool] = False
 
     @classmethod
     def check_graph(
@@ -290,7 +295,6 @@ class Task(ABC):
         keys: Which of TASK_KEYS, `train.pretrain_epochs` and `model.classifier` it reads.
         message_edges: Which edges carry messages in training and scoring, "all" or "train".
         exact_graph: Whether the model reads labels and edges just as the source lists them.
-        reads_labels: Whether answers draw on the training labels of the graph in use.
         drawn_as_tree: Whether the disk picture lays out the graph's hierarchy, not embeddings.
     """
 
@@ -303,7 +307,6 @@ class Task(ABC):
     keys: ClassVar[tuple[str, ...]] = ()
     message_edges: ClassVar[str] = "all"
     exact_graph: ClassVar[bool] = False
-    reads_labels: ClassVar[bool] = False
     drawn_as_tree: ClassVar[bool] = False
 
     @abstractmethod
@@ -321,6 +324,14 @@ class Task(ABC):
 
     def initialise(self, context: Context, model: Any, report: Report, /) -> None:
         """Do what a new run needs before its first step. Only rank 0 should call `report`."""
+
+    def reads_labels(self, config: Config) -> bool:
+        """Tell whether an answer rests on the training labels of the graph in use."""
+        return False
+
+    def warnings(self, context: Context) -> list[str]:
+        """Return what a new run should warn of, if it takes all workers to find that out."""
+        return []
 
     def files(self, model: Any) -> dict[str, bytes]:
         """Return the content of any further files for the run folder, by name."""

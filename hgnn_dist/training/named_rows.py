@@ -38,7 +38,6 @@ def _matched_relations(info: DataInfo) -> list[Any]:
 
 # The tensors that have an axis of names, by a pattern of their key.
 NODE_AXES: dict[str, tuple[int, Names]] = {
-    r"head\.(weight|bias)|normals": (0, classes),
     r"(.*\.relations\.)?moves\..*|.*\.relations\.biases": (0, _relations),
 }
 MATCHING_AXES: dict[str, tuple[int, Names]] = {
@@ -51,8 +50,8 @@ MATCHING_AXES: dict[str, tuple[int, Names]] = {
 def named_axes(task: str, weights: dict[str, Tensor]) -> dict[str, tuple[int, Names]]:
     """Return the axis of names, and what names it, for those of a model's tensors that have one."""
     patterns = dict(MATCHING_AXES if task == "subgraph_matching" else NODE_AXES)
-    if "normals" in weights:
-        patterns["offsets"] = 0, classes
+    if task == "node_classification":
+        patterns[r"head\.(weight|bias)|normals|offsets"] = 0, classes
     elif "moves.angles" in weights:
         patterns["offsets|log_rates"] = 0, _relations
     return {

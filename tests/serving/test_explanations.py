@@ -47,6 +47,18 @@ def test_a_weight_is_what_the_answer_loses_without_that_neighbour(tmp_path, sett
         assert weight == pytest.approx(answer["probability"] - left, abs=1e-5)
 
 
+def test_a_number_is_explained_by_how_far_it_moves(tmp_path):
+    nodes = NODES.assign(label=NODES.index % 3 + np.sin(NODES.index) / 5)
+    train_on_frames(run := tmp_path / "run", (EDGES, nodes), {"task": "node_regression"})
+    found = hgnn_dist.predict(run, nodes=[NODE], explain=True, top=3).to_pandas()
+    graph = EDGES[~joins(NODE, found.neighbour[0])], nodes
+    before, after = (hgnn_dist.predict(run, graph=it, nodes=[NODE]) for it in (None, graph))
+    moved = before["value"][0].as_py() - after["value"][0].as_py()
+    assert (len(found), found.weight[0]) == (3, pytest.approx(moved, abs=1e-5))
+    assert found.weight.abs().is_monotonic_decreasing
+    assert abs(moved) > 1e-3
+
+
 def test_the_one_telling_neighbour_of_a_blank_node_comes_first(run):
     """Its other neighbours are new and blank too, and a group of them does not hide it."""
     names = ["blank", *(f"other{it}" for it in range(20))]

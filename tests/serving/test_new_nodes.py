@@ -121,6 +121,28 @@ def test_columns_are_encoded_as_in_training_under_the_runs_own_names(tmp_path):
         assert_same_answers(hgnn_dist.load(tmp_path / "run").predict(new=new, top=3), expected)
 
 
+@pytest.mark.parametrize("case", ["one", "several", "marked", "no val", "numbers"])
+def test_the_labels_of_new_nodes_count_as_in_the_whole_graph(tmp_path, case):
+    """Those that fall in the training split speak for their neighbours. One is a new class."""
+    edges, nodes = frames(edges=1500)
+    nodes["label"] = {
+        "several": [[it, "tall"][: 1 + at % 2] for at, it in enumerate(nodes.label)],
+        "numbers": nodes.index % 3 + np.sin(nodes.index) / 5,
+    }.get(case, nodes.label.where(nodes.index < 238, "alder"))
+    if case in ("marked", "no val"):
+        nodes["split"] = ["train", "train", "test", "val" if case == "marked" else "train"] * 60
+    before, new = before_and_new((edges, nodes), 30)
+    task = {"task": "node_regression"} if case == "numbers" else {}
+    train_on_frames(run := tmp_path / "run", before, task)
+    model, options = hgnn_dist.load(run), {} if task else {"top": 3, "truth": case != "one"}
+    found = model.predict(new=new, **options)
+    expected = hgnn_dist.predict(run, graph=(edges, nodes), nodes=new[1].id, **options)
+    assert_same_answers(*(it.select(expected.column_names[:4]) for it in (found, expected)))
+    blank = new[0], new[1].drop(columns="label")
+    column = "value" if task else "probability"
+    assert model.predict(new=blank, **options)[column] != found[column]
+
+
 def test_a_new_user_may_have_the_id_of_an_item(tmp_path):
     rng = np.random.default_rng(0)
     edges = pd.DataFrame(rng.integers(0, [41, 60], (400, 2)), columns=["user", "item"])

@@ -131,6 +131,15 @@ def test_another_task_takes_the_encoder(tmp_path):
     torch.testing.assert_close(new[key], old[key])
 
 
+def test_a_regression_keeps_its_head(tmp_path):
+    nodes = NODES.assign(label=NODES.index % 3 + np.sin(NODES.index) / 5)
+    train_on_frames(tmp_path / "first", (BEFORE[0], nodes[:-12]), {"task": "node_regression"})
+    continued(tmp_path / "run", tmp_path / "first", (EDGES, nodes), STILL)
+    old, new = (saved(tmp_path / it)["best_model"]["head.weight"] for it in ("first", "run"))
+    assert old.any()
+    torch.testing.assert_close(new, old)
+
+
 def test_by_default_it_takes_a_quarter_of_the_steps(tmp_path):
     given = {"output.dir": tmp_path / "first", "model.dim": 8, "output.pictures": False}
     fresh = hgnn_dist.train(None, given | {"train.batch_size": 4}, graph=WHOLE, progress=False)

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hgnn_dist.config.schema import Config
-from hgnn_dist.graph.graph import MISSING, SPLITS, TRAIN
+from hgnn_dist.graph.graph import MISSING, TRAIN
 from hgnn_dist.graph.keyed import uniform_rows
-from hgnn_dist.graph.rows import Ragged, find_in, take
+from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.sampling.sampler import EMPTY
 from hgnn_dist.store import fields
-from hgnn_dist.store.routing import across_workers
 from hgnn_dist.store.store import Store
-from hgnn_dist.store.view import GraphView
 from hgnn_dist.tasks.node_task import in_chunks
 from hgnn_dist.tasks.task import Context
 
@@ -28,15 +26,6 @@ def _numbering(config: Config, info: DataInfo, store: Store) -> tuple[list[int |
     names = [*info.classes, *unseen_classes(info, store)]
     codes = {str(label): code for code, label in enumerate(names)}
     return names, np.array([codes[str(label)] for label in store.manifest.classes], np.int64)
-
-
-def _own_splits(config: Config, info: DataInfo, store: Store, graph: GraphView) -> np.ndarray:
-    """Return the split of each of this worker's nodes, and a last entry for nodes added later."""
-    splits = np.full(len(graph.nodes) + 1, MISSING, np.int32)
-    for code, name in enumerate(SPLITS):
-        if store.count(fields.NODES[name]):
-            splits[graph.local(fields.NODES[name])[:, 0] - graph.nodes.start] = code
-    return splits
 
 
 class Labels:
@@ -95,11 +84,7 @@ class Labels:
 
     def splits(self, nodes: np.ndarray) -> np.ndarray:
         """Return the [N] position of each node's split in `SPLITS`, or MISSING."""
-        graph, own = self.graph, self._context.shared(_own_splits, self.graph)
-        if graph.channel.size == 1:
-            return np.asarray(own.take(nodes, mode="clip"))
-        find = find_in([own], graph.bounds[graph.channel.rank :])
-        return np.asarray(take(across_workers(graph.channel, graph.bounds, find), nodes))
+        return self.graph.splits(nodes)
 
     def known(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the labels that an answer may rest on, which are the training nodes' alone.

@@ -122,12 +122,14 @@ class NodeRegression(NodeTask):
     objective = ValueObjective
     evaluator = ValueEvaluator
     predictor = ValuePredictor
-    reads_labels = True
     defaults: ClassVar[dict[str, Any]] = {
         "data.columns.numeric_label": True,
         "model.residual": True,
         "train.schedule": "cosine",
     }
+
+    def reads_labels(self, config: Config) -> bool:
+        return True
 
     def add_decoder(self, context: Context, encoder: Encoder) -> NodeRegressor:
         return NodeRegressor(encoder)
