@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from hgnn_dist.graph.graph import MISSING, Arcs
-from hgnn_dist.graph.rows import Piece, Ragged, Rows, assemble, entry_positions
+from hgnn_dist.graph.rows import Piece, Ragged, Rows, assemble
 from hgnn_dist.store import fields
 from hgnn_dist.store.fields import Field
 from hgnn_dist.store.node_ids import AMBIGUOUS, UNKNOWN, NodeIds
@@ -45,21 +45,16 @@ class Enlarged(Overlay):
 
     def rows(self, field: Field, nodes: np.ndarray) -> Rows:
         is_new = nodes >= self.base.num_nodes
-        old, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
+        (old,), (new,) = (~is_new).nonzero(), is_new.nonzero()
         if not (len(new) or field in LISTS or field in LISTS_COUNTED):
             return self.base.take(field, nodes)
         rows = self.base.take(field, nodes[old])
         if field in LISTS:
-            known, added = Ragged(*rows), self._added(field, nodes)
-            # A new neighbour has a higher number than any other, so the lists stay sorted.
-            lengths = np.zeros(len(nodes), np.int64)
-            lengths[old] = np.diff(known.indptr)
-            values = np.insert(known.values, lengths.cumsum()[added.row_ids()], added.values)
-            return Ragged.of(lengths + np.diff(added.indptr), values)
+            return self._with_added(field, nodes, old, Ragged(*rows))
         own = Piece(new, self._own_rows(field, rows), nodes[new] - self.base.num_nodes)
         rows = assemble(len(nodes), [Piece.of(old, rows), own])
         if field in LISTS_COUNTED:
-            rows += np.diff(self._added(LISTS_COUNTED[field], nodes).indptr).astype(field.dtype)
+            rows += self._added(LISTS_COUNTED[field], nodes)[1]
         return rows
 
     def splits(self, nodes: np.ndarray) -> np.ndarray:
@@ -80,13 +75,22 @@ class Enlarged(Overlay):
         given = pa.nulls(len(self.new.ids)) if self.new.text is None else self.new.text
         return pa.concat_arrays([known, given.cast(known.type)])
 
-    def _added(self, field: Field, nodes: np.ndarray) -> Ragged:
-        """Return the entries that the new edges add to the lists of [N] nodes."""
-        owners, values = self._entries[field]
-        starts, stops = (np.searchsorted(owners, nodes, side) for side in ("left", "right"))
-        bounds = np.c_[starts, stops].ravel()
-        indptr, positions = entry_positions(bounds, np.arange(0, len(bounds), 2))
-        return Ragged(indptr, values[positions])
+    def _added(self, field: Field, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return where the new entries of [N] nodes' lists start, and how many each has."""
+        owners = self._entries[field][0]
+        starts = owners.searchsorted(nodes)
+        return starts, owners.searchsorted(nodes, "right") - starts
+
+    def _with_added(
+        self, field: Field, nodes: np.ndarray, old: np.ndarray, known: Ragged
+    ) -> Ragged:
+        """Return the lists of [N] nodes, given the `known` ones of those at the positions `old`."""
+        (starts, counts), lengths = self._added(field, nodes), np.zeros(len(nodes), np.int64)
+        lengths[old] = known.indptr[1:] - known.indptr[:-1]
+        entries = np.arange(counts.sum()) + (starts + counts - counts.cumsum()).repeat(counts)
+        # A new neighbour has a higher number than any other, so the lists stay sorted.
+        ends, added = lengths.cumsum().repeat(counts), self._entries[field][1][entries]
+        return Ragged.of(lengths + counts, np.insert(known.values, ends, added))
 
     def _own_rows(self, field: Field, like: Rows) -> Rows:
         """Return the [M] rows of the new nodes."""
@@ -114,6 +118,8 @@ def _entries(arcs: Arcs, num_nodes: int) -> dict[Field, tuple[np.ndarray, np.nda
     columns = {name: values.repeat(2) for name, values in given.items() if values is not None}
     if arcs.directed:
         columns["edge_reversed"] = np.arange(len(owners)) % 2 == 0
+    if not columns:
+        return found
     # Repeats are compared by their bits, so that two unknown times are equal.
     bits = [values.astype(np.float64).view(np.int64) for values in columns.values()]
     kept = np.unique(np.stack([codes, *bits], axis=1), axis=0, return_index=True)[1]

@@ -42,6 +42,8 @@ class NodeIds:
 
     def of(self, nodes: np.ndarray) -> pa.Array:
         """Return the user's id of each of the [N] nodes."""
+        if self._group.size == 1:
+            return self._local_ids.take(nodes)
         local = np.flatnonzero(self._graph.owns(nodes))
         local_ids = self._local_ids.take(nodes[local] - self._graph.nodes.start)
         positions, ids = zip(*self._group.all_gather_object((local, local_ids)), strict=True)
@@ -110,6 +112,8 @@ class NodeIds:
         """Find ids among the `known` ones of every worker."""
         few = self._repeated and len(ids) <= 1 + len(self._local_ids) // IDS_PER_BISECTION
         rows = known.bisect(ids) if few else known.hash(ids)
+        if self._group.size == 1:
+            return rows
         nodes = np.where(rows < 0, rows, rows + self._graph.nodes.start)
         found = np.stack(self._group.all_gather_object(nodes))
         several = (found == AMBIGUOUS).any(0) | ((found >= 0).sum(0) > 1)

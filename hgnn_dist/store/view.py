@@ -114,6 +114,8 @@ class GraphView:
 
     def splits(self, nodes: np.ndarray) -> np.ndarray:
         """Return the position in `SPLITS` of any [N] nodes' split, or MISSING. It is collective."""
+        if self.channel.size == 1:
+            return np.asarray(self._own_splits[nodes])
         find = find_in([self._own_splits], self.bounds[self.channel.rank :])
         return np.asarray(take(across_workers(self.channel, self.bounds, find), nodes))
 

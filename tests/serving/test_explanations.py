@@ -12,7 +12,7 @@ from hgnn_dist.cli.commands import run as command
 from hgnn_dist.serving import explanations
 from tests.growing import assert_same_answers, before_and_new, frames, train_on_frames
 
-GRAPH = EDGES, NODES = frames()
+GRAPH = EDGES, NODES = frames(480, 2000)
 NODE = "n9"
 
 
@@ -33,16 +33,18 @@ def run(tmp_path_factory):
     ids=["default", "degrees", "attributes"],
 )
 def test_a_weight_is_what_the_answer_loses_without_that_neighbour(tmp_path, settings):
-    train_on_frames(run := tmp_path / "run", GRAPH, settings)
-    (answer,) = hgnn_dist.predict(run, nodes=[NODE]).to_pylist()
-    found = hgnn_dist.predict(run, nodes=[NODE], explain=True).to_pandas()
+    metrics = train_on_frames(run := tmp_path / "run", GRAPH, settings | {"train.epochs": 1})
+    assert "model_alone" in metrics["baselines"]["val"]  # so the answers use known labels
+    answer = hgnn_dist.predict(run).sort_by("probability").to_pylist()[20]  # an uncertain one
+    node = answer["id"]
+    found = hgnn_dist.predict(run, nodes=[node], explain=True).to_pandas()
     assert list(found) == ["id", "neighbour", "weight"]
-    assert set(found.neighbour) == set(EDGES[joins(NODE)][["src", "dst"]].stack()) - {NODE}
+    assert set(found.neighbour) == set(EDGES[joins(node)][["src", "dst"]].stack()) - {node}
     assert found.weight.is_monotonic_decreasing
     assert found.weight.abs().max() > 1e-3  # far above the tolerance below
     for _, neighbour, weight in found.iloc[[0, 1, -1]].itertuples(index=False):
-        graph = EDGES[~joins(NODE, neighbour)], NODES
-        after = hgnn_dist.predict(run, graph=graph, nodes=[NODE], top=3).to_pandas()
+        graph = EDGES[~joins(node, neighbour)], NODES
+        after = hgnn_dist.predict(run, graph=graph, nodes=[node], top=3).to_pandas()
         left = after.probability[after.label == answer["label"]].item()
         assert weight == pytest.approx(answer["probability"] - left, abs=1e-5)
 
@@ -77,7 +79,7 @@ def test_the_one_telling_neighbour_of_a_blank_node_comes_first(run):
 def test_a_new_node_is_explained_as_in_the_whole_graph(tmp_path):
     before, new = before_and_new(GRAPH, 2)
     train_on_frames(run := tmp_path / "run", before)
-    expected = hgnn_dist.predict(run, graph=GRAPH, nodes=["n238", "n239"], explain=True)
+    expected = hgnn_dist.predict(run, graph=GRAPH, nodes=["n478", "n479"], explain=True)
     assert_same_answers(hgnn_dist.load(run).predict(new=new, explain=True), expected)
 
 

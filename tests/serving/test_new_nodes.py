@@ -109,7 +109,12 @@ def test_columns_are_encoded_as_in_training_under_the_runs_own_names(tmp_path):
     keys["text"] = ["text"]
     is_new = edges.max(axis=1) >= 238
     train_on_frames(tmp_path / "run", (edges[~is_new], nodes[:238]), {"data.columns": keys})
-    expected = hgnn_dist.predict(tmp_path / "run", graph=(edges, nodes), nodes=[238, 239], top=3)
+    expected = hgnn_dist.predict(
+        tmp_path / "run",
+        graph=(edges, nodes.assign(kind=nodes.kind[:238])),
+        nodes=[238, 239],
+        top=3,
+    )
     own = nodes[238:][["soil", "text", "year", "key"]]
     for new in (
         (edges[is_new], own),
@@ -124,16 +129,17 @@ def test_columns_are_encoded_as_in_training_under_the_runs_own_names(tmp_path):
 @pytest.mark.parametrize("case", ["one", "several", "marked", "no val", "numbers"])
 def test_the_labels_of_new_nodes_count_as_in_the_whole_graph(tmp_path, case):
     """Those that fall in the training split speak for their neighbours. One is a new class."""
-    edges, nodes = frames(edges=1500)
+    edges, nodes = frames(480, 2000)
     nodes["label"] = {
         "several": [[it, "tall"][: 1 + at % 2] for at, it in enumerate(nodes.label)],
         "numbers": nodes.index % 3 + np.sin(nodes.index) / 5,
-    }.get(case, nodes.label.where(nodes.index < 238, "alder"))
+    }.get(case, nodes.label.where(nodes.index < 476, "alder"))
     if case in ("marked", "no val"):
-        nodes["split"] = ["train", "train", "test", "val" if case == "marked" else "train"] * 60
+        nodes["split"] = ["train", "train", "test", "val" if case == "marked" else "train"] * 120
     before, new = before_and_new((edges, nodes), 30)
     task = {"task": "node_regression"} if case == "numbers" else {}
-    train_on_frames(run := tmp_path / "run", before, task)
+    metrics = train_on_frames(run := tmp_path / "run", before, task | {"train.epochs": 1})
+    assert task or "model_alone" in metrics["baselines"]["val"]  # so the answers use labels
     model, options = hgnn_dist.load(run), {} if task else {"top": 3, "truth": case != "one"}
     found = model.predict(new=new, **options)
     expected = hgnn_dist.predict(run, graph=(edges, nodes), nodes=new[1].id, **options)
