@@ -58,6 +58,11 @@ def find_column(entry: Entry, columns: Columns, source: Source) -> FeatureColumn
             f"there, name it in data.columns.{key}."
         )
     width = columns.lists(column).shape[1] if column.kind == "list" else None
+    if name == MATRIX and width and width != entry["length"]:
+        raise InputError(
+            f"{source.data.path} has {width:,} feature(s) a node, but the run was trained on "
+            f"{entry['length']:,}."
+        )
     if width != entry.get("length") or (kind in ("category", "text") and column.cells is None):
         has = f"lists of {width}" if width else "single values"
         had = f"lists of {entry['length']}" if kind == "list" else f"a {kind}"

@@ -15,6 +15,7 @@ from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.source import source_of
 from hgnn_dist.graph.block import SparseRows
 from hgnn_dist.nn.column_bag import HEAD_ROWS, TAIL_ROWS, ColumnBag
+from tests import samples
 
 N = 300
 RNG = np.random.default_rng(0)
@@ -157,3 +158,12 @@ def test_the_forms_of_a_tuple():
 def test_a_faulty_tuple_is_refused(given, message):
     with pytest.raises(InputError, match=message):
         source_of(given, DataConfig())
+
+
+def test_two_workers_on_very_wide_features_give_the_losses_of_one(ranks, tmp_path):
+    hgnn_dist.partition((A, words(70_000), Y), 2, tmp_path / "store")
+    given = {"data.path": tmp_path / "store", "sampler.fanouts": -1, "train.epochs": 2}
+    one = samples.train(tmp_path / "one", given)
+    two = samples.train_on(ranks, 2, tmp_path / "two", given | {"cluster.sharded": True})
+    assert two["train_loss"] == pytest.approx(one["train_loss"], abs=1e-4)
+    assert two["replica_max_diff"] == 0
