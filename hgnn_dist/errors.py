@@ -1,5 +1,8 @@
 """The errors that hgnn-dist raises on purpose. Each carries one message meant for the user."""
 
+import errno
+import re
+
 
 class HgnnError(Exception):
     """The base class of them all."""
@@ -23,3 +26,12 @@ class WorkersLost(TrainingError):
 
 class Stopped(HgnnError):
     """The workers were asked to stop, and have saved their state."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Tell a failed allocation. For one in main memory, torch raises a plain RuntimeError."""
+    if isinstance(error, RuntimeError):
+        return bool(
+            re.search("out of memory|can't allocate memory|bad_alloc|ALLOC_FAILED", str(error))
+        )
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM

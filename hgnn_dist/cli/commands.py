@@ -1,10 +1,12 @@
 """The argument parser and exit statuses of all commands, and `train` and `partition`."""
 
 import argparse
+import errno
 import logging
 import os
 import statistics
 import sys
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -21,7 +23,7 @@ from hgnn_dist.cli import (
 )
 from hgnn_dist.cli.printing import print_table, score_lines
 from hgnn_dist.config.arguments import config_and_overrides, overrides
-from hgnn_dist.errors import HgnnError, InputError
+from hgnn_dist.errors import HgnnError, InputError, is_out_of_memory
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -46,8 +48,10 @@ def run(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (HgnnError, OSError) as error:
-        print(f"hgnn-dist: error: {error}", file=sys.stderr)
+    except (HgnnError, OSError, MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not is_out_of_memory(error):
+            raise
+        print(f"hgnn-dist: error: {_message(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("hgnn-dist: interrupted.", file=sys.stderr)
@@ -55,6 +59,20 @@ def run(argv: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
     return 0
+
+
+def _message(error: Exception) -> str:
+    if is_out_of_memory(error):
+        if "CUDA" in str(error):
+            return "the GPU ran out of memory. Free some, or set cluster.device=cpu."
+        return "out of memory. docs/limits.md says what each command holds."
+    if not isinstance(error, OSError):
+        return str(error)
+    if error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):  # every other write has a name
+        return f"{error.strerror}, in standard output or in {tempfile.gettempdir()} (TMPDIR)."
+    return str(error)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -14,12 +14,16 @@ Item = TypeVar("Item")
 
 
 class Progress(NamedTuple):
-    """`step` of at most `steps` are done. `figures` are the latest loss and validation score."""
+    """`step` of at most `steps` are done. `figures` are the latest loss and validation score.
+
+    Only the last message of each stage is `done`.
+    """
 
     step: int
     steps: int
     stage: str
     figures: dict[str, float]
+    done: bool = False
 
 
 Report = Callable[[Progress | str], None]  # text is a warning
@@ -40,4 +44,4 @@ def watched(stage: str, items: Sequence[Item], group: Group, report: Report) -> 
             report(Progress(step, len(items), stage, {}))
         yield item
     if group.rank == 0:
-        report(Progress(len(items), len(items), stage, {}))
+        report(Progress(len(items), len(items), stage, {}, done=True))

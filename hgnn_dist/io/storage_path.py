@@ -102,12 +102,25 @@ class StoragePath:
 
     def check_new(self) -> None:
         """Refuse an `--out` that exists already, or whose folder cannot be written to."""
-        if self.is_file() or (self.local and self.local.exists()):
-            raise InputError(f"{self} exists already. Remove it, or choose another --out.")
+        with self.reachable():
+            if self.is_file() or (self.local and self.local.exists()):
+                raise InputError(f"{self} exists already. Remove it, or choose another --out.")
         if self.local and not (
             self.local.parent.is_dir() and os.access(self.local.parent, os.W_OK)
         ):
             raise InputError(f"{self.local.parent} is not a folder that --out can be written to.")
+
+    def check_writable(self, folder: bool = False) -> None:
+        """Refuse a file, or a `folder`, that surely cannot be written. Parents may be absent."""
+        if not (path := self.local):
+            return
+        with self.reachable():
+            if path.is_dir() and not folder:
+                raise InputError(f"{self} is a folder. Give the name of a file.")
+            nearest = next(it for it in (*[path] * folder, *path.parents) if it.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            fault = "read-only" if nearest.is_dir() else "not a folder"
+            raise InputError(f"{self} cannot be created: {nearest} is {fault}.")
 
     def read_bytes(self) -> bytes:
         if self.local:
