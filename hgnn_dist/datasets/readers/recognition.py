@@ -25,6 +25,7 @@ from hgnn_dist.datasets.readers.header import format_names
 from hgnn_dist.datasets.readers.molecules import tables as molecules
 from hgnn_dist.datasets.readers.parquet import is_parquet, parts_of
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.formats import MANIFEST
 
 FORMATS = (
     native.FORMAT,
@@ -69,6 +70,10 @@ def _is_folder(path: Path) -> bool:
 
 def _recognise_folder(path: Path) -> tuple[Format, Files]:
     entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+    if (path / "common/member_bounds.npy").exists() or any(path.glob("part-*/keys.npy")):
+        raise InputError(
+            f"{path} is a damaged store: it has no {MANIFEST}. Partition the source again."
+        )
     found = [(fmt, files) for fmt in FORMATS if (files := fmt.match(entries))]
     complete = [(fmt, files) for fmt, files in found if not fmt.missing(files)]
     complete = complete or _match_generic_names(entries)
