@@ -84,7 +84,9 @@ def read_with_header(top: Lines, header_row: int, separator: str, roles: Roles) 
         body, comment_notes = _drop_comments(body, sample, len(header), separator)
         columns, numbers = _parse_rows(header, body, separator, quoting)
         cells = {role: columns[i] for role, i in selected.items()}
-        yield Table(path, cells, numbers, (*notes, *comment_notes), **described)
+        yield Table(
+            path, cells, numbers, (*notes, *comment_notes), **described, separator=separator
+        )
 
 
 def header_at(top: Lines, row: int, separator: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Read one file that holds a graph's edges, and find out whether its first line names columns."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from hgnn_dist.datasets.readers.ends import find_ends, find_parent, has_middle_l
 from hgnn_dist.datasets.readers.headerless import is_known_header, read_by_position
 from hgnn_dist.datasets.readers.hierarchies.levels import names_levels
 from hgnn_dist.datasets.readers.lines import Lines, line_blocks, read_lines, read_top
+from hgnn_dist.datasets.readers.numbers import NO_VALUE
 from hgnn_dist.datasets.readers.opened import OpenTable, open_file, open_text
 from hgnn_dist.datasets.readers.parquet import is_parquet
-from hgnn_dist.datasets.readers.table import Table, concat_chunks, matches
+from hgnn_dist.datasets.readers.table import NUMERAL, Table, concat_chunks, matches
 
 
 def read_edge_table(path: Path, data: DataConfig = DEFAULTS) -> Table:
@@ -104,6 +106,8 @@ def _is_header(top: Lines, row: int, separator: str, data: DataConfig) -> bool:
         return False
     ends = find_ends(cells) or find_parent(cells, data) or range(len(cells))
     names = {cells[i] for i in ends}
+    if is_known_header([cells[i] for i in ends]) or _heads_numbers(cells, below, ends):
+        return True
     shapes = {re.sub(r"\d+", "0", it[i]) for it in below for i in ends if i < len(it)}
     if shapes & {re.sub(r"\d+", "0", name) for name in names} and cells not in below:
         return False
@@ -115,3 +119,12 @@ def _is_header(top: Lines, row: int, separator: str, data: DataConfig) -> bool:
     line = top.text[row]
     others = (it.text.filter(pc.not_equal(it.text, line)) for it in line_blocks(top.path))
     return not any(matches(rows, again).any() for rows in others)
+
+
+def _heads_numbers(cells: list[str], below: list[list[str]], ends: Collection[int]) -> bool:
+    """Tell whether a word stands over a column of numbers beside the ends, as `weight` does."""
+    return any(
+        all(len(row) > i and re.match(NUMERAL, row[i]) for row in below)
+        for i, cell in enumerate(cells)
+        if i not in ends and cell[:1].isalpha() and not re.match(f"{NO_VALUE}|^inf$", cell)
+    )

@@ -95,7 +95,12 @@ def read_by_position(source: Lines, data: DataConfig) -> OpenTable:
         for end in set(ENDS) & set(cells) if separator == " " else ():
             mixed = matches(cells[end], "[,;|]$|^[,;|]")
             table.refuse(mixed, end, "has another separator than the rest of the file")
-        yield replace(table, directed=directed or table.directed, declared_nodes=declared_nodes)
+        yield replace(
+            table,
+            directed=directed or table.directed,
+            declared_nodes=declared_nodes,
+            separator=separator,
+        )
 
     return OpenTable(lines.path, header, read, by_position=not data.columns.names)
 

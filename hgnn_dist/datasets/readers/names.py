@@ -3,6 +3,7 @@
 A "name" is an id or a label as the user wrote it: an integer or a string, so "007" is never 7.
 """
 
+import re
 import unicodedata
 
 import numpy as np
@@ -16,6 +17,7 @@ from hgnn_dist.graph.graph import MISSING
 ENDS = ("src", "dst")  # the columns that hold the endpoints of an edge
 INTEGER = r"^(0|-?[1-9]\d*)$"
 WHOLE_FLOAT = r"^(0|-?[1-9]\d*)\.0$"  # how pandas writes an integer column that has a blank
+MOST_COMPARED = 50_000  # labels; more are captions, not classes
 
 Labels = tuple[np.ndarray | None, tuple[int | str, ...]]
 
@@ -37,7 +39,9 @@ def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
         values = values.cast(pa.int64())
     elif is_text(values):
         if table.lines is not None:
-            table.refuse(matches(values, "\n"), column, "runs over a line end. Check its quotes")
+            table.refuse(
+                _holds_rows(table, column), column, "runs over a line end. Check its quotes"
+            )
         values = pc.if_else(matches(values, r"\S"), values, None).cast(pa.string())
     else:
         raise InputError(
@@ -46,6 +50,23 @@ def read_names(table: Table, column: str, *, blanks: bool = False) -> pa.Array:
     if not blanks:
         table.refuse(values.is_null(), column, "is blank")
     return values
+
+
+def _holds_rows(table: Table, column: str) -> np.ndarray:
+    """Return a mask of the cells that may be rows which two stray quotes have joined.
+
+    Such a cell has the rest of one row before its first line break, and the start of another
+    after its last. Any other line break in a quoted cell is part of its text.
+    """
+    roles, cell = [role for _, role in table.header], f"[^{table.separator}\\n]*"
+    if not table.separator or column not in roles:
+        return matches(table.columns[column], "\n")
+    before, cells = roles.index(column), f"(?:{cell}[{table.separator}])"
+    if not (broken := matches(table.columns[column], "\n")).any():
+        return broken
+    after = len(roles) - 1 - before
+    pattern = f"^{cells * after}[^\\n]*\\n(?s:.*\\n)?{cells * before}[^\\n]*$"
+    return matches(table.columns[column], pattern)
 
 
 def as_integers(strings: pa.Array) -> pa.Array:
@@ -99,13 +120,28 @@ def encode_labels(labels: pa.Array) -> Labels:
 
 
 def lookalike_notes(classes: tuple[int | str, ...]) -> tuple[str, ...]:
-    """Return a note on the first two labels that are probably one class spelled in two ways."""
-    seen: dict[str, int | str] = {}
-    for label in classes:
-        key = unicodedata.normalize("NFKC", str(label)).casefold().removesuffix(".0").strip(" .")
-        if seen.setdefault(key, label) != label:
-            return (f"Labels {seen[key]!r} and {label!r} look alike but are separate classes.",)
+    """Return a note on the first two labels that differ only in case, spaces or punctuation."""
+    seen: dict[str, str] = {}
+    for label in map(str, classes[:MOST_COMPARED]):
+        other = seen.setdefault(_bare(label), label)
+        if composed(other) != composed(label):
+            return (f"Labels {other!r} and {label!r} look alike but are separate classes.",)
     return ()
+
+
+def composed(label: str) -> str:
+    """Return the one spelling of all text that Unicode holds to be the same as this."""
+    return unicodedata.normalize("NFC", label)
+
+
+def _bare(label: str) -> str:
+    """Reduce a label to its letters, digits and symbols. A number keeps its sign and its marks."""
+    text = unicodedata.normalize("NFKC", label).casefold().removesuffix(".0")
+    if text.isalnum():
+        return text
+    numeric = {it.start() for it in re.finditer(r"(?<![^\d])\S(?=\d)|#", text)}
+    kinds = enumerate(map(unicodedata.category, text))
+    return "".join(text[i] for i, kind in kinds if kind[0] not in "PZC" or i in numeric) or text
 
 
 def all_match(strings: pa.Array, pattern: str) -> bool:

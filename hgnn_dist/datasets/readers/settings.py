@@ -6,6 +6,7 @@ from pathlib import Path
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
 from hgnn_dist.datasets.readers.bipartite import as_bipartite
 from hgnn_dist.datasets.readers.node_values import classes_as_values
+from hgnn_dist.datasets.readers.spellings import with_spellings_merged
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
@@ -19,6 +20,8 @@ def apply_settings(graph: Graph, data: DataConfig, origin: Path | str) -> Graph:
         graph = replace(graph, arcs=graph.arcs._replace(**dict.fromkeys(off)))  # type: ignore[arg-type]
     if data.columns.type == NO_COLUMN and not graph.separate_ids:
         graph = replace(graph, node_types=None, type_names=())
+    if not data.columns.first_release:
+        graph = with_spellings_merged(graph)
     if data.columns.numeric_label:
         graph = classes_as_values(graph, origin)
     for key in ("directed", "bipartite"):

@@ -32,6 +32,7 @@ class Table:
         chosen: The roles whose columns the user named.
         directed: Whether the layout of a table of edges says that their direction matters.
         declared_nodes: The number of nodes, if a line of counts above the edges gives it.
+        separator: The character between the cells of a delimited file that has named columns.
         parts: (first row, file) for each of the files that the rows come from, if several.
     """
 
@@ -47,6 +48,7 @@ class Table:
     directed: bool = False
     declared_nodes: int = 0
     parts: tuple[tuple[int, Path], ...] = ()
+    separator: str = ""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
