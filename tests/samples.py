@@ -37,7 +37,7 @@ def name(node):
     return f"n{node:03d}"
 
 
-def write_graph(folder, graph, **columns):
+def write_graph(folder, graph, /, **columns):
     """Save a networkx graph on 0..n-1 in the native format, under the ids n000, n001, ..."""
     folder.mkdir(exist_ok=True)
     src, dst = ([name(edge[end]) for edge in graph.edges] for end in (0, 1))

@@ -11,7 +11,7 @@ CHAIN = 50.0  # a mean distance, in hops, for which float64 has no room at the u
 
 
 def suitable_tasks(report: dict[str, Any], is_hierarchy: bool) -> dict[str, str]:
-    """Return task name -> reason, for each task that can be trained on the data, best first."""
+    """Return task name -> reason, for each task that the data calls for, best first."""
     tasks, labels = {}, report["labels"]
     classes = len(labels["classes"]) if labels else 0
     several = labels and labels["multi_label"]
@@ -20,8 +20,10 @@ def suitable_tasks(report: dict[str, Any], is_hierarchy: bool) -> dict[str, str]
         tasks["subgraph_matching"] = f"{report['graphs']:,} member graphs"
     if is_hierarchy and report["hierarchy"]:
         tasks["hierarchy"] = "its edges lead to parents"
+    inputs = "" if has_features else ", but no features"
+    if report["values"]:
+        tasks["node_regression"] = f"the labels are numbers{inputs}"
     if classes > 1 and labels["classes"][0]["nodes"] > 1:  # or no class has a node left to test on
-        inputs = "" if has_features else ", but no features"
         tasks["node_classification"] = f"{classes:,} classes{inputs}"
     if is_hierarchy:
         tasks.setdefault("hierarchy", "it is a forest, or nearly")

@@ -3,16 +3,24 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.analysis import advice
 from hgnn_dist.analysis.hyperbolicity import components, hyperbolicity, rewired
 from hgnn_dist.analysis.reading import reading, split_sizes
+from hgnn_dist.analysis.trainable import can_train
+from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.readers.cycles import find_cycle
+from hgnn_dist.datasets.readers.node_values import class_values
 from hgnn_dist.datasets.readers.nodes import CAPTION
+from hgnn_dist.datasets.readers.numbers import is_missing
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.encoding.encode import describe_features
 from hgnn_dist.graph.graph import MISSING, Graph
+
+# Whole numbers are taken for classes if there are few of them, or if they repeat often.
+FEW_CLASSES, NODES_PER_CLASS = 20, 10
 
 
 def survey(
@@ -60,14 +68,19 @@ def survey(
             "max": int(degrees.max()),
         },
         "labels": _labels(graph),
+        "values": _values(graph),
         "hyperbolicity": _tree_likeness(graph, seed),
         "notes": [*graph.notes, *graph.simplified],
         **reading(graph),
     }
     is_hierarchy = _is_hierarchy(graph, report)
+    tasks, data = (
+        advice.suitable_tasks(report, is_hierarchy),
+        source.data if source else DataConfig(),
+    )
     return report | {
         "advice": advice.on_hyperbolic_space(report, is_hierarchy),
-        "tasks": advice.suitable_tasks(report, is_hierarchy),
+        "tasks": {it: why for it, why in tasks.items() if can_train(it, graph, data, component)},
     }
 
 
@@ -88,6 +101,21 @@ def _labels(graph: Graph) -> dict[str, Any] | None:
         "multi_label": bool((labels_per_node > 1).any()),
         "classes": [{"label": graph.classes[at], "nodes": int(counts[at])} for at in commonest],
     }
+
+
+def _values(graph: Graph) -> dict[str, Any] | None:
+    """Describe labels that were read as numbers, or are classes that look more like numbers."""
+    values = graph.values
+    if graph.labels is not None and len(graph.classes) > 2 and _labels(graph):
+        numbers, codes = class_values(graph.classes), graph.labels[graph.labels != MISSING]
+        many = len(numbers) > max(FEW_CLASSES, len(codes) / NODES_PER_CLASS)
+        gaps = is_missing(pa.array(map(str, graph.classes), pa.string()))
+        if not np.isnan(numbers[~gaps]).any() and (many or (numbers[~gaps] % 1).any()):
+            values = numbers[codes]
+    if values is None or not len(values := values[~np.isnan(values)]):
+        return None
+    low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
+    return {"labelled_nodes": len(values), "min": low, "median": median, "max": high}
 
 
 def _tree_likeness(graph: Graph, seed: int) -> dict[str, Any] | None:

@@ -12,6 +12,7 @@ from hgnn_dist.config.arguments import overrides
 from hgnn_dist.errors import InputError
 
 CLASSES_SHOWN = 6
+VALUES = "{min:g} to {max:g}, median {median:g}, on {labelled_nodes:,} nodes"
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +57,8 @@ def _describe(report: dict[str, Any]) -> dict[str, str]:
         f"({components['largest'] / nodes:.1%})",
         "degrees": "min {min:,}, median {median:g}, mean {mean:.2f}, 99th percentile {p99:,.0f}, "
         "max {max:,}".format(**degrees),
-        "labels": _labels(report["labels"]),
+        "labels": _labels(report["labels"]) if report["labels"] or not report["values"] else "",
+        "values": VALUES.format(**report["values"]) if report["values"] else "",
         **_hyperbolicity(report["hyperbolicity"]),
         "hyperbolic space": report["advice"],
         "suits": "\n".join(tasks) or "no training task; `match` can still search it",

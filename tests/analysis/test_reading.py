@@ -105,7 +105,8 @@ def test_text_is_cut_and_a_class_for_each_node_suits_no_task():
 
 
 def test_a_pretrained_encoder_is_named_but_not_loaded():
-    tables = pa.table({"src": [1], "dst": [2]}), pa.table({"id": [1, 2], "text": ["oak", "elm"]})
+    nodes = pa.table({"id": [1, 2, 3, 4], "text": ["oak", "elm", "ash", "yew"]})
+    tables = pa.table({"src": [1, 2, 3], "dst": [2, 3, 4]}), nodes
     report = hgnn_dist.inspect(tables, {"data.text_encoder": "absent/model"})
     assert (report["features"], report["text"]["encoder"]) == (None, "absent/model")
     assert "link_prediction" in report["tasks"]
