@@ -120,6 +120,8 @@ def _write_page(job: InferenceJob, picture: str, file: StoragePath) -> str:
             f"{job.run} has the Euclidean embeddings of model.name={job.config.model.name}, which "
             "lie in no disk. Leave --html out to draw them in the plane."
         )
+    file.check_writable()
+
     from hgnn_dist.plots.page import page
     from hgnn_dist.plots.scene import embedding_scene
     from hgnn_dist.serving.questions import sample

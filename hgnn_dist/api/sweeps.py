@@ -1,6 +1,8 @@
 """`sweep`: a grid search over settings, repeated over seeds."""
 
+import itertools
 import logging
+import sys
 import time
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
@@ -188,12 +190,15 @@ def _run(pool: "Pool", trials: Sequence["Trial"], parallel: int | None, label: s
             with tqdm.external_write_mode():
                 log.warning("%s failed: %s", trial.run, error)
         bar.update()
+        if label and bar.disable:  # stderr is no terminal
+            print(f"{label}: trial {next(ended)} of {len(trials)} ended", file=sys.stderr)
 
     groups: dict[object, list[Trial]] = {}  # of trials that need the same resources
     for trial in trials:
         cluster = trial.config.cluster
         groups.setdefault((cluster.workers, cluster.device), []).append(trial)
-    with tqdm(desc=label, total=len(trials), unit="trial", disable=not (label and trials)) as bar:
+    ended, hidden = itertools.count(1), not (label and trials) or None
+    with tqdm(desc=label, total=len(trials), unit="trial", disable=hidden) as bar:
         for group in groups.values():
             functions = [partial(run_trial, trial) for trial in group]
             pool.run(group[0].config.cluster, parallel, functions, partial(on_end, group))

@@ -66,10 +66,12 @@ def _train(
 ) -> dict[str, Any]:
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
+    from hgnn_dist.launch.ray_runtime import cluster_is_given
     from hgnn_dist.launch.restarts import run_with_restarts
     from hgnn_dist.partitioning.cache import store_for
     from hgnn_dist.tasks.task import task_for
     from hgnn_dist.training.job import Job, run_job
+    from hgnn_dist.training.memory import check_room
     from hgnn_dist.training.progress import ProgressBar
 
     if run.checkpoints.numbers():
@@ -83,6 +85,8 @@ def _train(
     store = store_for(source, workers.count, config.cluster.sharded, explicit, previous)
     config = task.resolve_config(config.model_copy(update={"data": source.data}), store)
     info = task.data_info(config, store)
+    if workers.count == 1 or not cluster_is_given():  # or the workers' hosts may be larger
+        check_room(config, info.table * store.manifest.num_nodes // workers.count)
     for note in unused_keys(config, info.table):
         log.warning(note)
 

@@ -48,6 +48,8 @@ def _plot(arguments: argparse.Namespace) -> None:
     file = StoragePath.of(arguments.out) if arguments.out else default
     if (kind := file.name.lower().rpartition(".")[2]) not in PICTURE_FORMATS:
         raise InputError(f"{file}: the name must end in .{', .'.join(PICTURE_FORMATS)}.")
+    if is_rank_zero():
+        file.check_writable()
     figure = hgnn_dist.plot(arguments.run, picture, overrides(words), **given)
 
     from hgnn_dist.plots.embeddings import image_bytes

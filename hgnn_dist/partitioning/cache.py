@@ -18,6 +18,7 @@ from hgnn_dist.datasets.source import GENERATORS, Source, is_store
 from hgnn_dist.encoding.layout import same_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import cache_folder, is_vacant
+from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.partitioning.partition import write_store
 from hgnn_dist.store.store import Store
 
@@ -127,6 +128,7 @@ def store_at(source: Source, parts: int, path: Path) -> Store:
         )
     if not is_vacant(path):
         raise InputError(f"{path} exists and is not an empty folder. Choose another.")
+    StoragePath.of(path).check_writable(folder=True)
     try:
         return _build(source, parts, path.resolve())
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:

@@ -21,7 +21,8 @@ from hgnn_dist.partitioning.streaming import stream
 from hgnn_dist.partitioning.writer import StoreWriter
 from hgnn_dist.store import fields
 from hgnn_dist.store.features import write_features
-from hgnn_dist.store.store import Manifest
+from hgnn_dist.store.integrity import checksums_of
+from hgnn_dist.store.manifest import Manifest
 
 PARTITIONERS = {"metis": metis, "stream": stream}
 METIS_UP_TO = 10_000_000  # nodes plus edges; "auto" does not try METIS on a larger graph
@@ -90,6 +91,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             notes=list(graph.notes),
             embedding_notes=[*graph.simplified, *notes, *mark_notes, *link_notes],
             file_sizes=writer.file_sizes(),
+            checksums=checksums_of(draft),
             encoding=encoding,
             reader_version=source.reader_version,
             type_names=list(graph.type_names),

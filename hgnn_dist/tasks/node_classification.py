@@ -213,6 +213,8 @@ def _check_labels(config: Config, store: Store) -> None:
         raise InputError(
             "data.reconstruct=true needs task=link_prediction, or train.pretrain_epochs."
         )
+    if store.has(fields.VALUES):
+        raise InputError(f"{name} has numbers as labels, not classes. Set task=node_regression.")
     if classes == 0:
         raise InputError(
             f"{name} has no node labels. Add a `label` column to its nodes file, name yours "

@@ -14,6 +14,7 @@ from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.task import Context, task_for
 from hgnn_dist.training.allocator import keep_freed_memory
+from hgnn_dist.training.memory import naming_keys
 from hgnn_dist.training.recorder import Recorder
 from hgnn_dist.training.trainer import Trainer
 
@@ -48,12 +49,13 @@ def run_job(job: Job, group: Group, report: Report) -> None:
     store = open_store(job.store, job.run, group)
     try:
         # The caller's random state is left as it was found.
-        with torch.random.fork_rng([group.device] if group.device.type == "cuda" else []):
+        devices = [group.device] if group.device.type == "cuda" else []
+        with naming_keys(job.config), torch.random.fork_rng(devices):
             _train(job, store, group, report)
     except OSError as error:
+        place = error.filename or f"{job.run} or in the temporary folder"
         raise TrainingError(
-            f"{error.strerror or error}, in {job.run} or in the temporary folder. The checkpoints "
-            "saved so far are intact."
+            f"{error.strerror or error}, in {place}. The checkpoints saved so far are intact."
         ) from error
 
 

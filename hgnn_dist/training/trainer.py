@@ -54,7 +54,6 @@ class Trainer:
             while not self.history.finished(self.config):
                 self.train_epoch()
                 self.end_epoch()
-        self._report_progress(self.history.epochs, self.history.train_loss[-1])
 
     def warm_up(self) -> None:
         """Take a step that is skipped as not finite, so that no epoch's time includes compiling."""
@@ -137,6 +136,7 @@ class Trainer:
         val = recorder.validate()
         recorder.tensorboard.add(history.steps, self.objective.end_epoch(val, recorder.report))
         self._save()
+        self._report_progress(history.epochs, history.train_loss[-1], done=True)
 
     def _synchronise(self, meter: Meter) -> None:
         self.collect_results(0)
@@ -170,13 +170,13 @@ class Trainer:
         if self.history.skipped_steps == 1:
             self.recorder.report(f"Step {step} was not finite, so all workers skipped it.")
 
-    def _report_progress(self, epoch: int, loss: float) -> None:
+    def _report_progress(self, epoch: int, loss: float, done: bool = False) -> None:
         self._reported_at = time.monotonic()
         history, figures = self.history, {"loss": loss}
         if history.val_history:
             figures[f"val {self.recorder.metric}"] = history.val_history[-1]
         steps = self.config.epochs * self.objective.steps_per_epoch
-        self.recorder.report(Progress(history.steps, steps, f"epoch {epoch}", figures))
+        self.recorder.report(Progress(history.steps, steps, f"epoch {epoch}", figures, done))
         self.recorder.tensorboard.flush_if_cheap()
 
     def _save(self) -> None:

@@ -1,6 +1,7 @@
 """The graph type of subgraph matching, which keeps labels, edge direction and self-loops."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -27,7 +28,7 @@ Alternatives = Mapping[str, frozenset[str]]
 
 def label_text(label: int | str) -> str:
     """Normalise a label, since a file's reader may give 1 as `1`, `1.0` or `True`."""
-    text = re.sub(r"^(0|-?[1-9]\d*)\.0$", r"\1", str(label))
+    text = re.sub(r"^(0|-?[1-9]\d*)\.0$", r"\1", unicodedata.normalize("NFC", str(label)))
     return {"True": "1", "False": "0"}.get(text, text)
 
 

@@ -12,7 +12,7 @@ from hgnn_dist.matching.models.pair_model import AnchoredGraphs, PairModel
 from hgnn_dist.matching.pairs.cycles import count_cycles, triangles_and_squares
 from hgnn_dist.matching.pairs.subgraphs import EncodedGraph, SubgraphBatch, union
 from hgnn_dist.runs.data_info import DataInfo
-from hgnn_dist.store.store import Manifest
+from hgnn_dist.store.manifest import Manifest
 
 # Relations are bits of an int64. Any further ones share bits, which can only make a query match
 # more easily: a verified negative stays one, and the monotone encoder's "no" stays certain.

@@ -90,7 +90,9 @@ class Placer:
     ) -> Iterator[Ranked]:
         group = self._context.graph.group
         step = min(CHUNK_CANDIDATES // length, CHUNK_COMPARISONS // len(self._stored.nodes))
-        with tqdm(None, "placing", count, unit="item", disable=group.rank > 0, delay=2) as bar:
+        with tqdm(
+            None, "placing", count, unit="item", disable=group.rank > 0 or None, delay=2
+        ) as bar:
             for at in in_chunks(np.arange(count), max(step, 1) * group.size):
                 lists = lists_of(own_share(group, at))
                 own = self._ranker.probabilities(lists).numpy()
