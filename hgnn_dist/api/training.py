@@ -73,10 +73,12 @@ def _train(
     from hgnn_dist.api.staleness import stamp_of
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
+    from hgnn_dist.launch.ray_runtime import cluster_is_given
     from hgnn_dist.launch.restarts import run_with_restarts
     from hgnn_dist.partitioning.cache import has_stable_split, store_for
     from hgnn_dist.tasks.task import task_for
     from hgnn_dist.training.job import Job, run_job
+    from hgnn_dist.training.memory import check_room
     from hgnn_dist.training.progress import ProgressBar
 
     if run.checkpoints.numbers():
@@ -100,6 +102,8 @@ def _train(
         earlier.check_data(config, info)
         config = config if epochs_given else earlier.shortened(config)
         notes += earlier.notes(config, info, store)
+    if workers.count == 1 or not cluster_is_given():  # or the workers' hosts may be larger
+        check_room(config, info.table * store.manifest.num_nodes // workers.count)
     for note in unused_keys(config, info.table):
         log.warning(note)
 

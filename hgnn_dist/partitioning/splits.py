@@ -9,7 +9,7 @@ from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, TRAIN, VAL, Graph
 from hgnn_dist.graph.id_hashes import hash_ids
-from hgnn_dist.store.store import Manifest
+from hgnn_dist.store.manifest import Manifest
 
 NO_VAL = "No node is marked val"  # the start of a note
 

@@ -21,7 +21,7 @@ from hgnn_dist.partitioning.splits import split_new_nodes
 from hgnn_dist.store import fields
 from hgnn_dist.store.features import ENTRY
 from hgnn_dist.store.fields import Field
-from hgnn_dist.store.store import Manifest
+from hgnn_dist.store.manifest import Manifest
 from hgnn_dist.tasks.task import Context
 
 log = logging.getLogger(__name__)
