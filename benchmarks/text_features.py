@@ -20,6 +20,7 @@ from scipy.sparse import coo_array, csr_matrix
 from sklearn.svm import LinearSVC
 
 import hgnn_dist
+from hgnn_dist.config.released import PLAIN_CLASSES
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.datasets.source import LoadedSource, Source, locate
 from hgnn_dist.encoding.hashing import hash_texts
@@ -53,7 +54,7 @@ def trained(name: str, graph: Graph, seeds: int, model: str) -> None:
         if name == "hashed":
             only_text = LoadedSource(replace(graph, features=None), WORDNET)
             keys = {"data.path": store_at(only_text, 1, Path(folder, "store")).path}
-        keys |= {"output.pictures": False, "model.name": model}
+        keys |= {"output.pictures": False, "model.name": model, **PLAIN_CLASSES}
         each = ({"train.seed": seed, "output.dir": f"{folder}/{seed}"} for seed in range(seeds))
         runs = [hgnn_dist.train("wordnet_nc", keys | it, progress=False) for it in each]
     cells = (", ".join(f"{run[it]['accuracy']:.3f}" for run in runs) for it in ("val", "test"))

@@ -17,3 +17,8 @@ train:
   lr: 0.02
   weight_decay: 0.005
   patience: 0
+  # The paper's protocol: the model's own answers.
+  known_labels: false
+  class_weights: false
+  thresholds: false
+  positive_class: last

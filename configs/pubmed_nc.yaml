@@ -19,3 +19,8 @@ train:
   pretrain_batch_size: 8192
   freeze_encoder: true
   patience: 50
+  # The paper's protocol: the model's own answers.
+  known_labels: false
+  class_weights: false
+  thresholds: false
+  positive_class: last

@@ -10,6 +10,7 @@ import numpy as np
 from report import at_least, at_most, say, table
 
 import hgnn_dist
+from hgnn_dist.config.released import PLAIN_CLASSES
 from speed.internals import dense_store_of, phase_seconds
 from speed.measure import seconds_for
 from speed.peers import GAT, GEOOPT, KINDS, PYG, SAGE, Peer, can_run
@@ -23,7 +24,7 @@ Epochs = Iterator[tuple[float, float]]  # seconds, and test F1 at the best valid
 
 def ours(keys: Keys) -> Epochs:
     for epochs in itertools.count(1):
-        resumed = {**keys, "train.resume": True, "train.epochs": epochs}
+        resumed = {**PLAIN_CLASSES, **keys, "train.resume": True, "train.epochs": epochs}
         metrics = hgnn_dist.train(STANDARD_JOB, resumed, progress=False)
         yield metrics["epoch_seconds"][-1], metrics["test"]["f1"]
 

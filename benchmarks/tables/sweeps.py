@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import hgnn_dist
+from hgnn_dist.config.released import PLAIN_CLASSES
 
 Settings = dict[str, Any]
 Row = dict[str, Any]  # of a sweep's summary
@@ -24,7 +25,12 @@ class Sweeps:
         grid: list[Settings] | None = None,
         config: str | None = None,
     ) -> dict[str, Row]:
-        """Sweeps into one `folder` share the trials that they have in common."""
+        """Sweeps into one `folder` share the trials that they have in common.
+
+        Classes follow the paper's protocol, so that the tables compare the models alone.
+        """
+        if config is None and base.get("task", "node_classification") == "node_classification":
+            base = PLAIN_CLASSES | base
         out, parallel = self.root / folder, self._parallel
         result = hgnn_dist.sweep(
             config, base, out=out, grid=grid, compare=rows, seeds=seeds, parallel=parallel

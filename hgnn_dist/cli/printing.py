@@ -3,26 +3,36 @@
 import os
 from collections.abc import Mapping
 
-COMPARED = ("mrr", "hits@10", "recall@20")
+from hgnn_dist.cli.class_table import class_lines
+
+COMPARED = ("mrr", "hits@10", "recall@20", "rmse", "mae", "r2")
+FOR_CLASSES = ("f1", "macro_f1", "accuracy", "ap")
 
 
 def score_lines(result: Mapping) -> dict[str, str]:
     """Format the scores of each split in `result`, four per line."""
     lines = {}
     for split in filter(result.__contains__, ("val", "test", "all")):
-        scores = [f"{name} {score:.4f}" for name, score in result[split].items()]
+        scores = [f"{name} {_figure(score)}" for name, score in result[split].items()]
         rows = [", ".join(scores[start : start + 4]) for start in range(0, len(scores), 4)]
         lines[split] = "\n".join(rows) or "no examples"
     if baselines := result.get("baselines", {}).get("test"):
         lines["baselines"] = _comparison({"this run": result["test"], **baselines})
-    return lines
+    return lines | class_lines(result)
+
+
+def _figure(score: float) -> str:
+    """Give four decimals, unless the score is an error in a very large or small unit."""
+    return f"{score:.4f}" if score == 0 or 1e-4 <= abs(score) < 1e4 else f"{score:.3e}"
 
 
 def _comparison(rankings: Mapping[str, Mapping[str, float]]) -> str:
     """Set the test scores of several rankings under one another."""
-    rows = [["on test", *COMPARED]]
+    wanted = FOR_CLASSES if "macro_f1" in rankings["this run"] else COMPARED
+    compared = [it for it in wanted if all(it in scores for scores in rankings.values())]
+    rows = [["on test", *compared]]
     for name, scores in rankings.items():
-        rows.append([name.replace("_", " "), *(f"{scores[it]:.4f}" for it in COMPARED)])
+        rows.append([name.replace("_", " "), *(_figure(scores[it]) for it in compared)])
     return "\n".join(f"{name:<20}" + "".join(f"{it:>11}" for it in rest) for name, *rest in rows)
 
 

@@ -1,6 +1,6 @@
 """Predicting each node's class, or its classes if nodes have several."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,11 @@ from hgnn_dist.nn.decoders import DirectClassifier, HyperplaneClassifier, NodeCl
 from hgnn_dist.nn.encoder import Encoder, EncoderConfig
 from hgnn_dist.store import fields
 from hgnn_dist.store.store import Store
-from hgnn_dist.tasks.classes import warnings
+from hgnn_dist.tasks.classes import advice
 from hgnn_dist.tasks.classes.evaluator import ClassEvaluator
 from hgnn_dist.tasks.classes.labels import Labels
 from hgnn_dist.tasks.classes.predictor import ClassPredictor
-from hgnn_dist.tasks.classes.state import MOST_MIXED, Decision, Mix
+from hgnn_dist.tasks.classes.state import MOST_MIXED, Decision, Mix, is_rare
 from hgnn_dist.tasks.links.task import LINK_KEYS, LinkPrediction, check_link_keys
 from hgnn_dist.tasks.node_objective import Examples, LocalBatch, NodeObjective
 from hgnn_dist.tasks.node_task import NodeTask
@@ -79,28 +79,31 @@ class NodeClassification(NodeTask):
         config, classes = context.config, len(context.info.classes)
         model: Any = super().build_model(context)
         model.decision = Decision(config.train, classes, context.info.several_labels)
-        model.mix = Mix(classes) if _wants_mix(config) and classes <= MOST_MIXED else None
+        model.mix = Mix(classes) if self.reads_labels(config) and classes <= MOST_MIXED else None
         return model
 
-    def initialise(self, context: Context, model: NodeModel, warn: Callable[[str], None]) -> None:
-        super().initialise(context, model, warn)
-        found = warnings.about_classes(Labels(context))
-        for warning in found if context.graph.group.rank == 0 else ():
-            warn(warning)
+    def reads_labels(self, config: Config) -> bool:
+        """By default, a model that ignores edges gives answers that ignore them too."""
+        wanted = config.train.known_labels
+        wanted = config.model.aggregates if wanted == "auto" else wanted
+        return wanted and config.data.split_by != "graph"
+
+    def warnings(self, context: Context) -> list[str]:
+        return advice.about_classes(Labels(context))
 
     def notes(self, config: Config, store: Store) -> list[str]:
         reads_features = config.model.inputs == "auto" and not self.data_info(config, store).table
         notes = [
             *super().notes(config, store),
-            *warnings.about_source(config, store, reads_features),
+            *advice.about_source(config, store, reads_features),
         ]
-        if _wants_mix(config) and len(store.manifest.classes) > MOST_MIXED:
+        if self.reads_labels(config) and len(store.manifest.classes) > MOST_MIXED:
             notes.append(f"train.known_labels has no effect with over {MOST_MIXED:,} classes.")
         return notes
 
     def advice(self, config: Config, store: Store, metrics: dict[str, Any]) -> str:
         metric = self.evaluator.metric(config, self.data_info(config, store))
-        return "\n".join(warnings.about_result(config, metric, metrics))
+        return "\n".join(advice.about_result(config, metric, metrics))
 
     def check_config(self, config: Config) -> None:
         super().check_config(config)
@@ -130,7 +133,7 @@ class NodeClassification(NodeTask):
 
     def resolve_config(self, config: Config, store: Store) -> Config:
         _check_labels(config, store)
-        config = super().resolve_config(config, store)
+        config = _for_rare_class(super().resolve_config(config, store), store)
         model = config.model
         assert isinstance(model, EncoderConfig)
         if pretraining := self.pretraining(config, store):
@@ -168,17 +171,29 @@ class NodeClassification(NodeTask):
             model.table.points.copy_(pretrained.table.best)
 
 
-def _wants_mix(config: Config) -> bool:
-    """By default, a model that ignores edges gives answers that ignore them too."""
-    wanted = config.train.known_labels
-    wanted = config.model.aggregates if wanted == "auto" else wanted
-    return wanted and config.data.split_by != "graph"
+def _for_rare_class(config: Config, store: Store) -> Config:
+    """Choose the defaults that suit a detector, if one of two classes is rare.
+
+    The best F1 of a few positives is mostly luck, so average precision picks the epoch. And a rare
+    node's neighbours are mostly common ones, so a plain average would drown its own features.
+    """
+    train, model, manifest = config.train, config.model, store.manifest
+    if len(manifest.classes) != 2 or manifest.several_labels or not train.thresholds:
+        return config
+    trained = store.array(fields.LABELS)[store.array(fields.NODES["train"])[:, 0]]
+    if not is_rare(np.bincount(trained, minlength=2)):
+        return config
+    if "metric" not in train.model_fields_set:
+        train = train.model_copy(update={"metric": "ap"})
+    if model.name == "hgcn" and "residual" not in model.model_fields_set:
+        model = model.model_copy(update={"residual": True})
+    return config.model_copy(update={"train": train, "model": model})
 
 
 def _check_labels(config: Config, store: Store) -> None:
     name, classes = config.data.path, len(store.manifest.classes)
-    numeric = classes > 2 and warnings.are_numbers(store.manifest.classes)
-    if_numbers = numeric * f" {warnings.REGRESSION}"
+    numeric = classes > 2 and advice.are_numbers(store.manifest.classes)
+    if_numbers = numeric * f" {advice.REGRESSION}"
     if config.data.reconstruct and not config.train.pretrain_epochs:
         raise InputError(
             "data.reconstruct=true needs task=link_prediction, or train.pretrain_epochs."

@@ -215,7 +215,7 @@ def test_several_labels_a_node(ranks, tmp_path):
         "f1": f1_score(truth, chosen, average="micro"),
         "accuracy": accuracy_score(truth, chosen),
     }
-    assert metrics["test"] == pytest.approx(want)
+    assert {name: metrics["test"][name] for name in want} == pytest.approx(want)
     assert want["f1"] > 0.9
 
 

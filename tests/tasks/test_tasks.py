@@ -6,7 +6,6 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import accuracy_score, f1_score
 
 from hgnn_dist import InputError
 from hgnn_dist.distributed.group import Group
@@ -109,16 +108,14 @@ def test_layerwise_embedding_equals_one_pass_over_the_whole_graph(ranks, tmp_pat
 
 
 def evaluation(group, given):
-    evaluator = task_of(given, group).evaluator
-    evaluator.outcomes = lambda logits, targets: targets
-    evaluator.score = lambda seen: sorted(seen.tolist())
-    return evaluator.evaluate(["val"]).scores["val"]
+    scores = task_of(given, group).evaluator.evaluate(["val"], thorough=True).scores
+    return [row["nodes"] for row in scores["classes"]["val"]["by_class"]]
 
 
 def test_fewer_validation_items_than_workers_count_once_each(ranks, tmp_path):
     split = ["val"] * 3 + ["train"] * 37
     write_graph(tmp_path, nx.path_graph(40), label=[0, 1, 2, 3] * 10, split=split)
-    assert ranks(4, evaluation, {"data.path": tmp_path}) == [[0, 1, 2]] * 4
+    assert ranks(4, evaluation, {"data.path": tmp_path}) == [[1, 1, 1, 0]] * 4
 
 
 def peak_bytes(function):
@@ -142,17 +139,6 @@ def test_link_evaluation_never_holds_a_whole_layer(monkeypatch):
     assert max(peak_bytes(evaluate)) < layer_bytes / 5
     monkeypatch.setattr(rows, "CHUNK_VALUES", 1 << 30)
     assert min(peak_bytes(evaluate)) > layer_bytes  # so the measure does see a whole layer
-
-
-@pytest.mark.parametrize(("classes", "average"), [(2, "binary"), (5, "micro")])
-def test_f1_is_binary_for_two_classes_and_micro_averaged_for_more(tmp_path, classes, average):
-    write_graph(tmp_path, nx.path_graph(10), label=np.arange(10) % classes)
-    task, generator = task_of({"data.path": tmp_path}, Group()), torch.Generator().manual_seed(0)
-    logits = torch.randn(200, classes, generator=generator)
-    truth, chosen = torch.randint(classes, (200,), generator=generator), logits.argmax(1)
-    assert task.evaluator.score(task.evaluator.outcomes(logits, truth).numpy()) == pytest.approx(
-        {"f1": f1_score(truth, chosen, average=average), "accuracy": accuracy_score(truth, chosen)}
-    )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The TUDataset format: one edge list over the consecutively numbered nodes of many graphs."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from hgnn_dist.datasets.readers.build import build_graph
 from hgnn_dist.datasets.readers.delimited import read_headerless
 from hgnn_dist.datasets.readers.features import NUMBER, finite_features
-from hgnn_dist.datasets.readers.format import Files, Format
+from hgnn_dist.datasets.readers.format import Files, Format, files_matching
 from hgnn_dist.datasets.readers.lines import read_lines
 from hgnn_dist.datasets.readers.names import Labels, encode_labels, read_names, read_unsigned
 from hgnn_dist.datasets.readers.table import Table, first_true, matches
@@ -39,7 +40,17 @@ def read_tu(files: Files) -> Graph:
     arcs = Arcs(ends, *_read_labels(files.get("edge_labels"), edges))
     features = _read_attributes(files.get("node_attributes"), nodes)
     ids = pa.array(np.arange(1, len(graphs) + 1))
-    return build_graph(ids, arcs, labels, features=features, graphs=pa.array(graphs))
+    graph = build_graph(ids, arcs, labels, features=features, graphs=pa.array(graphs))
+    return replace(graph, simplified=(*graph.simplified, *_graph_label_notes(files["edges"])))
+
+
+def _graph_label_notes(edges: Path) -> list[str]:
+    """The file is not one of the format's, since it would then change the set's fingerprint."""
+    pattern = re.escape(edges.name.rpartition("_")[0]) + r"_graph_labels\.txt(\.gz)?"
+    return [
+        f"{file.name} is ignored: whole graphs are not classified, and only nodes' labels are read."
+        for file in files_matching(sorted(edges.parent.iterdir()), pattern)
+    ]
 
 
 def _check_one_name(files: Files) -> None:

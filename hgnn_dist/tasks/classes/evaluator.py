@@ -12,6 +12,7 @@ from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.store.store import Store
+from hgnn_dist.tasks.classes.advice import some_of
 from hgnn_dist.tasks.classes.answers import answers, model_alone, uses_mix
 from hgnn_dist.tasks.classes.baselines import baselines
 from hgnn_dist.tasks.classes.labels import Labels, unseen_classes
@@ -20,7 +21,6 @@ from hgnn_dist.tasks.classes.mix_fit import fit_mix
 from hgnn_dist.tasks.classes.rule import Rule
 from hgnn_dist.tasks.classes.state import put
 from hgnn_dist.tasks.classes.tally import Scorer, Tally
-from hgnn_dist.tasks.classes.warnings import some_of
 from hgnn_dist.tasks.node_task import embed_all
 from hgnn_dist.tasks.task import Context, Evaluation, Evaluator, Scores
 

@@ -12,9 +12,14 @@ from hgnn_dist.config.schema import TrainConfig
 from hgnn_dist.tasks.classes.labels import Labels
 from hgnn_dist.tasks.classes.rule import Rule
 
-RARE = 0.2  # below this share, `train.class_weights=auto` weighs the rarer of two classes up
+RARE = 0.2  # of the training nodes
 CLUES, GATES = 12, 3  # see mix.py
 MOST_MIXED, MOST_IN_AFFINITY = 5000, 1000  # classes
+
+
+def is_rare(sizes: np.ndarray) -> bool:
+    """Tell from the training nodes of two classes whether one of them is rare."""
+    return bool(0 < sizes.min() < RARE * sizes.sum())
 
 
 def as_array(buffer: Tensor) -> np.ndarray:
@@ -54,9 +59,9 @@ class Decision(nn.Module):
         if self._binary and train.positive_class == "rarer":
             first, last = sizes + labels.sizes("val")
             self.positive.fill_(int(last <= first))
-        is_rare = self._binary and 0 < sizes.min() < RARE * total
+        rare = self._binary and is_rare(sizes)
         weights = np.ones(len(sizes))
-        if is_rare if train.class_weights == "auto" else train.class_weights:
+        if rare if train.class_weights == "auto" else train.class_weights:
             balanced = (total - sizes).clip(1) if self._several else total / (sizes > 0).sum()
             weights = np.where(sizes > 0, balanced / sizes.clip(1), 1)
         put(self.log_weights, np.log(weights))

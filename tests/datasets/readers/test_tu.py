@@ -30,6 +30,12 @@ def test_published_counts(dataset, name, graphs, nodes, edges, classes, edge_cla
     assert (0 if graph.features is None else graph.features.shape[1]) == features
 
 
+@pytest.mark.parametrize("more", [{}, {"toy_graph_labels.txt": "0\n1\n"}])
+def test_the_labels_of_whole_graphs_are_said_to_be_ignored(write, more):
+    notes = " ".join(read_graph(write(TOY | more)).simplified)
+    assert ("toy_graph_labels.txt is ignored" in notes) == bool(more)
+
+
 def test_every_part(write, resave, arcs, labels):
     graph = read_graph(write({name: resave(text) for name, text in TOY.items()}))
     assert graph.ids.to_pylist() == [1, 2, 3, 4, 5]
