@@ -10,9 +10,11 @@ from sklearn.linear_model import LogisticRegression
 
 import hgnn_dist
 from hgnn_dist.config.released import PLAIN_CLASSES
+from hgnn_dist.config.settings import as_dict
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.errors import Stopped
 from hgnn_dist.graph import rows
+from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.tasks.classes import evaluator
 from hgnn_dist.tasks.classes.labels import Labels
 from hgnn_dist.tasks.classes.mix import surroundings
@@ -22,6 +24,7 @@ from tests.samples import (
     assert_same_weights,
     name,
     run_to_the_end,
+    slow,
     task_of,
     train,
     train_on,
@@ -34,14 +37,21 @@ IS_TRAIN = np.array(SPLIT) == "train"
 
 
 @pytest.mark.parametrize("kind", ["alike", "unlike", "several"])
-def test_known_labels_beat_the_model_alone_and_the_baselines(trained, kind):
+def test_known_labels_beat_the_model_alone(trained, kind):
     run, metrics, *_ = trained(kind)
     rivals = {name: it["f1"] for name, it in metrics["baselines"]["test"].items()}
     assert metrics["test"]["f1"] > rivals["model_alone"] + 0.1
     assert metrics["test"]["f1"] > rivals["majority"] + 0.1
-    assert metrics["test"]["f1"] > rivals["label_propagation"] - 0.03
     again = hgnn_dist.evaluate(run, baselines=True)
     assert again == {key: metrics[key] for key in again}
+
+
+@slow
+@pytest.mark.parametrize("data", ["cora", "pubmed", "airport", "node2vec_ppi", "wordnet"])
+def test_the_defaults_beat_label_propagation(dataset, tmp_path, data):
+    given = {"data.path": dataset(data), "output.dir": tmp_path, "output.pictures": False}
+    metrics = hgnn_dist.train(None, given, progress=False)
+    assert metrics["test"]["f1"] > metrics["baselines"]["test"]["label_propagation"]["f1"]
 
 
 def test_training_is_that_of_the_papers_protocol(trained, tmp_path):
@@ -154,10 +164,15 @@ def test_the_fit_is_a_logistic_regression_that_knows_its_held_out_loss(several):
     assert fit.held_out.sum() == pytest.approx(sum(map(loss, range(200))), abs=1.5)  # of about 6
 
 
+def settings_of(run):
+    """With the defaults that its graph chose, which `train_on` would not."""
+    return as_dict(RunFolder.at(run).saved_config())
+
+
 @pytest.mark.parametrize(("kind", "sharded"), [("rare", False), ("rare", True), ("several", True)])
 def test_two_workers_give_the_losses_and_scores_of_one(trained, ranks, tmp_path, kind, sharded):
     run, one, *_ = trained(kind)
-    given = QUICK | {"data.path": run.parent / "g", "cluster.sharded": sharded}
+    given = settings_of(run) | {"cluster.sharded": sharded}
     two = train_on(ranks, 2, tmp_path, given)
     assert two["train_loss"] == pytest.approx(one["train_loss"], abs=1e-4)
     assert two["test"] == pytest.approx(one["test"], abs=1e-3)
@@ -176,7 +191,7 @@ def stopping_within_an_epoch(job, group, report):
 
 def test_a_run_resumes_within_an_epoch_and_within_the_last_fit(trained, tmp_path, monkeypatch):
     run, whole, *_ = trained("rare")
-    given = QUICK | {"data.path": run.parent / "g", "train.resume": True}
+    given = settings_of(run) | {"train.resume": True}
     train_on(
         lambda _, call, *args: [call(Group(), *args)], 1, tmp_path, given, stopping_within_an_epoch
     )

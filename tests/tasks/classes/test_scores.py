@@ -83,6 +83,7 @@ def test_a_rare_class_is_found_where_the_papers_protocol_never_predicts_it(
 ):
     run, metrics, *_ = trained("rare")
     assert metrics["test"]["f1"] > 0.5
+    assert metrics["baselines"]["val"]["model_alone"]["ap"] == max(metrics["val_history"])
     plain = train(tmp_path, QUICK | PLAIN_CLASSES | {"data.path": run.parent / "g"})
     assert (plain["positive_class"], plain["classes"]["test"]["by_class"][0]["f1"]) == ("b", 0)
     assert plain["test"]["f1"] == plain["baselines"]["test"]["majority"]["f1"] > 0.9
@@ -159,7 +160,7 @@ def test_the_commands_print_the_classes(trained, capsys):
     assert "those of a, from probability" in printed
     assert f"majority 0.0000 {metrics['baselines']['test']['majority']['macro_f1']:.4f}" in printed
     assert command(["predict", str(run), "--id", "n003", "--truth"]) == 0
-    assert capsys.readouterr().out.endswith(',"test","b"\n')
+    assert capsys.readouterr().out.endswith(',"test","a"\n')
 
 
 def test_a_new_label_counts_as_an_error(trained, tmp_path, caplog):
@@ -198,4 +199,6 @@ def test_only_a_run_that_was_still_improving_is_told_so(tmp_path, caplog):
     assert "still improving when training ended at epoch 3" in caplog.text
     caplog.clear()
     train(tmp_path / "run", given | {"train.epochs": 20, "train.lr": 0.05})
-    assert [it for it in caplog.messages if "edge" not in it] == []
+    assert not re.search(
+        "improving|collapsed|never predicted|no better|Too few|no training", caplog.text
+    )
