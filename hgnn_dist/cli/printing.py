@@ -3,7 +3,10 @@
 import os
 from collections.abc import Mapping
 
+from hgnn_dist.cli.class_table import class_lines
+
 COMPARED = ("mrr", "hits@10", "recall@20", "rmse", "mae", "r2")
+FOR_CLASSES = ("f1", "macro_f1", "accuracy", "ap")
 
 
 def score_lines(result: Mapping) -> dict[str, str]:
@@ -15,7 +18,7 @@ def score_lines(result: Mapping) -> dict[str, str]:
         lines[split] = "\n".join(rows) or "no examples"
     if baselines := result.get("baselines", {}).get("test"):
         lines["baselines"] = _comparison({"this run": result["test"], **baselines})
-    return lines
+    return lines | class_lines(result)
 
 
 def _figure(score: float) -> str:
@@ -25,7 +28,8 @@ def _figure(score: float) -> str:
 
 def _comparison(rankings: Mapping[str, Mapping[str, float]]) -> str:
     """Set the test scores of several rankings under one another."""
-    compared = [it for it in COMPARED if all(it in scores for scores in rankings.values())]
+    wanted = FOR_CLASSES if "macro_f1" in rankings["this run"] else COMPARED
+    compared = [it for it in wanted if all(it in scores for scores in rankings.values())]
     rows = [["on test", *compared]]
     for name, scores in rankings.items():
         rows.append([name.replace("_", " "), *(_figure(scores[it]) for it in compared)])
