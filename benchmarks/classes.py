@@ -118,7 +118,7 @@ def cost(folder: Path, _: int) -> None:
         "Run (s)",
         "All nodes (s)",
         "One node (ms)",
-        "Run's memory (MiB)",
+        "Memory (MiB)"
     ]
     table(header, [[name, *measured(settings)] for name, settings in runs.items()])
 

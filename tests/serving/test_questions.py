@@ -143,6 +143,7 @@ def test_an_unseen_graph_needs_no_labels_and_may_have_fewer_classes(world, tmp_p
 
     some = [None if label == "ash" else label for label in labels]
     write_graph(tmp_path / "some", graph, features=features, label=some)
+    predicted = hgnn_dist.predict(run, graph=tmp_path / "some")["label"].to_pylist()
     right = [a == b for a, b in zip(some, predicted, strict=True) if a]
     assert hgnn_dist.evaluate(run, graph=tmp_path / "some")["all"]["accuracy"] == np.mean(right)
 
@@ -235,7 +236,7 @@ def test_a_python_graph_is_trained_on_and_answered_for(tmp_path):
         ("evaluate", "nc", {"overrides": {"model.dim": 3}}, "model.dim is fixed by the run"),
         ("evaluate", "nc", {"graph": "sir"}, r"has 16 feature\(s\) a node, but .* trained on 4"),
         ("evaluate", "table", {"graph": nx.path_graph(300)}, "learned a point for each node"),
-        ("evaluate", "nc", {"graph": {"label": ["elm"] * 300}}, "'elm', which the model never"),
+        ("evaluate", "nc", {"graph": {"label": ["elm"] * 300}}, "only labels that the model never saw: 'elm'"),
         ("evaluate", "nc", {"graph": {"label": [None] * 300}}, "no node labels to score"),
         ("embed", "nc", {"out": "e.csv"}, r"must end in \.parquet"),
         ("embed", "nc", {"out": "kept.parquet"}, "exists already"),

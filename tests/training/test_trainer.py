@@ -137,11 +137,12 @@ def test_clipping_bounds_the_gradient(tmp_path):
 
 
 def test_early_stopping_keeps_and_scores_the_best_epoch(tmp_path):
-    stopped = train(tmp_path / "a", {"train.epochs": 500, "train.patience": 3, "train.lr": 0.1})
+    given = {"train.lr": 0.1, "train.known_labels": False}  # which are mixed in after the epochs
+    stopped = train(tmp_path / "a", given | {"train.epochs": 500, "train.patience": 3})
     best = stopped["best_epoch"]
     assert stopped["epochs"] == best + 3
     assert stopped["val"]["f1"] == max(stopped["val_history"])
-    short = train(tmp_path / "b", {"train.epochs": best, "train.lr": 0.1})
+    short = train(tmp_path / "b", given | {"train.epochs": best})
     assert short["test"] == stopped["test"]
     kept, last = saved(tmp_path / "a")["best_model"], saved(tmp_path / "b")["model"]
     torch.testing.assert_close(kept, last, rtol=0, atol=0)
