@@ -24,6 +24,7 @@ from tests.samples import (
     assert_same_weights,
     name,
     run_to_the_end,
+    saved,
     slow,
     task_of,
     train,
@@ -204,3 +205,12 @@ def test_a_run_resumes_within_an_epoch_and_within_the_last_fit(trained, tmp_path
         resumed = train(tmp_path, given)
         assert all(resumed[key] == whole[key] for key in ("train_loss", "val", "test", "classes"))
         assert_same_weights(tmp_path, run)
+
+
+def test_too_many_classes_leave_out_the_affinity_and_then_the_mix(trained, tmp_path, monkeypatch):
+    given = QUICK | {"data.path": trained("alike")[0].parent / "g", "train.epochs": 1}
+    monkeypatch.setattr("hgnn_dist.tasks.classes.state.MOST_IN_AFFINITY", 3)
+    assert train(tmp_path / "some", given)["test"]["f1"] > 0.75
+    assert "mix.affinity" not in saved(tmp_path / "some")["best_model"]
+    monkeypatch.setattr("hgnn_dist.tasks.node_classification.MOST_MIXED", 3)
+    assert "model_alone" not in train(tmp_path / "none", given)["baselines"]["test"]
