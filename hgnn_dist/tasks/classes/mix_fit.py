@@ -42,13 +42,13 @@ def fit_mix(labels: Labels, model: Scorer, mix: Mix) -> bool:
         graph.channel.gather(np.concatenate(it)) for it in zip(*found, strict=True)
     )
     del found
-    result = None
+    result = np.empty(0), False
     if graph.group.rank == 0:
         fit = regress(gates, clues, truth, labels.several)
         # The rival is the model with its confidence and its priors corrected, as the mix does too.
         gains = regress(gates[:, :1], clues[:, :3], truth, labels.several).held_out - fit.held_out
         result = fit.weights, bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
-    weights, helps = graph.group.broadcast_object(result) or (None, False)
+    weights, helps = graph.group.broadcast_object(result)
     put(mix.weights, weights)
     return helps
 
