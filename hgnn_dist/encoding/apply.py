@@ -13,13 +13,7 @@ from hgnn_dist.encoding.categories import category_codes
 from hgnn_dist.encoding.columns import Columns
 from hgnn_dist.encoding.drift import Drift, unclipped_notes
 from hgnn_dist.encoding.hashing import hash_texts
-from hgnn_dist.encoding.layout import (
-    MATRIX,
-    Entry,
-    is_plain,
-    list_length,
-    only_numbers,
-)
+from hgnn_dist.encoding.layout import MATRIX, Entry, is_plain, list_length, only_numbers
 from hgnn_dist.encoding.lists import apply_list
 from hgnn_dist.encoding.lookup import as_given, by_position, find_column, single_numbers
 from hgnn_dist.encoding.numeric import NumberMap

@@ -36,13 +36,16 @@ def fitting_notes(encoding: Encoding) -> list[str]:
             f"{format_names(list(outliers))}. data.scale=false keeps them."
         )
     listed = number_entries([entry for entry in encoding if entry["kind"] == "list"])
-    usual = ((name, *it["usual"]) for name, it in listed if "knots" in it)
-    if lost := [it for it, low, mid, high in usual if abs(mid) > RESOLVED * max(high - low, 0.25)]:
+    if lost := [name for name, it in listed if "knots" in it and _is_blurred(*it["usual"])]:
         notes.append(
             f"Lists and matrices are read as float32, which loses the last digits of: "
             f"{format_names(lost)}. Subtract their offset, or make each a column of its own."
         )
     return notes
+
+
+def _is_blurred(low: float, middle: float, high: float) -> bool:
+    return abs(middle) > RESOLVED * max(high - low, 0.25)
 
 
 def unclipped_notes(matrix: np.ndarray | Spool | None) -> list[str]:
@@ -51,7 +54,7 @@ def unclipped_notes(matrix: np.ndarray | Spool | None) -> list[str]:
         return []
     sample, entry = sample_of(matrix), new_entry(MATRIX, "list", matrix.shape[1])
     peaks = np.maximum(-sample.low, sample.high)
-    far = [item_name(entry, i) for i in np.flatnonzero(peaks > ABSURD)]
+    far = [item_name(entry, i) for i in np.flatnonzero(peaks > ABSURD).tolist()]
     if not far and len(matrix) >= FEWEST_ROWS:
         fitted = number_entries([entry | fit_list(sample, "auto")])
         far = [name for name, it in fitted if it.keys() & {"outlier", "missing"}]

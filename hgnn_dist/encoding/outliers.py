@@ -31,7 +31,7 @@ class Tidy(NamedTuple):
         """Clip the outliers. Also returns the fields of an entry that say so."""
         if not self.limits:
             return self, {}
-        low, high = np.clip([self.low, self.high], *self.limits).tolist()
+        low, high = max(self.low, self.limits[0]), min(self.high, self.limits[1])
         worst = self.low if low - self.low > self.high - high else self.high
         tidy = self._replace(values=self.values.clip(low, high), low=low, high=high)
         return tidy, {"limits": self.limits, "outlier": worst}

@@ -164,3 +164,15 @@ def test_a_sparse_matrix_is_joined_to_other_columns(save, encode):
     sparse.save_npz(folder / "features.npz", sparse.csr_array(WORDS))
     features = encode(folder, categories="town")[0]
     assert np.array_equal(features, np.c_[WORDS, np.arange(N) % 3 < 2, np.arange(N) % 3 == 2])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", ["auto", True, False])
+def test_degenerate_matrices_give_finite_features_for_any_other(encode, scale):
+    huge = changed(X[:40], slice(None, None, 2), -3e38)
+    odd = [0 * huge, 0 * huge + 7, huge, huge > 0, X[:40] * 1e-44, changed(0 * huge, (0, 0), 3e38)]
+    ring = sparse.eye_array(40, k=1)
+    for matrix in odd:
+        encoding = encode((ring, sparse.csr_array(matrix)), scale=scale)[1]
+        json.dumps(encoding, allow_nan=False)
+        assert all(np.isfinite(encode((ring, other), encoding)[0]).all() for other in odd)

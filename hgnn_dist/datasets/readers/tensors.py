@@ -70,7 +70,8 @@ def from_matrices(given: Sequence[Any], data: DataConfig) -> Graph:
     """Convert (A, X) or (A, X, y): an adjacency matrix, features and labels, or None for those."""
     from scipy.sparse import coo_array  # a slow import that most graphs do not need
 
-    origin, (adjacency, features, labels) = Path("the tuple (A, X, y)"), (*given, None)[:3]
+    origin, adjacency, features = Path("the tuple (A, X, y)"), given[0], given[1]
+    labels = given[2] if len(given) > 2 else None
     shape = np.shape(adjacency)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InputError(f"{origin}: A should be a square adjacency matrix, not of shape {shape}.")

@@ -122,7 +122,7 @@ class _Project(torch.autograd.Function):
         buffers.check_csr(ctx.rows[0], ctx.rows[1], weight.shape[1])
         if len(weight) <= projection.NARROW:
             narrow = weight.new_zeros(len(rows.indptr) - 1, len(weight))
-            projection.forward_narrow(ctx.rows, *arrays(weight.T, narrow))
+            projection.narrow(ctx.rows, arrays(weight.T)[0], narrow.numpy(), False)
             return narrow
         dense = padded(weight.T.contiguous())
         out = aligned(dense, len(rows.indptr) - 1)
@@ -134,7 +134,7 @@ class _Project(torch.autograd.Function):
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor, None]:
         if ctx.shape[0] <= projection.NARROW:
             narrow = grad_out.new_zeros(ctx.shape[::-1])
-            projection.backward_narrow(ctx.rows, *arrays(grad_out, narrow))
+            projection.narrow(ctx.rows, narrow.numpy(), arrays(grad_out)[0], True)
             return narrow.T, None
         grads = padded(grad_out)
         grad_weight = grad_out.new_zeros(ctx.shape[1], grads.shape[1])

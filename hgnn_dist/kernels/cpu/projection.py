@@ -31,29 +31,20 @@ def backward(sparse: Arrays, grad_out: Array, grad_dense: Array, threads: int) -
 
 
 @compiled
-def forward_narrow(sparse: Arrays, dense: Array, out: Array) -> None:
-    """Add sparse @ dense to `out`, for any D."""
+def narrow(sparse: Arrays, dense: Array, product: Array, backward: bool) -> None:
+    """Do product += sparse @ dense or, if `backward`, dense += sparse.T @ product, for any D."""
     indptr, columns, values = sparse
-    width = out.shape[1]
-    for i in range(len(out)):
+    width = product.shape[1]
+    for i in range(len(product)):
         for entry in range(indptr[i], indptr[i + 1]):
             prefetch(dense, columns[min(entry + AHEAD, len(columns) - 1)] * width)
             column, value = columns[entry], values[entry]
-            for k in range(width):
-                out[i, k] += value * dense[column, k]
-
-
-@compiled
-def backward_narrow(sparse: Arrays, grad_out: Array, grad_dense: Array) -> None:
-    """Add sparse.T @ grad_out to `grad_dense`, for any D."""
-    indptr, columns, values = sparse
-    width = grad_out.shape[1]
-    for i in range(len(grad_out)):
-        for entry in range(indptr[i], indptr[i + 1]):
-            prefetch(grad_dense, columns[min(entry + AHEAD, len(columns) - 1)] * width)
-            column, value = columns[entry], values[entry]
-            for k in range(width):
-                grad_dense[column, k] += value * grad_out[i, k]
+            if backward:
+                for k in range(width):
+                    dense[column, k] += value * product[i, k]
+            else:
+                for k in range(width):
+                    product[i, k] += value * dense[column, k]
 
 
 @compiled
