@@ -163,6 +163,8 @@ def test_a_run_on_ordinary_numbers_scales_nothing_and_takes_a_matrix(save, encod
         (["2024-01-31", "2024-02-01", "soon"], {}, "line 4: feature 'a': 'soon' is not clearly"),
         (["01/02/2024", "03/04/2024"], {}, "line 2: feature 'a': '01/02/2024' is not clearly"),
         (["$5", "$7.50"], {}, "line 2: feature 'a': '.5' is not a number"),
+        (["(0.33)", "0.5"], {}, "line 2: feature 'a': '.0.33.' is not a number"),
+        (["0.33-", "2-", "0.5"], {}, "line 2: feature 'a': '0.33-' is not a number"),
         ([1, 1e39], {"scale": False}, "line 3: feature 'a': is not finite as float32"),
         ([1, 2], {"categories": "a", "text": "a"}, "is in both"),
         ([1, 2], {"text": "b"}, "no column of text like 'b'"),

@@ -11,10 +11,12 @@ UNSIGNED = r"((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)"
 NUMBER = rf"(?i)^[-+]?{UNSIGNED}$"
 IN_ANY_LOCALE = r"([1-9]\d{0,2}([,. \x{a0}]\d{3})+|\d*)([.,]\d+)?"
 ONE_NUMBER = rf"^[-+]?{IN_ANY_LOCALE}$"
-# $5 and 5% count, so that such a column is refused and does not quietly become text.
+# $5, 5%, 5- and (5) count, so that such a column is refused and does not quietly become text.
 SIGN = r"\s*[-+\x{2212}\p{Sc}]?\s*"
-UNIT = r"\s*[%\p{Sc}]?\s*"
-NUMERIC = rf"(?i)^({SIGN}({UNSIGNED}|{IN_ANY_LOCALE}(e[-+]?\d+)?){UNIT}|\s*(true|false)\s*)$"
+UNIT = r"\s*[-%\p{Sc}]?\s*"
+BRACKETED = r"\s*\(\d[\d.]*\)\s*"  # a negative number in accounts
+AMOUNT = rf"{SIGN}({UNSIGNED}|{IN_ANY_LOCALE}(e[-+]?\d+)?){UNIT}"
+NUMERIC = rf"(?i)^({AMOUNT}|{BRACKETED}|\s*(true|false)\s*)$"
 BARE_LIST = r"^\s*[-+.\d]\S*[\s,;]+[-+.\d]"
 BETWEEN = r"[\s\[\](){},;]"
 ONLY_NUMBERS = rf"(?i)^{BETWEEN}*((np\.\w+\()?([-+]?{UNSIGNED}|\.\.\.)({BETWEEN}+|$))+$"
@@ -43,6 +45,7 @@ def holds_lists(role: str, cells: pa.Array) -> bool:
         return isinstance(cells.type, LISTS)
     top = _filled(cells[:20])
     listed = matches(top, BARE_LIST) & ~matches(top, ONE_NUMBER) | matches(top, r"^\s*[\[({]")
+    listed &= ~matches(top, f"^{BRACKETED}$")
     return role == "features" or (listed[:1].any() and _mostly(top, ONLY_NUMBERS))
 
 
