@@ -104,13 +104,13 @@ class RunFolder:
 
     def check(self, config: Config) -> None:
         """Refuse, before any work is done, a folder that this run must not write to."""
-        self.path.check_writable(folder=True)
         if not self.exists():
             with self.path.reachable():
                 if self.path.holds_more_than(LOCK, ".run.json."):  # left by an early kill
                     raise InputError(
                         f"{self} exists and is neither empty nor a run. Choose another output.dir."
                     )
+            self.path.check_writable(folder=True)
             return
         if not config.train.resume:
             raise InputError(

@@ -38,7 +38,7 @@ def test_the_summary_goes_to_stdout_and_the_last_override_wins(tmp_path, capsys,
     assert (metrics["epochs"], metrics["steps"]) == (3, 6)
     assert str(folder) in out.splitlines()[0]
     assert f"f1 {metrics['test']['f1']:.4f}" in out.splitlines()[-1]
-    assert "6/6" in err
+    assert "step 6 of 6" in err
 
     assert run(["train", str(folder / "config.yaml"), "output.dir=again"]) == 0
     assert json.loads(Path("again/metrics.json").read_text())["train_loss"] == metrics["train_loss"]
@@ -70,7 +70,7 @@ EDGES = "src,dst\na,b\nb,c\n"
         (
             {"file": ""},
             [*QUICK, "data.path=sir", "output.dir=file/run"],
-            "run cannot be used: Not a directory",
+            "file is not a folder",
         ),
     ],
 )

@@ -87,7 +87,7 @@ def test_a_local_ray_trains_like_one_worker_stays_private_and_ends(tmp_path, dev
     assert (metrics["workers"], metrics["replica_max_diff"], metrics["device"]) == (2, 0, device)
     assert len(curves(tmp_path / "run")["seconds/waiting"]) == 3
     assert len(out.splitlines()) == 6
-    assert "3/3" in err
+    assert "step 3 of 3" in err
     assert peers
     assert all(map(is_loopback, peers))
     assert homes
