@@ -113,13 +113,7 @@ def cost(folder: Path, _: int) -> None:
 
     train(folder, "wordnet", {"train.epochs": 1})  # which builds the store and loads the kernels
     runs = {"Default": {}, "The paper's protocol": PLAIN_CLASSES, "Weighted SAGE": SAGE}
-    header = [
-        "WordNet, CPU time",
-        "Run (s)",
-        "All nodes (s)",
-        "One node (ms)",
-        "Memory (MiB)"
-    ]
+    header = ["WordNet, CPU time", "Run (s)", "All nodes (s)", "One node (ms)", "Memory (MiB)"]
     table(header, [[name, *measured(settings)] for name, settings in runs.items()])
 
 

@@ -10,6 +10,7 @@ from sklearn.utils import murmurhash3_32
 from hgnn_dist import InputError
 from hgnn_dist.encoding import pretrained
 from hgnn_dist.encoding.hashing import WIDTH, hash_texts
+from hgnn_dist.io.in_memory import in_memory
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ["a small dog", "", "Ein Hund,\nder bellt", "a small dog", "stock markets fell"]
@@ -58,6 +59,13 @@ def chunks(tmp_path, monkeypatch):
     monkeypatch.setenv("HGNN_DIST_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(pretrained, "CHUNK_TEXTS", 2)
     return lambda: set((tmp_path / "cache").rglob("*.vectors"))
+
+
+def test_a_loaded_run_encodes_without_the_cache(model, save, encode, chunks):
+    with in_memory():
+        features, _, _ = encode(save({"text": TEXTS}), encoder=MINILM)
+    assert features == pytest.approx(model.encode(TEXTS) * np.c_[list(map(bool, TEXTS))], abs=1e-5)
+    assert not chunks()
 
 
 def test_a_model_gives_the_librarys_vectors_and_encodes_each_text_once(model, save, encode, chunks):

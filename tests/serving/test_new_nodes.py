@@ -16,7 +16,7 @@ from hgnn_dist.links import indexes
 from tests.growing import assert_same_answers, before_and_new, frames, saved_as, train_on_frames
 from tests.samples import train_on
 
-WHOLE = frames()
+WHOLE = EDGES, NODES = frames()
 BEFORE, NEW = before_and_new(WHOLE, 12)
 NAMES = NEW[1].id.tolist()
 LINKS = {"task": "link_prediction", "train.epochs": 1}
@@ -147,6 +147,18 @@ def test_the_labels_of_new_nodes_count_as_in_the_whole_graph(tmp_path, case):
     blank = new[0], new[1].drop(columns="label")
     column = "value" if task else "probability"
     assert model.predict(new=blank, **options)[column] != found[column]
+
+
+def test_sparse_features_serve_new_nodes(tmp_path):
+    rng = np.random.default_rng(0)
+    whole = (
+        EDGES,
+        NODES.assign(features=list(rng.random((240, 50)) * (rng.random((240, 50)) < 0.1))),
+    )
+    before, new = before_and_new(whole, 12)
+    train_on_frames(tmp_path / "run", before, {"train.epochs": 1})
+    expected = hgnn_dist.predict(tmp_path / "run", graph=whole, nodes=NAMES, top=3)
+    assert_same_answers(hgnn_dist.load(tmp_path / "run").predict(new=new, top=3), expected)
 
 
 def test_a_new_user_may_have_the_id_of_an_item(tmp_path):

@@ -236,7 +236,12 @@ def test_a_python_graph_is_trained_on_and_answered_for(tmp_path):
         ("evaluate", "nc", {"overrides": {"model.dim": 3}}, "model.dim is fixed by the run"),
         ("evaluate", "nc", {"graph": "sir"}, r"has 16 feature\(s\) a node, but .* trained on 4"),
         ("evaluate", "table", {"graph": nx.path_graph(300)}, "learned a point for each node"),
-        ("evaluate", "nc", {"graph": {"label": ["elm"] * 300}}, "only labels that the model never saw: 'elm'"),
+        (
+            "evaluate",
+            "nc",
+            {"graph": {"label": ["elm"] * 300}},
+            "only labels that the model never saw: 'elm'",
+        ),
         ("evaluate", "nc", {"graph": {"label": [None] * 300}}, "no node labels to score"),
         ("embed", "nc", {"out": "e.csv"}, r"must end in \.parquet"),
         ("embed", "nc", {"out": "kept.parquet"}, "exists already"),

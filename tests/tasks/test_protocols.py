@@ -173,12 +173,12 @@ def test_a_pretrained_flat_classifier_needs_only_its_own_checkpoint(tmp_path):
 
 @pytest.mark.parametrize("given", [{}, RANKING | {"train.hard_negatives": 0.5}])
 def test_links_split_by_graph_train_on_the_training_graphs_alone(given):
-    task = task_of(LINKS | FOREST | given, Group())
+    task = task_of(LINKS | FOREST | given | {"data.stable_split": False}, Group())
     store, tree = task.store, np.array(task.store.nodes()["graph"])
     trees = {
         split: set(tree[store.array(f"{split}_nodes")].flat) for split in ("train", "val", "test")
     }
-    assert [len(it) for it in trees.values()] == [3, 2, 1]
+    assert [len(it) for it in trees.values()] == [4, 1, 1]
     nodes = task.objective.local_batch(
         store.array("train_edges"), 396, np.random.default_rng(0)
     ).examples.nodes
