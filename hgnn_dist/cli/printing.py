@@ -18,7 +18,9 @@ def score_lines(result: Mapping) -> dict[str, str]:
         lines[split] = "\n".join(rows) or "no examples"
     if baselines := result.get("baselines", {}).get("test"):
         lines["baselines"] = _comparison({"this run": result["test"], **baselines})
-    return lines | class_lines(result)
+    if by_class := class_lines(result):  # a script may look for the test scores on the last line
+        return by_class | {"baselines": lines.pop("baselines", "")} | lines
+    return lines
 
 
 def _figure(score: float) -> str:
