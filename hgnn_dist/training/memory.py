@@ -16,6 +16,7 @@ from hgnn_dist.tasks.task import task_for
 
 # Bytes at least. A weight has a gradient, two moments and two constants of Adam's beside it.
 PER_WEIGHT, PER_TABLE_ENTRY = 6 * 4, 2 * 4
+FEW_WEIGHTS = 10_000_000
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -29,10 +30,12 @@ def check_room(config: Config, table_rows: int) -> None:
     is_trained = "sampler." in task_for(config).keys and not config.train.freeze_encoder
     if not (isinstance(model, EncoderConfig) and model.name in registry.MODELS and is_trained):
         return
-    one_column = torch.zeros(1)
-    with torch.device("meta"):
-        encoder = registry.model_class(model.name)(model, one_column)
-    weights = PER_WEIGHT * sum(it.numel() for it in encoder.parameters())
+    weights = 0
+    if model.layers * model.dim**2 > FEW_WEIGHTS:  # the meta device takes seconds to import
+        one_column = torch.zeros(1)
+        with torch.device("meta"):
+            encoder = registry.model_class(model.name)(model, one_column)
+        weights = PER_WEIGHT * sum(it.numel() for it in encoder.parameters())
     kind, limit = "main memory", _main_memory()
     needed = weights + PER_TABLE_ENTRY * table_rows * model.dim
     if config.cluster.device != "cpu" and torch.cuda.is_available():

@@ -136,7 +136,7 @@ class HGCNConv(CurvedLayer):
             if isinstance(edge_index, Block):
                 return rows, edge_index
             return rows, Edges.among(edge_index, rows.shape[0])
-        if len(x) != 2 or not all(isinstance(it, Tensor) for it in (*x, edge_index)):
+        if isinstance(edge_index, Block) or [isinstance(it, Tensor) for it in x] != [True, True]:
             raise TypeError("give x, or a pair (x_src, x_dst), and edge_index, all as tensors")
         return self.transform(torch.cat(x[::-1])).to(dtype), Edges.between(edge_index, *x)
 
