@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from hgnn_dist.config import registry, settings
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.in_memory import in_memory
 from hgnn_dist.io.paths import PathLike
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.runs.folder import RunFolder
@@ -214,7 +215,8 @@ class InferenceJob:
                 f"read: {error} Say where the graph is with data.path=..."
             ) from None
         source.run_on_workers = pool.run if pool else None
-        store = store_for(source, workers, sharded, self._given)
+        with in_memory(False):  # a loaded run too needs a store
+            store = store_for(source, workers, sharded, self._given)
         if store.manifest.fingerprint != info.fingerprint:
             if self._own_data:
                 self._watch.rebuilt = True

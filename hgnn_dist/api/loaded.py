@@ -42,7 +42,8 @@ class Model:
         from hgnn_dist.serving.session import Session
 
         self._job = job
-        self._session: Session = job.answer(Session, in_process=True)
+        with in_memory():
+            self._session: Session = job.answer(Session, in_process=True)
 
     def __repr__(self) -> str:
         return f"hgnn_dist.load({str(self._job.run)!r})"

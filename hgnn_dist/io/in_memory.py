@@ -12,9 +12,9 @@ IN_MEMORY = ContextVar("in_memory", default=False)
 
 
 @contextmanager
-def in_memory() -> Iterator[None]:
-    """Have this thread write no scratch or cache files meanwhile."""
-    token = IN_MEMORY.set(True)
+def in_memory(wanted: bool = True) -> Iterator[None]:
+    """Have this thread write no scratch or cache files meanwhile, or let it again."""
+    token = IN_MEMORY.set(wanted)
     try:
         yield
     finally:

@@ -22,11 +22,12 @@ def is_vacant(path: Path) -> bool:
     return not path.exists() or (path.is_dir() and not any(path.iterdir()))
 
 
-def cache_folder(kind: str) -> Path:
+def cache_folder(kind: str, create: bool = True) -> Path:
     """Return the user's cache folder for a `kind` of file, such as "stores", and create it."""
     root = Path(os.environ.get("HGNN_DIST_CACHE") or platformdirs.user_cache_dir("hgnn-dist"))
     try:
-        (root / kind).mkdir(parents=True, exist_ok=True)
+        if create:
+            (root / kind).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
             f"{root}: cannot hold the cache: {error.strerror}. Set HGNN_DIST_CACHE to a folder "

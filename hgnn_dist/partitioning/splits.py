@@ -59,9 +59,11 @@ def split_by_hashes(
     So no item's part depends on the other items, except that a part which would be empty takes the
     item with the nearest hash, if there are enough.
     """
+    if len(items) < len(shares):
+        return split_by_shares(items, shares)
     codes = _part_of(hashes, shares)
     parts = [items[codes == code] for code in range(len(shares))]
-    if all(map(len, parts)) or len(items) < len(shares):
+    if all(map(len, parts)):
         return parts
     earlier = np.arange(1, len(shares))  # how many parts lie before each bound
     ends = np.cumsum([len(part) for part in parts[:-1]])

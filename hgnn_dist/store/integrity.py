@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.in_memory import IN_MEMORY
 from hgnn_dist.io.paths import cache_folder
 
 ALWAYS_CHECKED = 1 << 24  # bytes in a store; they take about 10 ms
@@ -61,7 +62,8 @@ def check_files(
             raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None
         if not intact:
             raise damaged(file)
-    _leave(mark)
+    if not IN_MEMORY.get():
+        _leave(mark)
 
 
 def _mark(files: Iterable[Path], checksums: dict[str, int]) -> Path | None:
@@ -72,7 +74,8 @@ def _mark(files: Iterable[Path], checksums: dict[str, int]) -> Path | None:
         for it in [file.stat()]
     ]
     try:
-        return cache_folder("checked") / hashlib.sha256(repr(states).encode()).hexdigest()[:32]
+        folder = cache_folder("checked", create=not IN_MEMORY.get())
+        return folder / hashlib.sha256(repr(states).encode()).hexdigest()[:32]
     except InputError:
         return None
 

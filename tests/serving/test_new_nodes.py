@@ -13,6 +13,7 @@ import pytest
 import hgnn_dist
 from hgnn_dist import InputError
 from hgnn_dist.links import indexes
+from hgnn_dist.store import integrity
 from tests.growing import assert_same_answers, before_and_new, frames, saved_as, train_on_frames
 from tests.samples import train_on
 
@@ -226,8 +227,9 @@ def test_threads_get_their_own_answers_for_one_id(runs):
 
 
 def test_a_loaded_run_opens_no_file_to_write(runs, monkeypatch):
-    monkeypatch.setattr(indexes, "QUICK_SCAN", 0)
     folders, written, watching = [runs("classes"), runs("reranked")], [], [True]
+    monkeypatch.setattr(indexes, "QUICK_SCAN", 0)  # as for a large graph
+    monkeypatch.setattr(integrity, "ALWAYS_CHECKED", 0)
 
     def watch(event, arguments):
         writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)

@@ -68,6 +68,7 @@ def messages_and_examples(group, given):
 def test_supervised_and_held_out_edges_carry_no_message_on_any_worker(ranks, tmp_path):
     graph, _ = write_communities(tmp_path)
     given = {**LINKS, "data.path": tmp_path, "sampler.fanouts": -1, "train.batch_size": 200}
+    given["data.stable_split"] = False  # for exact shares
     store = task_of(given, Group()).store
     source_row = store.nodes()["source_row"].to_numpy()
     training = pairs_of(source_row[store.array("train_edges")])
@@ -161,5 +162,8 @@ def test_data_that_does_not_suit_the_task_is_refused(tmp_path, graph, columns, g
 
 @pytest.mark.parametrize(("batch", "warned"), [(509, True), (508, False)])
 def test_a_batch_that_hides_the_whole_graph_is_warned_of(tmp_path, caplog, batch, warned):
-    train(tmp_path, {**LINKS, "train.batch_size": batch, "train.epochs": 1})
+    train(
+        tmp_path,
+        {**LINKS, "train.batch_size": batch, "train.epochs": 1, "data.stable_split": False},
+    )
     assert ("One batch holds all 509 training edges" in caplog.text) == warned
