@@ -9,11 +9,14 @@ single nodes, by the function `predict` and as a loaded run. Times are of the CP
 
 import argparse
 import json
+import os
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -124,14 +127,23 @@ def answers(days: Days, seeds: int) -> None:
         new.append((days.edges.filter(own), days.nodes.take([node]).drop_columns("label")))
         if len(wholes) < 3:
             wholes.append((days.tables(kept), new[-1][1]["id"].to_pylist()))
+
+    def with_whole_graph(question: Any) -> pa.Table:
+        """A new node makes a new graph, so no cache holds its store."""
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, HGNN_DIST_CACHE=cache):
+            return hgnn_dist.predict(run, graph=question[0], nodes=question[1])
+
     calls = [
         timed(lambda it: hgnn_dist.predict(run, nodes=[it]), known[:3]),
-        timed(lambda it: hgnn_dist.predict(run, graph=it[0], nodes=it[1]), wholes),
+        timed(with_whole_graph, wholes),
         timed(lambda it: hgnn_dist.predict(run, nodes=[it], explain=True), known[:3]),
     ]
+    tracemalloc.start()  # the process's size would not grow, since it reuses what was freed
+    model = hgnn_dist.load(run)
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    (loading,), _ = timed(hgnn_dist.load, [run])
     before = memory.memory_info().rss
-    (loading,), (model,) = timed(hgnn_dist.load, [run])
-    held = memory.memory_info().rss
     loaded = [
         timed(lambda it: model.predict([it]), known),
         timed(lambda it: model.predict(new=it), new),
@@ -152,8 +164,9 @@ def answers(days: Days, seeds: int) -> None:
             f"| {name} | {call:.0f} | {median:.2f} | {tail:.2f} | {call / median:.0f} | {gap:.0e} |"
         )
     print(
-        f"\nLoading took {loading / 1000:.1f} s and {(held - before) / 1e6:.0f} MB. The requests "
-        f"added {(memory.memory_info().rss - held) / 1e6:.0f} MB."
+        f"\nLoading took {loading / 1000:.1f} s. Its arrays take {held / 1e6:.0f} MB, and "
+        f"{peak / 1e6:.0f} MB at their peak. The requests added "
+        f"{(memory.memory_info().rss - before) / 1e6:.0f} MB to the process."
     )
 
 

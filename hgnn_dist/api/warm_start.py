@@ -82,6 +82,8 @@ class EarlierRun:
             left_out += ("train.", "data.columns.numeric_label", *OF_THE_DECODER)
         elif not config.train.freeze_encoder:  # or a link phase would undo what labels taught
             left_out += ("train.pretrain_",)
+        if task.value != "link_prediction" and left_out != NOT_INHERITED:
+            left_out += ("data.reconstruct",)  # which was for the link phase
         # Of the keys that came after it, only the split must stay as it was.
         own = {*settings.flatten(self.run.recorded("config")), "data.stable_split"}
         saved = self.run.saved_settings().items()

@@ -15,6 +15,7 @@ from hgnn_dist.serving.changed import predictor_on
 from hgnn_dist.serving.new_nodes import NewNodeReader
 from hgnn_dist.serving.questions import answers, describe, embedding_rows
 from hgnn_dist.serving.worker import LoadedRun
+from hgnn_dist.store import fields
 from hgnn_dist.store.enlarged import Enlarged, EnlargedIds
 from hgnn_dist.store.node_ids import NodeIds
 from hgnn_dist.tasks.node_task import NodePredictor
@@ -31,6 +32,10 @@ class Session:
         self._predictor, self._ids = run.predictor(), NodeIds(run.context.graph, repeated=True)
         if isinstance(self._predictor, NodePredictor):
             self._predictor.ids = self._ids
+        for field in filter(self.store.has, fields.DECLARED.values()):
+            # What is mapped now stays readable if the cache is cleared later.
+            for folder in [self.store.common] if field.per == "store" else self.store.all_parts():
+                folder.rows(field)
         with self._turn():
             self._embeddings = self._predictor.embed()
 

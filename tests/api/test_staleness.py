@@ -63,6 +63,13 @@ def test_without_the_store_every_answer_is_for_the_present_graph(run, caplog):
         assert "as it is now. To train on it" in note
 
 
+def test_a_loaded_run_outlives_its_store(run):
+    new = before_and_new(WHOLE, 6)[1]
+    expected, model = hgnn_dist.load(run).predict(new=new, truth=True), hgnn_dist.load(run)
+    shutil.rmtree(run.with_name("cache"))
+    assert model.predict(new=new, truth=True) == expected
+
+
 def test_files_that_are_written_again_unchanged_or_removed_get_no_note(run, caplog):
     model, folder = hgnn_dist.load(run), run.with_name("my graph")
     for change in (lambda: saved_as(folder, BEFORE), lambda: shutil.rmtree(folder)):

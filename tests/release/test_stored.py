@@ -169,6 +169,18 @@ def test_a_runs_config_repeats_the_run(version, name, for_run):
         assert_close(found, released)
 
 
+@every_release
+@pytest.mark.parametrize("name", ["classes", "links"])
+def test_a_run_keeps_its_split_without_its_store_and_hands_it_on(version, name, caplog):
+    run = unpack(version, f"finished/{name}", "graphs") / "finished" / name
+    released = ANSWERS[version]["runs"][f"finished/{name}"]["scores"]
+    assert_close(hgnn_dist.evaluate(run), released)
+    still = {"lr": 1e-12, "table_lr": 1e-12, "known_labels": False, "epochs": 1, "init_from": run}
+    given = {"train": still, "output.dir": "next", "output.pictures": False}
+    assert_close(hgnn_dist.train(None, given, progress=False), released)
+    assert "flatter" not in caplog.text
+
+
 @every("store")
 def test_a_store_trains_as_it_did(version, name):
     unpack(version, "store")

@@ -112,6 +112,12 @@ def test_a_loaded_run_refuses_as_the_command_does(runs, kind, options):
     assert str(found.value) == str(expected.value)
 
 
+@pytest.mark.parametrize(("kind", "advice"), [("menu", "as `place`"), ("matching", "as `graph`")])
+def test_a_task_without_new_nodes_says_what_to_use(runs, kind, advice):
+    with pytest.raises(InputError, match=advice):
+        hgnn_dist.load(runs(kind)).embed(new=(None, pa.table({"id": ["new"]})))
+
+
 def test_a_shared_id_and_several_workers_are_refused(runs):
     with pytest.raises(InputError, match=r"several nodes.*'dst:7'"):
         hgnn_dist.load(runs("shop")).embed(nodes=[7])

@@ -123,6 +123,14 @@ def test_a_frozen_encoder_continues_its_link_phase(tmp_path):
     np.testing.assert_allclose(points(tmp_path / "run").loc[before.index], before, atol=1e-5)
 
 
+def test_an_encoder_that_labels_have_tuned_gets_no_second_link_phase(tmp_path):
+    train_on_frames(
+        tmp_path / "first", BEFORE, {"train.pretrain_epochs": 1, "data.reconstruct": True}
+    )
+    continued(tmp_path / "run", tmp_path / "first", WHOLE, STILL)
+    assert not (tmp_path / "run/pretraining").exists()
+
+
 def test_another_task_takes_the_encoder(tmp_path):
     train_on_frames(tmp_path / "first", BEFORE, {"task": "link_prediction", "model.name": "sage"})
     continued(tmp_path / "run", tmp_path / "first", WHOLE, STILL | {"task": "node_classification"})
