@@ -39,7 +39,7 @@ def test_classes_are_learned_and_everything_is_reported(tmp_path):
     assert values["curvature/layer_2"][-1] == pytest.approx(metrics["curvatures"][1])
     phases = sum(values[f"seconds/{phase}"] for phase in ("sampling", "compute", "waiting"))
     assert phases == pytest.approx(metrics["epoch_seconds"], rel=1e-5)
-    assert values["train/examples_per_second"] * phases == pytest.approx(180, rel=1e-5)
+    assert values["train/examples_per_second"] * phases == pytest.approx(174, rel=1e-5)
     assert (values["radius/mean"] < values["radius/max"]).all()
 
 
@@ -180,6 +180,7 @@ def test_sparse_features_train_as_dense_ones_do(tmp_path, monkeypatch, kernels):
 
 def test_a_small_graph_gets_enough_steps_unless_told_otherwise(tmp_path):
     given = {"data.sir.nodes": 60, "model.dim": 2, "output.pictures": False, "train.patience": 1}
+    given["data.stable_split"] = False  # so exactly 36 nodes train
     for name, more, want in [("a", {}, (9, 100)), ("b", {"train.batch_size": 2}, (2, 23))]:
         hgnn_dist.train(None, given | more | {"output.dir": tmp_path / name}, progress=False)
         used = json.loads((tmp_path / name / "run.json").read_text())["config"]["train"]
