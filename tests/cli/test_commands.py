@@ -37,7 +37,8 @@ def test_the_summary_goes_to_stdout_and_the_last_override_wins(tmp_path, capsys,
     metrics = json.loads((folder / "metrics.json").read_text())
     assert (metrics["epochs"], metrics["steps"]) == (3, 6)
     assert str(folder) in out.splitlines()[0]
-    assert f"f1 {metrics['test']['f1']:.4f}" in out.splitlines()[-1]
+    (test,) = (line for line in out.splitlines() if line.startswith("test "))
+    assert f"f1 {metrics['test']['f1']:.4f}" in test
     assert "step 6 of 6" in err
 
     assert run(["train", str(folder / "config.yaml"), "output.dir=again"]) == 0

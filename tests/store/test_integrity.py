@@ -55,7 +55,8 @@ def test_a_large_store_is_read_only_when_it_is_new_here_or_has_changed(tmp_path)
     def bytes_read(path):
         before = psutil.Process().io_counters().read_chars
         Store(path).all_parts()
-        return psutil.Process().io_counters().read_chars - before
+        manifest = (path / "store.json").stat().st_size  # which has an entry for each column
+        return psutil.Process().io_counters().read_chars - before - manifest
 
     if not hasattr(psutil.Process, "io_counters"):
         pytest.skip("this system does not count what a process reads")

@@ -104,7 +104,13 @@ def test_only_the_tuning_seeds_best_validation_scores_choose(out, tuning_seeds, 
     for at, rate in enumerate(RATES):
         for seed, history in enumerate(histories[at]):
             others = {"f1": float(at != winner)}
-            edit(metrics_of(out, rate, seed), val_history=history, val=others, test=others)
+            edit(
+                metrics_of(out, rate, seed),
+                val_history=history,
+                val=others,
+                test=others,
+                baselines={},
+            )
     given = {"grid": [{"train.lr": rate} for rate in RATES], "tuning_seeds": tuning_seeds}
     (row,) = hgnn_dist.sweep(None, TINY, out=out, **given)["rows"]
     assert row["chosen"] == {"train.lr": RATES[winner]}

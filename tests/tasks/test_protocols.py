@@ -81,6 +81,7 @@ def test_without_a_classifier_the_embeddings_are_the_logits(tmp_path, given):
     _, labels = write_communities(tmp_path / "g")
     run, out = tmp_path / "run", tmp_path / "e.parquet"
     common = {"data.path": tmp_path / "g", "model.classifier": "none", "train.epochs": 10}
+    common["train.known_labels"] = False  # or the probabilities would not be the model's alone
     assert train(run, common | given | {"train.lr": 0.05})["test"]["f1"] > 0.8
     hgnn_dist.embed(run, out, space=None if given else "tangent")
     logits = torch.tensor(pq.read_table(out)["embedding"].to_pylist())

@@ -208,7 +208,7 @@ def train_with_little_room(folder, given, room):
         train(folder, given)
 
 
-@pytest.mark.parametrize("room", [5_000, 40_000], ids=["for nothing", "for all but the table"])
+@pytest.mark.parametrize("room", [10_000, 40_000], ids=["for nothing", "for all but the table"])
 def test_a_write_that_finds_no_room_loses_nothing(tmp_path, room):
     run, longer = tmp_path / "run", TABLE | RESUME | {"train.epochs": 4}
     train(tmp_path / "whole", longer)
