@@ -31,7 +31,8 @@ def evaluate(
         run: The run folder.
         overrides: `data.*` and `cluster.*` keys to change, as in {"cluster.workers": 2}.
         graph: A path or a Python object to use in place of the graph that the run was trained on.
-        baselines: For a link run, add the key "baselines", as in metrics.json.
+        baselines: Add the key "baselines", as in metrics.json. A classifier also adds "classes",
+            and with two classes "positive_class".
 
     Returns:
         The scores under "val" and "test". A classifier on other data also has "all".
@@ -91,6 +92,8 @@ def predict(
     relation: int | str | None = None,
     reverse: bool = False,
     exact: bool = False,
+    explain: bool = False,
+    truth: bool = False,
 ) -> "pa.Table":
     """Predict nodes' classes, their likeliest new links or parents, or the probabilities of pairs.
 
@@ -112,17 +115,22 @@ def predict(
         reverse: Take `nodes` as the `dst` of edges, and rank their `src`.
         exact: Compare each node with every other, even where an index would find most of its
             likeliest links far sooner.
+        explain: List the neighbours of `nodes`, each with how far the node's class or number
+            falls without it. `top` then limits their number.
+        truth: For classes, add the columns `split` and `true_label`.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
         Parents have `id`, `parent` and `probability`, and with `misplaced` also `current` and
-        `current_probability`.
+        `current_probability`. An explanation has `id`, `neighbour` and `weight`.
         If types of node have their own ids, `type` follows, or `src_type` and `dst_type`.
     """
     import pyarrow.parquet as pq
 
     job = InferenceJob(run, overrides, graph)
-    request = predict_request(job, nodes, pairs, top, place, misplaced, relation, reverse, exact)
+    request = predict_request(
+        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, truth
+    )
     with TemporaryDirectory(dir=cache_folder("scratch")) as folder:  # which all hosts see
         file = Path(folder, "predictions.parquet")
         return _predict(job, request, place, file, lambda _: pq.read_table(file))
@@ -142,19 +150,23 @@ def predict_to(
     relation: int | str | None = None,
     reverse: bool = False,
     exact: bool = False,
+    explain: bool = False,
+    truth: bool = False,
 ) -> dict[str, Any]:
     """Write the result of `predict` to a file, holding only a chunk of it in memory.
 
     Args:
         out: The Parquet or CSV file to create, a path or a URI.
         run, overrides, graph, nodes, pairs, top: As for `predict`.
-        place, misplaced, relation, reverse, exact: Likewise.
+        place, misplaced, relation, reverse, exact, explain, truth: Likewise.
 
     Returns:
         The `file`, and its number of `rows`.
     """
     job = InferenceJob(run, overrides, graph)
-    request = predict_request(job, nodes, pairs, top, place, misplaced, relation, reverse, exact)
+    request = predict_request(
+        job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, truth
+    )
     return _predict(job, request, place, out, dict)
 
 
@@ -169,7 +181,7 @@ def _predict(
 
     from hgnn_dist.serving.questions import write_predictions
 
-    check = partial(job.task.predictor.check_predict, job.run, request)
+    check = partial(job.task.predictor.check_predict, job.run, request.answered)
     question = partial(write_predictions, request, file)
     return job.answer(question, check=check, out=file, then=then, place=place)
 

@@ -4,18 +4,20 @@ import logging
 import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.config import registry, settings
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.in_memory import in_memory
 from hgnn_dist.io.paths import PathLike
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.runs.folder import RunFolder
 
 if TYPE_CHECKING:
+    from hgnn_dist.api.staleness import SourceWatch
     from hgnn_dist.datasets.reading import Reading
     from hgnn_dist.hierarchy.placement.new_items import NewItems
     from hgnn_dist.launch.workers import Workers
@@ -76,13 +78,12 @@ class InferenceJob:
         from hgnn_dist.serving.worker import Reply, Request, serve
 
         def drive(workers: "Workers") -> Any:
-            config = self.config if scoring or self._own_data else self._without_labels()
-            store, replies = self._store(config, workers), []
+            (config, store), replies = self._config_and_store(scoring, workers), []
             name = config.data.path if self._graph is None else "the graph given"
             self.task.predictor.check_graph(self.run, config, store, self.info, name)
             if scoring:
                 self.task.evaluator.check(config, store, self.info)
-                if store.manifest.fingerprint != self.info.fingerprint:
+                if not self._is_own(store):
                     log.warning(
                         "The data or its split is not the run's own. If it shares nodes or edges "
                         "with that, they may have been trained on."
@@ -106,6 +107,24 @@ class InferenceJob:
             with launch.connect(self.config.cluster) as worker:
                 return drive(worker)
         return launch.drive(self.config.cluster, drive)
+
+    @cached_property
+    def _watch(self) -> "SourceWatch":
+        from hgnn_dist.api.staleness import SourceWatch
+
+        return SourceWatch(self.run, self.config)
+
+    def warn_if_stale(self) -> None:
+        """Say so if the answers come from the run's own source, and that has changed."""
+        if self._own_data:
+            self._watch.warn()
+
+    def _is_own(self, store: "Store") -> bool:
+        """Tell whether a store has the graph and the splits that the run was trained on."""
+        from hgnn_dist.partitioning.cache import has_stable_split
+
+        same_split = has_stable_split(store) == self._saved["data.stable_split"].value
+        return same_split and store.manifest.fingerprint == self.info.fingerprint
 
     def check_place(self) -> None:
         self.task.predictor.check_place(self.run, self.info)
@@ -133,6 +152,26 @@ class InferenceJob:
         unused = self.task.exact_graph or getattr(self.config.model, "inputs", "") == "degree"
         return Reading(self.info.reader_version, None if unused else self.info.encoding)
 
+    def _config_and_store(self, scoring: bool, workers: "Workers") -> tuple[Config, "Store"]:
+        """Read the graph. Another one need not have the run's columns of labels and of splits."""
+        if scoring or self._own_data:
+            return self.config, self._store(self.config, workers)
+        refusal, config = None, self._without_labels()
+        if self.task.reads_labels(self.config) and config != self.config:  # if it has them
+            unsplit = {key: it for key, it in self._saved.items() if key != "data.columns.split"}
+            others = (
+                [settings.build(unsplit | self._given)] if self.config.data.columns.split else []
+            )
+            for labelled in (self.config, *others):
+                try:
+                    return labelled, self._store(labelled, workers)
+                except InputError as error:
+                    refusal = error
+        store = self._store(config, workers)
+        if refusal:
+            log.warning("The answers use no labels of this graph: %s", refusal)
+        return config, store
+
     def _without_labels(self) -> Config:
         """Drop the columns and splits that only training and scoring use, for another graph."""
         from hgnn_dist.datasets.readers.parent_table import TEXT
@@ -158,10 +197,13 @@ class InferenceJob:
 
         sharded, info, workers = config.cluster.sharded, self.info, pool.count if pool else 1
         if self._own_data:
-            rebuilt = cached_store(self.reading.key(info.fingerprint), config.data, workers)
-            for path in (Path(info.store), rebuilt):
-                if store := reopened(path, info.fingerprint, workers, sharded):
-                    return store
+            store = reopened(Path(info.store), info.fingerprint, workers, sharded)
+            if not store:  # only now is the cache needed, which may be read-only
+                rebuilt = cached_store(self.reading.key(info.fingerprint), config.data, workers)
+                store = reopened(rebuilt, info.fingerprint, workers, sharded)
+            if store:
+                self.warn_if_stale()
+                return store
         try:
             given = config.data.path if self._graph is None else self._graph
             source = source_of(given, config.data, self.reading)
@@ -173,10 +215,12 @@ class InferenceJob:
                 f"read: {error} Say where the graph is with data.path=..."
             ) from None
         source.run_on_workers = pool.run if pool else None
-        store = store_for(source, workers, sharded, self._given)
+        with in_memory(False):  # a loaded run too needs a store
+            store = store_for(source, workers, sharded, self._given)
         if store.manifest.fingerprint != info.fingerprint:
             if self._own_data:
-                log.warning("%s has changed since the run was trained on it.", config.data.path)
+                self._watch.rebuilt = True
+                self.warn_if_stale()
             for note in store.manifest.notes:
                 log.warning(note)
         return store

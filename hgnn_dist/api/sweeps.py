@@ -1,6 +1,8 @@
 """`sweep`: a grid search over settings, repeated over seeds."""
 
+import itertools
 import logging
+import sys
 import time
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.api.training import train
 from hgnn_dist.config import settings
+from hgnn_dist.config.released import defaults_of_trials
 from hgnn_dist.config.unused_keys import unused_keys
 from hgnn_dist.errors import Diverged, InputError, TrainingError
 from hgnn_dist.io.formats import SWEEP
@@ -91,10 +94,11 @@ def _sweep(
     data = {path: data_at(path) for path in sorted(paths)}
     fingerprints = dict(data.values())
     folder.check(fingerprints)
+    defaults = defaults_of_trials(folder.trials)
 
     def trials_of(candidate: Candidate, count: int) -> list[Trial]:
         found = data[candidate.config.data.path]
-        return [Trial.of(folder.trials, candidate, found, seed) for seed in range(count)]
+        return [Trial.of(folder.trials, candidate, found, seed, defaults) for seed in range(count)]
 
     # Indexed by row, candidate and seed.
     tuning = [[trials_of(it, tuning_seeds) for it in row.candidates] for row in rows]
@@ -155,10 +159,10 @@ def _check(pool: "Pool", trials: Sequence["Trial"], parallel: int | None) -> dic
         workers = 1 if config.cluster.workers == "all" else config.cluster.workers
         if (key := (config.data, workers, config.cluster.sharded, given)) not in stores:
             stores[key] = store_for(Source(config.data), *key[1:])
-        task.resolve_config(config, stores[key])
+        resolved = task.resolve_config(config, stores[key])
         info = task.data_info(config, stores[key])
         unused.append(set(unused_keys(config, info.table)))
-        metrics[trial.run] = task.evaluator.metric(config, info)
+        metrics[trial.run] = task.evaluator.metric(resolved, info)
     notes = [note for store in stores.values() for note in store.manifest.notes]
     for note in dict.fromkeys(notes + sorted(set.intersection(*unused or [set()]))):
         log.warning(note)
@@ -188,12 +192,15 @@ def _run(pool: "Pool", trials: Sequence["Trial"], parallel: int | None, label: s
             with tqdm.external_write_mode():
                 log.warning("%s failed: %s", trial.run, error)
         bar.update()
+        if label and bar.disable:  # stderr is no terminal
+            print(f"{label}: trial {next(ended)} of {len(trials)} ended", file=sys.stderr)
 
     groups: dict[object, list[Trial]] = {}  # of trials that need the same resources
     for trial in trials:
         cluster = trial.config.cluster
         groups.setdefault((cluster.workers, cluster.device), []).append(trial)
-    with tqdm(desc=label, total=len(trials), unit="trial", disable=not (label and trials)) as bar:
+    ended, hidden = itertools.count(1), not (label and trials) or None
+    with tqdm(desc=label, total=len(trials), unit="trial", disable=hidden) as bar:
         for group in groups.values():
             functions = [partial(run_trial, trial) for trial in group]
             pool.run(group[0].config.cluster, parallel, functions, partial(on_end, group))

@@ -10,7 +10,7 @@ from hgnn_dist.encoding.encode import encode_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import metis
-from hgnn_dist.graph.graph import TRAIN, Graph, member_codes
+from hgnn_dist.graph.graph import MISSING, TRAIN, Graph, member_codes
 from hgnn_dist.graph.rows import Ragged
 from hgnn_dist.io import atomic
 from hgnn_dist.io.formats import MANIFEST, STORE
@@ -21,7 +21,8 @@ from hgnn_dist.partitioning.streaming import stream
 from hgnn_dist.partitioning.writer import StoreWriter
 from hgnn_dist.store import fields
 from hgnn_dist.store.features import write_features
-from hgnn_dist.store.store import Manifest
+from hgnn_dist.store.integrity import checksums_of
+from hgnn_dist.store.manifest import Manifest
 
 PARTITIONERS = {"metis": metis, "stream": stream}
 METIS_UP_TO = 10_000_000  # nodes plus edges; "auto" does not try METIS on a larger graph
@@ -39,6 +40,8 @@ def write_store(source: Source, parts: int, path: Path) -> None:
         InputError: If the source cannot be read, or is too small to split or partition.
     """
     graph, data = source.read(), source.data
+    if graph.values is not None:  # they are split as one class, so that no value affects the split
+        graph = dataclasses.replace(graph, labels=np.where(np.isnan(graph.values), MISSING, 0))
     if parts > graph.num_nodes:
         raise InputError(f"{data.path} has {graph.num_nodes} nodes, too few for {parts} parts.")
     member = member_codes(graph.graphs, graph.num_nodes)
@@ -88,6 +91,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             notes=list(graph.notes),
             embedding_notes=[*graph.simplified, *notes, *mark_notes, *link_notes],
             file_sizes=writer.file_sizes(),
+            checksums=checksums_of(draft),
             encoding=encoding,
             reader_version=source.reader_version,
             type_names=list(graph.type_names),
@@ -95,6 +99,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
             separate_ids=graph.separate_ids,
             hierarchy=arcs.hierarchy,
             marked_edges=marks is not None,
+            marked_nodes=splits.is_marked(graph),
             columns=list(map(list, graph.columns)),
         )
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))
@@ -121,6 +126,8 @@ def _write_labels(writer: StoreWriter, graph: Graph, node_splits: list[np.ndarra
         counts = np.bincount(nodes, minlength=graph.num_nodes)
         classes = graph.memberships[np.argsort(nodes, kind="stable"), 1]
         writer.write(fields.LABELS, Ragged.of(counts, classes))
+    elif graph.values is not None:
+        writer.write(fields.VALUES, graph.values[writer.order])
     elif graph.labels is not None:
         writer.write(fields.LABELS, graph.labels[writer.order])
     for field, nodes in zip(fields.NODES.values(), node_splits, strict=True):

@@ -8,6 +8,10 @@ import numpy as np
 from hgnn_dist.config.schema import DataConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, TRAIN, VAL, Graph
+from hgnn_dist.graph.id_hashes import hash_ids
+from hgnn_dist.store.manifest import Manifest
+
+NO_VAL = "No node is marked val"  # the start of a note
 
 
 class Members(NamedTuple):
@@ -40,6 +44,33 @@ def split_by_shares(items: np.ndarray, shares: Sequence[float]) -> list[np.ndarr
     return np.split(items, np.cumsum(sizes)[:-1])
 
 
+def _part_of(hashes: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    codes = np.zeros(len(hashes), np.int8)
+    for cut in (np.cumsum(shares)[:-1] * 2.0**62).astype(np.int64):
+        codes += hashes >> 1 >= cut
+    return codes
+
+
+def split_by_hashes(
+    items: np.ndarray, hashes: np.ndarray, shares: Sequence[float]
+) -> list[np.ndarray]:
+    """Give each item the part in whose share of the 63-bit numbers its hash lies, in their order.
+
+    So no item's part depends on the other items, except that a part which would be empty takes the
+    item with the nearest hash, if there are enough.
+    """
+    if len(items) < len(shares):
+        return split_by_shares(items, shares)
+    codes = _part_of(hashes, shares)
+    parts = [items[codes == code] for code in range(len(shares))]
+    if all(map(len, parts)):
+        return parts
+    earlier = np.arange(1, len(shares))  # how many parts lie before each bound
+    ends = np.cumsum([len(part) for part in parts[:-1]])
+    ends = np.maximum.accumulate((ends - earlier).clip(0, len(items) - len(shares))) + earlier
+    return [items[np.sort(rows)] for rows in np.split(np.argsort(hashes, kind="stable"), ends)]
+
+
 def _stratified_shuffle(
     nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
@@ -62,6 +93,31 @@ def _first_labels(graph: Graph) -> np.ndarray:
     return labels
 
 
+def is_marked(graph: Graph) -> bool:
+    """Tell whether the source gives any node a split."""
+    return graph.split is not None and bool((graph.split != MISSING).any())
+
+
+def split_new_nodes(new: Graph, made: Manifest) -> np.ndarray:
+    """Return the [M] splits that new nodes would get in a store's graph, or MISSING.
+
+    Those that a shuffle or their member graph would decide get none.
+    """
+    settings, codes = made.settings, np.full(new.num_nodes, MISSING, np.int8)
+    labelled = _first_labels(new) != MISSING if new.values is None else ~np.isnan(new.values)
+    if made.by_graph or not labelled.any():
+        return codes
+    shares, drawn = np.array(settings["data.node_split"]), labelled
+    if made.marked_nodes or is_marked(new):
+        codes = codes if new.split is None else np.where(labelled, new.split, codes)
+        draws_val = any(note.startswith(NO_VAL) for note in made.embedding_notes)
+        shares, drawn = shares[:2] / shares[:2].sum(), (codes == TRAIN) & draws_val
+    if not settings.get("data.stable_split"):
+        return codes
+    parts = _part_of(hash_ids(new.ids, settings["data.split_seed"]), shares.tolist())
+    return np.where(drawn, parts, codes)
+
+
 def split_graphs(graph: Graph, member: np.ndarray, data: DataConfig) -> np.ndarray:
     """Return each member graph's split, which node classification and link prediction share.
 
@@ -77,7 +133,13 @@ def split_graphs(graph: Graph, member: np.ndarray, data: DataConfig) -> np.ndarr
             f"`graph` column, but {data.path} has {len(present)}."
         )
     rng, codes = np.random.default_rng([data.split_seed, 0]), np.full(member.max() + 1, TRAIN)
-    for code, graphs in enumerate(split_by_shares(rng.permutation(present), data.node_split)):
+    if data.stable_split:
+        assert graph.graphs is not None
+        hashes = hash_ids(graph.graphs.unique().take(present), data.split_seed)
+        parts = split_by_hashes(present, hashes, data.node_split)
+    else:
+        parts = split_by_shares(rng.permutation(present), data.node_split)
+    for code, graphs in enumerate(parts):
         codes[graphs] = code
     return codes
 
@@ -98,18 +160,24 @@ def split_nodes(
     rng = np.random.default_rng([data.split_seed, 0])
     labels = _first_labels(graph)
     labelled = np.flatnonzero(labels != MISSING)
+
+    def draw(nodes: np.ndarray, shares: Sequence[float]) -> list[np.ndarray]:
+        if data.stable_split:
+            return split_by_hashes(nodes, hash_ids(graph.ids.take(nodes), data.split_seed), shares)
+        return split_by_shares(_stratified_shuffle(nodes, labels, rng), shares)
+
     if data.split_by == "graph":
         codes = split_graphs(graph, member, data)[member[labelled]]
         notes = [] if graph.split is None else ["data.split_by=graph replaces the source's split."]
         return [labelled[codes == code] for code in range(3)], notes
-    if graph.split is None or (graph.split == MISSING).all():
-        return split_by_shares(_stratified_shuffle(labelled, labels, rng), data.node_split), []
+    if graph.split is None or not is_marked(graph):
+        return draw(labelled, data.node_split), []
 
     parts, notes = [labelled[graph.split[labelled] == code] for code in range(3)], []
     if len(parts[VAL]) == 0 and len(parts[TRAIN]) > 1:
         shares = np.array(data.node_split[:2]) / sum(data.node_split[:2])
-        parts[:2] = split_by_shares(_stratified_shuffle(parts[TRAIN], labels, rng), shares.tolist())
-        notes.append(f"No node is marked val: {len(parts[VAL]):,} training nodes are used for it.")
+        parts[:2] = draw(parts[TRAIN], shares.tolist())
+        notes.append(f"{NO_VAL}: {len(parts[VAL]):,} training nodes are used for it.")
     if len(labelled) and (unused := int(((graph.split != MISSING) & (labels == MISSING)).sum())):
         notes.append(f"Nodes in a split but without a label, left out of it: {unused:,}.")
     return parts, notes

@@ -1,6 +1,7 @@
 """Translating between the user's node ids and the store's node numbers."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,9 @@ import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.table import quote
 from hgnn_dist.errors import InputError
+from hgnn_dist.graph.id_hashes import hash_ids
 from hgnn_dist.store.fields import NODE_TYPE
+from hgnn_dist.store.store import Folder, Store
 from hgnn_dist.store.view import GraphView
 
 UNKNOWN, AMBIGUOUS = -1, -2  # what `find` gives for an id that names no node, or several
@@ -34,8 +37,13 @@ class NodeIds:
         self._repeated = repeated
         self._lists: dict[tuple[int | None, bool], _IdList] = {}
 
+    def __len__(self) -> int:
+        return self._graph.num_nodes
+
     def of(self, nodes: np.ndarray) -> pa.Array:
         """Return the user's id of each of the [N] nodes."""
+        if self._group.size == 1:
+            return self._local_ids.take(nodes)
         local = np.flatnonzero(self._graph.owns(nodes))
         local_ids = self._local_ids.take(nodes[local] - self._graph.nodes.start)
         positions, ids = zip(*self._group.all_gather_object((local, local_ids)), strict=True)
@@ -104,6 +112,8 @@ class NodeIds:
         """Find ids among the `known` ones of every worker."""
         few = self._repeated and len(ids) <= 1 + len(self._local_ids) // IDS_PER_BISECTION
         rows = known.bisect(ids) if few else known.hash(ids)
+        if self._group.size == 1:
+            return rows
         nodes = np.where(rows < 0, rows, rows + self._graph.nodes.start)
         found = np.stack(self._group.all_gather_object(nodes))
         several = (found == AMBIGUOUS).any(0) | ((found >= 0).sum(0) > 1)
@@ -146,6 +156,17 @@ class _IdList:
     def _order(self) -> np.ndarray:
         """Arrow sorts by UTF-8 bytes, which is Python's order too, and puts nulls last."""
         return np.asarray(pc.sort_indices(self._texts))[: len(self._ids) - self._ids.null_count]
+
+
+def name_hashes(store: Store, parts: Iterable[Folder]) -> np.ndarray:
+    """Hash the type and id of each node in some partitions, to know it again in another graph."""
+    hashes, types = [np.empty(0, np.int64)], pa.array(store.manifest.type_names, pa.string())
+    for part in parts:
+        ids = part.nodes(["id"])[0].combine_chunks()
+        if len(types):
+            ids = _with_types(types.take(part.array(NODE_TYPE)), ids)
+        hashes.append(hash_ids(ids))
+    return np.concatenate(hashes)
 
 
 def _with_types(types: pa.Array, ids: pa.Array) -> pa.Array:

@@ -1,13 +1,16 @@
 """How a worker reads the graph: neighbours and per-node rows, for any nodes."""
 
 from collections import Counter
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.dgl_backend import NeighbourSampler
+from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.graph.rows import (
     Finder,
     Piece,
@@ -108,6 +111,24 @@ class GraphView:
         """Return a field's values in this worker's partitions, concatenated."""
         arrays = [part.array(field) for part in self.local_parts.values()]
         return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+
+    def splits(self, nodes: np.ndarray) -> np.ndarray:
+        """Return the position in `SPLITS` of any [N] nodes' split, or MISSING. It is collective."""
+        if self.channel.size == 1:
+            return np.asarray(self._own_splits[nodes])
+        find = find_in([self._own_splits], self.bounds[self.channel.rank :])
+        return np.asarray(take(across_workers(self.channel, self.bounds, find), nodes))
+
+    @cached_property
+    def _own_splits(self) -> np.ndarray:
+        splits = np.full(len(self.nodes), MISSING, np.int32)
+        for code, field in enumerate(fields.NODES.values()):
+            splits[self.local(field)[:, 0] - self.nodes.start] = code
+        return splits
+
+    def text(self) -> pa.Array | None:
+        """Return the text of this worker's nodes, or None if the source has none."""
+        return self.store.text(list(self.local_parts.values()))
 
     def owns(self, nodes: np.ndarray) -> np.ndarray:
         """Return a mask of the nodes that this worker owns."""

@@ -69,11 +69,23 @@ class Trial:
     data: Data
 
     @classmethod
-    def of(cls, folder: StoragePath, candidate: Candidate, data: Data, seed: int) -> "Trial":
-        """Make the trial in `folder` whose seed is `seed` above the candidate's `train.seed`."""
+    def of(
+        cls,
+        folder: StoragePath,
+        candidate: Candidate,
+        data: Data,
+        seed: int,
+        defaults: dict[str, Any] | None = None,
+    ) -> "Trial":
+        """Make the trial in `folder` whose seed is `seed` above the candidate's `train.seed`.
+
+        `defaults` are those of the release that began the sweep. They do not enter the name.
+        """
         given = candidate.given | {"data.path": data.path}
         if folder_of_model := model_folder(candidate.config.data.text_encoder):
             given["data.text_encoder"] = str(folder_of_model)  # trials run in other directories
+        if earlier := candidate.config.train.init_from:
+            given["train.init_from"] = StoragePath.of(earlier).with_password
         given["train.seed"] = candidate.config.train.seed + seed
         config = settings.build(settings.read_overrides(given))
         fitted = {key: given[key] for key in FITTED if key in given}
@@ -83,6 +95,9 @@ class Trial:
             named_by["data.text_encoder"] = folder_digest(str(folder_of_model))
         text = json.dumps([data.content, named_by], sort_keys=True)
         name = hashlib.sha256(text.encode()).hexdigest()[:16]
+        if defaults:
+            given = defaults | given
+            config = settings.build(settings.read_overrides(given))
         return cls(RunFolder(folder / name), folder / f"{name}.json", config, given, data)
 
     def metrics(self) -> dict[str, Any] | None:

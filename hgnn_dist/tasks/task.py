@@ -205,6 +205,13 @@ class PredictRequest(NamedTuple):
     exact: bool = False
     labels: np.ndarray | None = None  # of `pairs`: positions among the edge labels, or -1
     repeated: bool = False  # the run stays loaded, so what is built for this serves later requests
+    truth: bool = False
+    explain: bool = False
+
+    @property
+    def answered(self) -> "PredictRequest":
+        """What the predictor is asked. In an explanation, `top` counts neighbours instead."""
+        return self._replace(top=None) if self.explain else self
 
 
 class Predictor(TaskComponent, ABC):
@@ -212,9 +219,12 @@ class Predictor(TaskComponent, ABC):
 
     Attributes:
         pictures: Those that `plot` can draw besides the curves, with the default first.
+        ranks_nodes: Whether an answer compares nodes. If not, it is about one node alone.
     """
 
     pictures: ClassVar[tuple[str, ...]] = ("disk",)
+    knows_truth: ClassVar[bool] = False  # whether it can add each node's split and true label
+    ranks_nodes: ClassVar[bool] = False
 
     @classmethod
     def check_graph(
@@ -246,6 +256,21 @@ class Predictor(TaskComponent, ABC):
         """Check that the model can rank parents, for `--place` and `--misplaced`."""
         raise InputError(f"{run} is no hierarchy. Placing items needs a run of task=hierarchy.")
 
+    @classmethod
+    def check_new(cls, run: RunFolder, config: Config, info: DataInfo) -> None:
+        """Check that the model can answer for new nodes, given their own rows and edges."""
+        raise InputError(
+            f"{run} is a run of task={config.task}, which takes no `new` nodes. Load it with the "
+            "whole graph, as `graph`."
+        )
+
+    @classmethod
+    def check_explain(cls, run: RunFolder, config: Config) -> None:
+        """Check that an answer is about one node, and is made from its neighbourhood."""
+        raise InputError(
+            f"--explain is for a node's class or number, and {run} is a run of task={config.task}."
+        )
+
     def embed_new(self, items: "NewItems") -> Tensor:
         """Return the [M, dim] embeddings of new items, if `check_place` allows them."""
         raise NotImplementedError
@@ -266,6 +291,7 @@ class Task(ABC):
         objective: None if the model is finished with no gradient step.
         default_model: The `model.name` to use if none is given.
         model_config: The settings class that its models' `Config` must extend.
+        defaults: Those that it replaces, by dotted key. A key that the model lacks is skipped.
         keys: Which of TASK_KEYS, `train.pretrain_epochs` and `model.classifier` it reads.
         message_edges: Which edges carry messages in training and scoring, "all" or "train".
         exact_graph: Whether the model reads labels and edges just as the source lists them.
@@ -277,6 +303,7 @@ class Task(ABC):
     predictor: ClassVar[type[Predictor]]
     default_model: ClassVar[str]
     model_config: ClassVar[type[ModelConfig]]
+    defaults: ClassVar[dict[str, Any]] = {}
     keys: ClassVar[tuple[str, ...]] = ()
     message_edges: ClassVar[str] = "all"
     exact_graph: ClassVar[bool] = False
@@ -297,6 +324,14 @@ class Task(ABC):
 
     def initialise(self, context: Context, model: Any, report: Report, /) -> None:
         """Do what a new run needs before its first step. Only rank 0 should call `report`."""
+
+    def reads_labels(self, config: Config) -> bool:
+        """Tell whether an answer rests on the training labels of the graph in use."""
+        return False
+
+    def warnings(self, context: Context) -> list[str]:
+        """Return what a new run should warn of, if it takes all workers to find that out."""
+        return []
 
     def files(self, model: Any) -> dict[str, bytes]:
         """Return the content of any further files for the run folder, by name."""

@@ -14,8 +14,10 @@ from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.task import Context, task_for
 from hgnn_dist.training.allocator import keep_freed_memory
+from hgnn_dist.training.memory import naming_keys
 from hgnn_dist.training.recorder import Recorder
 from hgnn_dist.training.trainer import Trainer
+from hgnn_dist.training.warm_start import warm_start
 
 
 class Job(NamedTuple):
@@ -24,12 +26,14 @@ class Job(NamedTuple):
     Attributes:
         store: The absolute path of the partitioned graph.
         start: The number of this start of the workers, from `RunFolder.begin`.
+        earlier: The run of `train.init_from`. That key lacks any password of its address.
     """
 
     config: Config
     store: Path
     run: RunFolder
     start: int
+    earlier: RunFolder | None = None
 
 
 def open_store(path: Path, run: RunFolder, group: Group) -> Store:
@@ -48,12 +52,13 @@ def run_job(job: Job, group: Group, report: Report) -> None:
     store = open_store(job.store, job.run, group)
     try:
         # The caller's random state is left as it was found.
-        with torch.random.fork_rng([group.device] if group.device.type == "cuda" else []):
+        devices = [group.device] if group.device.type == "cuda" else []
+        with naming_keys(job.config), torch.random.fork_rng(devices):
             _train(job, store, group, report)
     except OSError as error:
+        place = error.filename or f"{job.run} or in the temporary folder"
         raise TrainingError(
-            f"{error.strerror or error}, in {job.run} or in the temporary folder. The checkpoints "
-            "saved so far are intact."
+            f"{error.strerror or error}, in {place}. The checkpoints saved so far are intact."
         ) from error
 
 
@@ -72,7 +77,13 @@ def _train(job: Job, store: Store, group: Group, report: Report) -> nn.Module:
     pretraining = task.pretraining(job.config, store)
     # Once the run has a checkpoint of its own, that holds all that it needs.
     if not group.broadcast_object(group.rank == 0 and job.run.checkpoints.numbers()):
-        task.initialise(context, model, report)
+        for warning in task.warnings(context):
+            if group.rank == 0:
+                report(warning)
+        if job.earlier:
+            warm_start(context, model, job.earlier, report)
+        else:
+            task.initialise(context, model, report)
         if pretraining:
             task.start_from(model, _pretrain(job, pretraining, store, group, report))
     recorder = Recorder(context, model, job.run, job.start, report)
@@ -94,4 +105,7 @@ def _pretrain(job: Job, config: Config, store: Store, group: Group, report: Repo
         recorded = config.model_copy(update={"data": job.run.saved_config().data})
         run.write_record(recorded, info, task.evaluator.metric(config, info), job.start)
     group.barrier()
-    return _train(job._replace(config=config, run=run), store, group, report)
+    earlier = job.earlier
+    if earlier and earlier.pretraining.checkpoints.numbers():
+        earlier = earlier.pretraining
+    return _train(job._replace(config=config, run=run, earlier=earlier), store, group, report)

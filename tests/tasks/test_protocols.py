@@ -81,6 +81,7 @@ def test_without_a_classifier_the_embeddings_are_the_logits(tmp_path, given):
     _, labels = write_communities(tmp_path / "g")
     run, out = tmp_path / "run", tmp_path / "e.parquet"
     common = {"data.path": tmp_path / "g", "model.classifier": "none", "train.epochs": 10}
+    common["train.known_labels"] = False  # or the probabilities would not be the model's alone
     assert train(run, common | given | {"train.lr": 0.05})["test"]["f1"] > 0.8
     hgnn_dist.embed(run, out, space=None if given else "tangent")
     logits = torch.tensor(pq.read_table(out)["embedding"].to_pylist())
@@ -118,7 +119,7 @@ def test_classes_split_by_graph_learn_nothing_of_the_other_graphs(tmp_path, capl
         return train(folder.with_suffix(".run"), given)["train_loss"], set(range(6)) - trained
 
     plain, others = losses(tmp_path / "plain", ())
-    assert len(others) == 2
+    assert len(others) == 3
     assert losses(tmp_path / "scaled", others)[0] == plain
     assert "Edges that join graphs of different splits, left out" in caplog.text
 
@@ -173,7 +174,7 @@ def test_a_pretrained_flat_classifier_needs_only_its_own_checkpoint(tmp_path):
 
 @pytest.mark.parametrize("given", [{}, RANKING | {"train.hard_negatives": 0.5}])
 def test_links_split_by_graph_train_on_the_training_graphs_alone(given):
-    task = task_of(LINKS | FOREST | given, Group())
+    task = task_of(LINKS | FOREST | given | {"data.stable_split": False}, Group())
     store, tree = task.store, np.array(task.store.nodes()["graph"])
     trees = {
         split: set(tree[store.array(f"{split}_nodes")].flat) for split in ("train", "val", "test")

@@ -39,7 +39,7 @@ def test_classes_are_learned_and_everything_is_reported(tmp_path):
     assert values["curvature/layer_2"][-1] == pytest.approx(metrics["curvatures"][1])
     phases = sum(values[f"seconds/{phase}"] for phase in ("sampling", "compute", "waiting"))
     assert phases == pytest.approx(metrics["epoch_seconds"], rel=1e-5)
-    assert values["train/examples_per_second"] * phases == pytest.approx(180, rel=1e-5)
+    assert values["train/examples_per_second"] * phases == pytest.approx(174, rel=1e-5)
     assert (values["radius/mean"] < values["radius/max"]).all()
 
 
@@ -137,11 +137,12 @@ def test_clipping_bounds_the_gradient(tmp_path):
 
 
 def test_early_stopping_keeps_and_scores_the_best_epoch(tmp_path):
-    stopped = train(tmp_path / "a", {"train.epochs": 500, "train.patience": 3, "train.lr": 0.1})
+    given = {"train.lr": 0.1, "train.known_labels": False}  # which are mixed in after the epochs
+    stopped = train(tmp_path / "a", given | {"train.epochs": 500, "train.patience": 3})
     best = stopped["best_epoch"]
     assert stopped["epochs"] == best + 3
     assert stopped["val"]["f1"] == max(stopped["val_history"])
-    short = train(tmp_path / "b", {"train.epochs": best, "train.lr": 0.1})
+    short = train(tmp_path / "b", given | {"train.epochs": best})
     assert short["test"] == stopped["test"]
     kept, last = saved(tmp_path / "a")["best_model"], saved(tmp_path / "b")["model"]
     torch.testing.assert_close(kept, last, rtol=0, atol=0)
@@ -179,6 +180,7 @@ def test_sparse_features_train_as_dense_ones_do(tmp_path, monkeypatch, kernels):
 
 def test_a_small_graph_gets_enough_steps_unless_told_otherwise(tmp_path):
     given = {"data.sir.nodes": 60, "model.dim": 2, "output.pictures": False, "train.patience": 1}
+    given["data.stable_split"] = False  # so exactly 36 nodes train
     for name, more, want in [("a", {}, (9, 100)), ("b", {"train.batch_size": 2}, (2, 23))]:
         hgnn_dist.train(None, given | more | {"output.dir": tmp_path / name}, progress=False)
         used = json.loads((tmp_path / name / "run.json").read_text())["config"]["train"]

@@ -1,6 +1,7 @@
 """Target nodes with several labels. Each distinct set of labels is searched as one class."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from hgnn_dist.matching.exact.edge_needs import Alternatives
 
 def label_text(label: int | str) -> str:
     """Normalise a label, since a file's reader may give 1 as `1`, `1.0` or `True`."""
-    text = re.sub(r"^(0|-?[1-9]\d*)\.0$", r"\1", str(label))
+    text = re.sub(r"^(0|-?[1-9]\d*)\.0$", r"\1", unicodedata.normalize("NFC", str(label)))
     return {"True": "1", "False": "0"}.get(text, text)
 
 
