@@ -25,7 +25,7 @@ def planted_balls(
     Args:
         radius, limit: As for `balls`.
     """
-    sizes = np.exp(rng.uniform(*np.log([SMALLEST, LARGEST + 1]), len(anchors))).astype(np.int64)
+    sizes = (SMALLEST * ((LARGEST + 1) / SMALLEST) ** rng.random(len(anchors))).astype(np.int64)
     queries = _planted(graph, anchors, sizes, int(rng.integers(2**31)))
     return balls(union(queries), queries.sizes.cumsum() - queries.sizes, radius, limit)
 

@@ -13,8 +13,8 @@ from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.search import Searcher
 from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.near.answers import NearAnswer
-from hgnn_dist.matching.query.findings import Findings
 from hgnn_dist.matching.query.aligning import Embedded, Sought, misfit
+from hgnn_dist.matching.query.findings import Findings
 from hgnn_dist.matching.query.ranking import QUICK, THOROUGH, Effort, rank
 from hgnn_dist.matching.query.verdicts import CONFIRMED, RULED_OUT, VERDICTS, Verdicts, obeys
 from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, central_node, vote
@@ -56,7 +56,8 @@ class Places:
     ) -> None:
         self._target, self._index, self._searcher, self._top = target, index, searcher, top
         self._query, self._patterns, self._pattern = query, patterns, patterns.of(query)
-        self._anchor, self._open = rooted or (central_node(query.arrays), None)
+        self._anchor = rooted[0] if rooted else central_node(query.arrays)
+        self._open = rooted[1] if rooted else None
         self._embedded = index.model.embed_query(query)
         self._verdicts = self._pattern and Verdicts(searcher, self._pattern, self._anchor)
         self._scores: dict[int, tuple[float, float]] = {}  # missing edges and mean violation
