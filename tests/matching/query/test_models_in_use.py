@@ -21,6 +21,7 @@ from hgnn_dist.matching.query.model import MatchingModel
 from hgnn_dist.partitioning.cache import store_for
 from hgnn_dist.runs import checkpoint
 from tests.matching.graphs import all_mappings, labelled, planted, random_graph
+from tests.matching.shards.gloo import on_gloo
 from tests.samples import (
     curves,
     run_to_the_end,
@@ -41,6 +42,7 @@ DATA = {
     "matching.eval_pairs": 600,
 }
 TINY = {**DATA, "model.layers": 2, "train.batch_size": 8, "matching.steps_per_epoch": 45}
+TINY["train.rerank"] = False
 
 
 @pytest.fixture(scope="module", params=["neuromatch", "monotone"])
@@ -71,8 +73,13 @@ def queries_of(target, count=12):
 
 def test_the_defaults_do_not_collapse_and_beat_counting(run):
     folder, metrics = run
-    assert metrics["test"]["auroc"] > metrics["test"]["count_test"] > 0.7
-    assert metrics["test"]["accuracy"] > 0.65
+    others = metrics.get("baselines", {}).get("test", {})
+    embedded = others.get("before_reranking", metrics["test"])
+    assert embedded["auroc"] > metrics["test"]["count_test"] > 0.7
+    assert embedded["accuracy"] > 0.65
+    if MatchingModel(folder).reranks:
+        assert metrics["test"]["auroc"] > 0.99 > embedded["auroc"]
+        assert metrics["test"]["auroc"] >= others["untrained_alignment"]["auroc"]
     assert curves(folder)["matching/stage"][-1][1] == len(STAGES) - 1
 
 
@@ -89,11 +96,95 @@ def test_a_model_ranks_true_places_and_changes_no_exact_answer(run, target):
     places = [[place["anchor"] for place in answer["places"]] for answer in guided[:-1]]
     hits = [answer["query_anchor"] in top for answer, top in zip(guided, places, strict=False)]
     assert np.mean(hits) > 0.6  # under 0.1 by chance
-    assert np.mean([answer["places"][0]["accepted"] for answer in guided[:-1]]) > 0.7
     best, matrix = guided[0]["places"][0], guided[0]["alignment"]
     assert best["graph"] == f"g{best['anchor'] // 40}"
     assert matrix["target_nodes"][0] == best["anchor"]
     assert np.array(matrix["violations"]).shape == (12, len(matrix["target_nodes"]))
+
+
+def assert_true_verdicts(answer, target, query, induced=False):
+    column = list(query).index(answer["query_anchor"])
+    true = {mapping[column] for mapping in all_mappings(target, query, induced)}
+    for place in answer["places"]:
+        assert place["verdict"] == ("confirmed" if place["anchor"] in true else "ruled_out")
+        assert place["accepted"] == (place["anchor"] in true)
+
+
+def unnamed(target):
+    target = target.copy()
+    for _, data in target.nodes(data=True):
+        del data["graph"]
+    return target
+
+
+def altered(queries):
+    """Every other query loses an edge or gains one, so that it may not occur."""
+    for at, query in enumerate(queries):
+        if at % 4 == 1:
+            query.add_edge(*min(nx.non_edges(query)))
+        if at % 4 == 3 and (spare := set(query.edges) - set(nx.bridges(query))):
+            query.remove_edge(*min(spare))
+    return queries
+
+
+@pytest.mark.parametrize("induced", [False, True])
+def test_each_place_is_confirmed_or_ruled_out_as_networkx_has_it(run, target, induced):
+    queries = altered(queries_of(target, 4))
+    answers = hgnn_dist.match(target, queries, model=run[0], induced=induced)
+    for answer, query in zip(answers, queries, strict=True):
+        assert_true_verdicts(answer, target, query, induced)
+    verdicts = {place["verdict"] for answer in answers for place in answer["places"]}
+    assert verdicts == {"confirmed", "ruled_out"}
+
+
+def test_a_place_is_confirmed_only_where_the_pins_hold(run, target):
+    hub = max(target, key=target.degree)
+    options = {"pattern": "(a)--(b)--(c)", "at": {"a": [hub]}, "top": 500}
+    (answer,) = hgnn_dist.match(target, model=run[0], **options)
+    confirmed = {it["anchor"] for it in answer["places"] if it["verdict"] == "confirmed"}
+    assert confirmed
+    assert confirmed <= {node for node in target[hub] if target.degree[node] > 1}
+
+
+@pytest.mark.parametrize("run", ["neuromatch"], indirect=True)
+def test_alignments_answer_when_the_searches_have_no_time(run, target):
+    (query,), target = queries_of(target, 1), unnamed(target)
+    (answer,) = hgnn_dist.match(target, [query], model=run[0], missing=1, timeout=1e-9)
+    assert (answer["basis"], answer["count"], answer["complete"]) == ("proven", 1, False)
+    assert tuple(answer["example"]["target_nodes"]) in all_mappings(target, query)
+    query.add_edge(*(added := min(nx.non_edges(query))))
+    (answer,) = hgnn_dist.match(target, [query], model=run[0], missing=1, timeout=1e-9)
+    assert not answer["near_complete"]
+    assert [set(added)] in [list(map(set, it["missing"])) for it in answer["near"]]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_shards_verify_their_own_places(run, target, named, ranks, monkeypatch):
+    on_gloo(ranks, monkeypatch)
+    target, queries = target if named else unnamed(target), altered(queries_of(target, 3))
+    keys = {"cluster.sharded": True, "cluster.workers": 2}
+    answers = hgnn_dist.match(target, queries, keys, model=run[0], top=40)
+    for answer, query in zip(answers, queries, strict=True):
+        assert_true_verdicts(answer, target, query)
+        assert answer["count"] == len(all_mappings(target, query))
+        assert answer["found"] == any(place["accepted"] for place in answer["places"])
+    if named:  # a member's nodes have the same embeddings, whoever holds it
+        (whole,) = hgnn_dist.match(target, queries[:1], model=run[0], top=40)
+        scores = [
+            min(p["score"] for p in it["places"] if p["accepted"]) for it in (whole, answers[0])
+        ]
+        assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+
+
+def test_a_model_of_other_labels_is_refused_before_any_indexing(run, target, caplog):
+    caplog.set_level("INFO")
+    renamed, path = target.copy(), nx.path_graph(2)
+    nx.set_node_attributes(renamed, dict.fromkeys(range(300), "zinc"), "label")
+    with pytest.raises(InputError, match=r"trained on other labels \(0, 1, 2, 3\) than 62%.*zinc"):
+        hgnn_dist.match(renamed, [path], model=run[0])
+    assert "Indexing" not in caplog.text
+    hgnn_dist.match(renamed.subgraph(range(280, 400)), [path], model=run[0])
+    assert "may rank their places poorly" in caplog.text
 
 
 def test_a_model_rules_out_no_label_of_a_set(run, target):
@@ -172,7 +263,9 @@ def with_stages_compared(job, group, report):
     trainer = trainer_of(job, group, report)
     run_to_the_end(trainer)
     objective = trainer.objective
-    assert group.all_gather_object(objective.state_dict()) == [objective.state_dict()] * group.size
+    states = group.all_gather_object(objective.state_dict())
+    torch.testing.assert_close(*(it.pop("index") for it in states), rtol=0, atol=0)
+    assert states[0] == states[1]
     assert sum(group.all_gather_object(objective.local_batch_size)) == job.config.train.batch_size
     owned = objective.store.source_rows()[objective.store.nodes_of(group.rank, 2)]
     assert set(objective.anchors) <= set(owned) & set(objective.source.anchors["train"])

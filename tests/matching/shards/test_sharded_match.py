@@ -1,7 +1,5 @@
-import itertools
 import json
 import math
-import threading
 from pathlib import Path
 
 import networkx as nx
@@ -13,32 +11,15 @@ from hgnn_dist.cli.commands import run
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from tests.matching import questions
 from tests.matching.graphs import all_mappings, planted, random_graph
+from tests.matching.shards.gloo import on_gloo
 
 SHARDED = {"cluster.sharded": True, "cluster.workers": 2}
 
 
-def relayed(group, work, stop_after):
-    messages = []
-    if stop_after and group.rank == 1:
-        threading.Timer(stop_after, group.stop.set).start()
-    work(group, messages.append)
-    group.stop.clear()
-    return messages
-
-
 @pytest.fixture(autouse=True)
 def workers(ranks, monkeypatch, tmp_path):
-    """Run the workers on gloo ranks, and cut even a small target into pieces."""
-    settings = {"stop_after": None}
-
-    def on_ranks(self, work, on_message, graceful_stop=False):
-        for message in itertools.chain(*ranks(self.count, relayed, work, settings["stop_after"])):
-            on_message(message)
-
-    monkeypatch.setattr("hgnn_dist.launch.workers.RayWorkers.run", on_ranks)
-    monkeypatch.setattr("hgnn_dist.matching.shards.plan.LEAST_PIECE", 0)
     monkeypatch.chdir(tmp_path)
-    return settings
+    return on_gloo(ranks, monkeypatch)
 
 
 def collection(members=12):
@@ -220,7 +201,6 @@ def test_ctrl_c_keeps_what_was_found(workers):
     ("keys", "options", "message"),
     [
         (SHARDED, {}, "query_0 is disconnected and the target is one graph"),
-        (SHARDED, {"model": "run"}, "--model cannot be used with cluster.sharded=true"),
         (SHARDED, {"plot": "m.png"}, "--plot cannot be used with cluster.sharded=true"),
         (SHARDED, {"workers": 3}, "cluster.workers=2 contradicts --workers 3"),
         (SHARDED, {"once_per_graph": True}, "the target names no graphs"),
