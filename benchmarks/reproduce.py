@@ -27,6 +27,7 @@ TABLES = {
     "delta": studies.gain_against_delta,
     "neuromatch": matching.alone,
     "neuromatch_baselines": matching.with_baselines,
+    "reranked": matching.reranked,
     "transfer": matching.transfer,
     "wordnet_classes": scale.wordnet_classes,
     "wordnet_links": scale.wordnet_links,

@@ -24,14 +24,15 @@ EXCEPT = {
     "msrc_21": {"matching.steps_per_epoch": 3000},
     "synthetic": {"matching.steps_per_epoch": 1600},
 }
+PAPER = {"train.hard_negatives": 0, "train.rerank": False}
 MODELS = {
     "GMNN": {"model.name": "gmnn"},
     "RDGCN": {"model.name": "rdgcn"},
-    "No curriculum": {"matching.curriculum": False},
+    "No curriculum": PAPER | {"matching.curriculum": False},
     "NM-MLP": {"model.name": "nm_mlp"},
     "NM-NTN": {"model.name": "nm_ntn"},
     "NM-Box": {"model.name": "nm_box"},
-    "NeuroMatch": {},
+    "NeuroMatch": PAPER,
 }
 # From Ying, Lou, You, Wen, Canedo and Leskovec 2020, in the order of MODELS.
 PUBLISHED = {
@@ -92,6 +93,21 @@ def alone(sweeps: Sweeps) -> None:
 
 def with_baselines(sweeps: Sweeps) -> None:
     _compare(sweeps, list(MODELS))
+
+
+def reranked(sweeps: Sweeps) -> None:
+    """The default NeuroMatch, with one seed and its own learning rate, beside the tuned RDGCN."""
+    rows = []
+    for title in (*PUBLISHED, "com-DBLP"):
+        config = _config(title)
+        base = BUDGET | EXCEPT.get(config.removeprefix("neuromatch_"), {})
+        (run,) = sweeps(config, base, {"Re-ranked": {}}, 1, [{}], f"{config}_reranked").values()
+        rival = 100 * mean(_trained(sweeps, title, ["RDGCN"])["RDGCN"], "auroc")
+        others, own = run["baselines"]["test"], 100 * mean(run, "auroc")
+        stages = [others[it]["auroc"]["mean"] for it in ("before_reranking", "untrained_alignment")]
+        rows.append([title, *(f"{it:.1f}" for it in (*(100 * it for it in stages), own, rival))])
+        at_least(f"{title}, re-ranked", own, rival)
+    table(["The hard protocol", "Embedding", "Untrained alignment", "Re-ranked", "RDGCN"], rows)
 
 
 def _transferred(synthetic: Row, title: str) -> Row:

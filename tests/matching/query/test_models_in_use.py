@@ -152,10 +152,14 @@ def test_alignments_answer_when_the_searches_have_no_time(run, target):
     (answer,) = hgnn_dist.match(target, [query], model=run[0], missing=1, timeout=1e-9)
     assert (answer["basis"], answer["count"], answer["complete"]) == ("proven", 1, False)
     assert tuple(answer["example"]["target_nodes"]) in all_mappings(target, query)
-    query.add_edge(*(added := min(nx.non_edges(query))))
+    query.add_edge(*min(nx.non_edges(query)))
     (answer,) = hgnn_dist.match(target, [query], model=run[0], missing=1, timeout=1e-9)
     assert not answer["near_complete"]
-    assert [set(added)] in [list(map(set, it["missing"])) for it in answer["near"]]
+    best = answer["near"][0]
+    image = dict(zip(best["query_nodes"], best["target_nodes"], strict=True))
+    lacking = [{u, w} for u, w in query.edges if not target.has_edge(image[u], image[w])]
+    assert lacking == list(map(set, best["missing"]))
+    assert len(lacking) == 1
 
 
 @pytest.mark.parametrize("named", [True, False])

@@ -1,4 +1,4 @@
-"""What a matching model adds on a target: recall of true places, and speed of exact search.
+"""What a monotone model's filter adds to the speed of exact search.
 
 Queries are planted in the graphs that the run held out for test. Run it on an idle machine.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
-from planted import Planted, plant
+from planted import plant
 
 import hgnn_dist
 from hgnn_dist.datasets.readers import from_object
@@ -37,34 +37,6 @@ def as_query(graph: nx.Graph) -> LabelledGraph:
 class Target:
     def __init__(self, graph: LabelledGraph) -> None:
         self.graph, self.patterns, self.search = graph, Patterns(graph, False), Searcher(graph)
-
-
-def recall(
-    searcher: Target, trained: MatchingModel, index: np.ndarray, planted: dict[int, list[Planted]]
-) -> None:
-    print("| Nodes | Top 10 | Top 100 | Labels alone: top 10 | Top 100 | Rejected | CPU (ms) |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
-    rng, target = np.random.default_rng(0), searcher.graph.arrays
-    for size, queries in planted.items():
-        hits, dismissed, seconds = [], 0, []
-        for graph, origin in queries:
-            query, start = as_query(graph), time.process_time()
-            arrays = query.arrays._replace(labels=searcher.patterns.labels_of(query))
-            embedded = trained.embed_query(query)
-            votes = vote(arrays, embedded, target, index)
-            seconds.append(time.process_time() - start)
-            blind = vote(arrays, embedded[:, :0], target, index)
-            true, ranks = origin[votes.anchor], []
-            for scores in (votes.mean, blind.mean):  # ties are broken at random
-                ties = int((scores == scores[true]).sum())
-                ranks.append(int((scores < scores[true]).sum()) + rng.integers(ties))
-            hits.append([rank < top for rank in ranks for top in (10, 100)])
-            dismissed += votes.mean[true] > (
-                0 if trained.monotone else float(trained.model.threshold)
-            )
-        cells = [f"{share:.2f}" for share in np.mean(hits, axis=0)]
-        cells += [f"{dismissed} of {len(queries)}", f"{1000 * statistics.median(seconds):.0f}"]
-        print(f"| {size} |", " | ".join(cells), "|", flush=True)
 
 
 def decide(searcher: Target, query: LabelledGraph, hints: Hints) -> tuple[float, bool | None]:
@@ -109,20 +81,6 @@ def filtering(
         print("|", " | ".join([*cells, f"{np.median(left):.0%}"]), "|", flush=True)
 
 
-def predictions(searcher: Target, trained: MatchingModel, index: np.ndarray, graphs: list) -> None:
-    """How often the approximate mode would say "found", by what exact search says."""
-    said: dict[bool | None, list[bool]] = {True: [], False: [], None: []}
-    for query in map(as_query, graphs):
-        arrays = query.arrays._replace(labels=searcher.patterns.labels_of(query))
-        votes = vote(arrays, trained.embed_query(query), searcher.graph.arrays, index)
-        said[decide(searcher, query, NO_HINTS)[1]].append(
-            votes.mean.min() <= float(trained.model.threshold)
-        )
-    print()
-    for name, truth in (("present", True), ("absent", False)):
-        print(f"Predicted found: {sum(said[truth])} of {len(said[truth])} {name} queries")
-
-
 def with_edges_added(graph: nx.Graph, rng: np.random.Generator) -> nx.Graph:
     graph, absent = graph.copy(), sorted(nx.non_edges(graph))
     graph.add_edges_from(absent[at] for at in rng.permutation(len(absent))[:3])
@@ -137,6 +95,8 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")  # for the time to index
     trained, rng = MatchingModel(arguments.run), np.random.default_rng(0)
+    if not trained.monotone:
+        parser.error("the run must be of model.name=monotone. For NeuroMatch, see places.py.")
     data = trained.config.data
     target = LabelledGraph.of(Source(data).read())
     starts = PairSource(
@@ -151,15 +111,10 @@ def main() -> None:
         listed = sum(answer["found"] and answer["complete"] for answer in answers)
         print(f"Every tenth query through `match`: {listed} of {len(answers)} listed in full.\n")
         index, searcher = np.load(folder / "embeddings.npy"), Target(target)
-    recall(searcher, trained, index, planted)
-    altered = [with_edges_added(graph, rng) for graph in present]
-    predictions(searcher, trained, index, present[::2] + altered[::2])
-    if trained.monotone:
-        sets = {"Planted": present, "Three edges added": altered}
-        for name, graphs in list(sets.items()):
-            sets[f"{name}, unlabelled"] = [nx.Graph(graph.edges) for graph in graphs[::4]]
-        print()
-        filtering(searcher, trained, index, sets)
+    sets = {"Planted": present, "Three edges added": [with_edges_added(it, rng) for it in present]}
+    for name, graphs in list(sets.items()):
+        sets[f"{name}, unlabelled"] = [nx.Graph(graph.edges) for graph in graphs[::4]]
+    filtering(searcher, trained, index, sets)
 
 
 if __name__ == "__main__":
