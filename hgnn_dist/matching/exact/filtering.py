@@ -1,5 +1,6 @@
 """From a pattern to its candidate spaces, of the whole target or of a part."""
 
+import copy
 import itertools
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
@@ -107,6 +108,12 @@ class Filter:
         return Plan(
             rules, sieve, profiles, roots, seeds, levels, parts, swappable, anywhere, passing
         )
+
+    def sibling(self) -> "Filter":
+        """Return a filter of the same target, which may work while this one is paused."""
+        other = copy.copy(self)
+        other._sets = {}
+        return other
 
     def sizes(self, pattern: Pattern) -> np.ndarray:
         """Return [n] a bound on the number of each query node's images."""

@@ -1,5 +1,6 @@
 """Exact subgraph search: filter the candidate sets, then backtrack within them."""
 
+import copy
 from collections.abc import Iterator
 from functools import cache
 
@@ -29,6 +30,12 @@ class Searcher:
 
     def __init__(self, target: LabelledGraph, threads: int = 1) -> None:
         self.filter, self._threads, self._size = Filter(target), threads, target.num_nodes
+
+    def sibling(self) -> "Searcher":
+        """Return a searcher of the same target, which may work while this one is paused."""
+        other = copy.copy(self)
+        other.filter, other._threads = self.filter.sibling(), 1
+        return other
 
     def list(self, pattern: Pattern, hints: Hints = NO_HINTS) -> Iterator[Progress]:
         """Find every mapping once.

@@ -109,7 +109,7 @@ class Matcher:
         must_stop, pattern = partial(self._must_stop, start), self._patterns.of(query)
         places, hints = None, NO_HINTS
         if self.index:
-            known = self.target, self.index, self._searcher, self._patterns
+            known = self.target, self.index, self._searches.verifier, self._patterns
             places = Places(*known, query, options.top, rooted, must_stop)
             hints = NO_HINTS if query.allowed else places.hints  # pins are the better start
         if rooted:

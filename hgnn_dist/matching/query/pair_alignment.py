@@ -7,7 +7,7 @@ import numpy as np
 from hgnn_dist.matching.exact.labelled import GraphArrays
 from hgnn_dist.matching.pairs.subgraphs import EncodedGraph, SubgraphBatch, union
 from hgnn_dist.matching.query.aligning import Embedded, Sought, align, misfit
-from hgnn_dist.matching.query.ranking import ANY, WIDTH
+from hgnn_dist.matching.query.ranking import ANY, wide_beam
 
 
 def aligned(
@@ -36,7 +36,7 @@ def aligned(
         takes = labels[nodes, None] == np.arange(len(present))
         own = GraphArrays(*edges, arrays.loops[nodes], labels[nodes])
         query = Sought(own, embeddings[nodes], takes, compatible)
-        found = align(query, target, 0, anchor, WIDTH, ANY)
+        found = align(query, target, 0, anchor, wide_beam(len(takes)), ANY)
         missing = found.missing[0] if takes[0, labels[anchor[0]]] else len(edges[1]) // 2
         row[:] = missing, misfit(query, target, found.images)[0]
     return result

@@ -35,6 +35,7 @@ class Places:
     """The model's `top` places for one query: target nodes to which its anchor may map.
 
     Args:
+        searcher: One that the query's own search does not use.
         rooted: The anchor, and [N] whether it may map to each target node. By default it is the
             query's most central node, and may map anywhere.
         must_stop: Whether the time is up, or the user has interrupted.

@@ -17,7 +17,7 @@ from hgnn_dist.matching.query.aligning import Alignments, Embedded, Sought, alig
 
 SLACK_WEIGHT = 0.02  # of the distance, or the densest places would head every list
 LACKING_WEIGHT = 4.0  # of each neighbour that a place is sure to lack
-WIDTH, SPARE = 16, 2  # of the beam on a shortlist's best, so many times as many as are wanted
+SPARE = 2  # so many times as many places as are wanted get a wide beam
 ANY = 2**30  # edges
 
 
@@ -60,11 +60,17 @@ def rank(
     ranking = first.ranking()
     exact = (first.unreached + first.missing)[ranking] == 0
     parts, again = [first.take(ranking[exact])], ranking[~exact][: SPARE * top]
+    width = wide_beam(len(needs))
     parts += [
-        align(query, target, u, places[again[start_of[again] == u]], WIDTH, ANY) for u in starts
+        align(query, target, u, places[again[start_of[again] == u]], width, ANY) for u in starts
     ]
     found = Alignments.concat(parts)
     return found.take(found.ranking())
+
+
+def wide_beam(nodes: int) -> int:
+    """Return its width for a query of so many nodes. A small one can afford more."""
+    return max(16, min(800 // nodes, 32))
 
 
 @cache

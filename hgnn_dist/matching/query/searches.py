@@ -44,6 +44,11 @@ class Searches:
         return NearMatches(self._target, self.searcher.filter.target.profiles, self.members)
 
     @cached_property
+    def verifier(self) -> Searcher:
+        """For a model's places, which are also verified in the middle of a query's own search."""
+        return self.searcher.sibling()
+
+    @cached_property
     def probe(self) -> Probe:
         compile_probe()
         return Probe(self.searcher.filter)

@@ -15,9 +15,10 @@ from hgnn_dist.datasets.source import source_of
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.matching.pairs.curriculum import STAGES
-from hgnn_dist.matching.query import index
+from hgnn_dist.matching.query import index, places
 from hgnn_dist.matching.query.batch import IndexLocation
 from hgnn_dist.matching.query.model import MatchingModel
+from hgnn_dist.matching.query.ranking import Effort
 from hgnn_dist.partitioning.cache import store_for
 from hgnn_dist.runs import checkpoint
 from tests.matching.graphs import all_mappings, labelled, planted, random_graph
@@ -93,8 +94,8 @@ def test_a_model_ranks_true_places_and_changes_no_exact_answer(run, target):
     assert [answer["count"] for answer in exact[:3]] == [
         len(all_mappings(target, q)) for q in queries[:3]
     ]
-    places = [[place["anchor"] for place in answer["places"]] for answer in guided[:-1]]
-    hits = [answer["query_anchor"] in top for answer, top in zip(guided, places, strict=False)]
+    anchors = [[place["anchor"] for place in answer["places"]] for answer in guided[:-1]]
+    hits = [answer["query_anchor"] in top for answer, top in zip(guided, anchors, strict=False)]
     assert np.mean(hits) > 0.6  # under 0.1 by chance
     best, matrix = guided[0]["places"][0], guided[0]["alignment"]
     assert best["graph"] == f"g{best['anchor'] // 40}"
@@ -160,6 +161,16 @@ def test_alignments_answer_when_the_searches_have_no_time(run, target):
     lacking = [{u, w} for u, w in query.edges if not target.has_edge(image[u], image[w])]
     assert lacking == list(map(set, best["missing"]))
     assert len(lacking) == 1
+
+
+@pytest.mark.parametrize("run", ["neuromatch"], indirect=True)
+def test_a_second_look_in_the_middle_of_a_search_leaves_its_count_alone(run, target, monkeypatch):
+    monkeypatch.setattr(places, "PATIENCE", -1)
+    monkeypatch.setattr(places, "QUICK", Effort(starts=1, places=0, width=1, budget=0))
+    monkeypatch.setattr(places.Places, "_proof", lambda _: None)  # as if the first had failed
+    target, queries = unnamed(target), [nx.Graph(it.edges) for it in queries_of(target, 6)]
+    guided, exact = (hgnn_dist.match(target, queries, model=it) for it in (run[0], None))
+    assert [it["count"] for it in guided] == [it["count"] for it in exact]
 
 
 @pytest.mark.parametrize("named", [True, False])
