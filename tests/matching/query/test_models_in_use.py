@@ -18,7 +18,6 @@ from hgnn_dist.matching.pairs.curriculum import STAGES
 from hgnn_dist.matching.query import index, places
 from hgnn_dist.matching.query.batch import IndexLocation
 from hgnn_dist.matching.query.model import MatchingModel
-from hgnn_dist.matching.query.ranking import Effort
 from hgnn_dist.partitioning.cache import store_for
 from hgnn_dist.runs import checkpoint
 from tests.matching.graphs import all_mappings, labelled, planted, random_graph
@@ -166,9 +165,9 @@ def test_alignments_answer_when_the_searches_have_no_time(run, target):
 @pytest.mark.parametrize("run", ["neuromatch"], indirect=True)
 def test_a_second_look_in_the_middle_of_a_search_leaves_its_count_alone(run, target, monkeypatch):
     monkeypatch.setattr(places, "PATIENCE", -1)
-    monkeypatch.setattr(places, "QUICK", Effort(starts=1, places=0, width=1, budget=0))
+    monkeypatch.setattr(places, "VERIFY_SECONDS", -1)  # so that places are left to search at
     monkeypatch.setattr(places.Places, "_proof", lambda _: None)  # as if the first had failed
-    target, queries = unnamed(target), [nx.Graph(it.edges) for it in queries_of(target, 6)]
+    target, queries = unnamed(target), queries_of(target, 6)
     guided, exact = (hgnn_dist.match(target, queries, model=it) for it in (run[0], None))
     assert [it["count"] for it in guided] == [it["count"] for it in exact]
 
