@@ -10,6 +10,7 @@ from hgnn_dist.errors import HgnnError, InputError, TrainingError
 
 if TYPE_CHECKING:
     from hgnn_dist.api import (
+        cache,
         embed,
         evaluate,
         inspect,
@@ -47,6 +48,7 @@ __all__ = [
     "PoincareBall",
     "RiemannianAdam",
     "TrainingError",
+    "cache",
     "embed",
     "evaluate",
     "inspect",

@@ -3,6 +3,7 @@
 Each imports torch, Numba and Ray only when it needs them, so that mistakes are refused early.
 """
 
+from hgnn_dist.api.caching import cache
 from hgnn_dist.api.inference import embed, evaluate, predict, predict_to
 from hgnn_dist.api.inspection import inspect
 from hgnn_dist.api.jobs import submit
@@ -15,6 +16,7 @@ from hgnn_dist.api.sweeps import sweep
 from hgnn_dist.api.training import partition, train
 
 __all__ = [
+    "cache",
     "embed",
     "evaluate",
     "inspect",

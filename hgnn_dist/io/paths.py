@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 from hgnn_dist.errors import InputError
+from hgnn_dist.io.holds import hold_for_good
 
 PathLike = str | os.PathLike[str]
 
@@ -33,7 +34,14 @@ def cache_folder(kind: str, create: bool = True) -> Path:
             f"{root}: cannot hold the cache: {error.strerror}. Set HGNN_DIST_CACHE to a folder "
             "that can."
         ) from None
+    if create and kind.startswith(("scratch", "text/")):  # whose users come and go within a call
+        hold_for_good(hold_file(root.resolve(), kind))
     return root.resolve() / kind
+
+
+def hold_file(root: Path, kind: str) -> Path:
+    """Return the file that a process holds once it has used this folder of the cache."""
+    return root / "locks" / kind.replace("/", "-")
 
 
 def data_variables() -> dict[str, str | None]:

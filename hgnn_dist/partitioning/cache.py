@@ -22,6 +22,7 @@ from hgnn_dist.encoding.layout import same_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import cache_folder, is_vacant
 from hgnn_dist.io.storage_path import StoragePath
+from hgnn_dist.partitioning.origins import note_origin
 from hgnn_dist.partitioning.partition import write_store
 from hgnn_dist.store.store import Store
 
@@ -43,7 +44,11 @@ def cached(kind: str, key: str) -> Path:
     The name ends in a hash of the code that makes that kind, so that a corrected reader never
     reuses what the old reader made.
     """
-    return cache_folder(kind) / f"{key}-{_code_hash(MADE_BY[kind])}"
+    return cache_folder(kind) / cached_name(kind, key)
+
+
+def cached_name(kind: str, key: str) -> str:
+    return f"{key}-{_code_hash(MADE_BY[kind])}"
 
 
 def cached_store(key: str, data: DataConfig, workers: int) -> Path:
@@ -99,7 +104,9 @@ def store_for(
         except InputError:  # absent or damaged
             for leftover in (path, *path.parent.glob(f".{path.name}.*.partial")):
                 shutil.rmtree(leftover, ignore_errors=True)
-        return _build(source, workers, path)
+        store = _build(source, workers, path)
+        note_origin(path, source.with_absolute_path.path)
+        return store
 
 
 def reopened(path: Path, fingerprint: str, workers: int, sharded: bool) -> Store | None:
