@@ -192,6 +192,7 @@ class InferenceJob:
         )
 
     def _store(self, config: Config, pool: "Workers | None") -> "Store":
+        from hgnn_dist.api.cache_needs import note_run
         from hgnn_dist.datasets.source import source_of
         from hgnn_dist.partitioning.cache import cached_store, reopened, store_for
 
@@ -217,7 +218,9 @@ class InferenceJob:
         source.run_on_workers = pool.run if pool else None
         with in_memory(False):  # a loaded run too needs a store
             store = store_for(source, workers, sharded, self._given)
-        if store.manifest.fingerprint != info.fingerprint:
+        if store.manifest.fingerprint == info.fingerprint:
+            note_run(self.run, store, source)
+        else:
             if self._own_data:
                 self._watch.rebuilt = True
                 self.warn_if_stale()

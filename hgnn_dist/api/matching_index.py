@@ -9,6 +9,7 @@ import filelock
 
 from hgnn_dist.errors import InputError
 from hgnn_dist.io import atomic
+from hgnn_dist.io.holds import hold
 from hgnn_dist.io.paths import PathLike, absolute, is_vacant
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def indexed(
 ) -> "IndexLocation":
     """Return where the model's index of this target is, after building it if there is none."""
     from hgnn_dist.matching.query.batch import IndexLocation
-    from hgnn_dist.matching.query.index import open_index, write_index
+    from hgnn_dist.matching.query.index import MANIFEST, open_index, write_index
     from hgnn_dist.partitioning.cache import cached
 
     key = "-".join(str(value)[:16] for value in expected.values())
@@ -44,6 +45,7 @@ def indexed(
                     log.warning,
                 )
             log.info("Indexed in %.1f s", time.perf_counter() - start)
+        hold(folder / MANIFEST, pool)  # whose workers may open it only later
     if len(open_index(folder, expected)) != store.manifest.num_nodes:
         raise InputError(f"the index {folder} is of another reading of the target. Remove it.")
     return IndexLocation(matching_model.run, folder, expected)

@@ -70,6 +70,7 @@ def _train(
     progress: bool,
     workers: "Workers",
 ) -> dict[str, Any]:
+    from hgnn_dist.api.cache_needs import note_run
     from hgnn_dist.api.staleness import stamp_of
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
@@ -116,6 +117,7 @@ def _train(
         update={"data": _with_encoded_columns(source.with_absolute_path, store)}
     )
     with run.claim(recorded, info, task.evaluator.metric(config, info)):
+        note_run(run, store, source, stamp)
         _describe(store, config.data.path, notes)
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
         try:

@@ -11,6 +11,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.graph.rows import Ragged, Rows, find_in, take
 from hgnn_dist.io.formats import MANIFEST, STORE
+from hgnn_dist.io.holds import hold
 from hgnn_dist.store.fields import (
     DECLARED,
     EDGE_ATTRIBUTES,
@@ -95,6 +96,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
+        hold(self.path / MANIFEST, self)
         try:
             self.manifest = Manifest(**STORE.read_json(path / MANIFEST))
             self.common = Folder(self.path / COMMON, self.manifest)

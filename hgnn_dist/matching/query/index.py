@@ -13,6 +13,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.npy_file import NpyFile
 from hgnn_dist.graph.rows import Ragged, chunk_rows
 from hgnn_dist.io.formats import INDEX
+from hgnn_dist.io.holds import hold
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.models.monotone import MonotoneEncoder
 from hgnn_dist.matching.pairs.cycles import count_cycles
@@ -50,7 +51,8 @@ def open_index(folder: Path, expected: dict[str, Any]) -> np.ndarray:
                 f"the index {folder} was built for another {what}. Remove it, or choose another."
             )
     try:
-        return np.asarray(np.load(file, mmap_mode="r"))
+        hold(folder / MANIFEST, mapped := np.load(file, mmap_mode="r"))
+        return np.asarray(mapped)
     except (OSError, ValueError, EOFError):
         raise InputError(f"{file} is missing or damaged. Remove the index.") from None
 
