@@ -8,3 +8,4 @@ train:
   epochs: 5
 cluster:
   workers: 2
+  device: cpu # so that it runs on a machine with one GPU too; `auto` gives each worker a GPU

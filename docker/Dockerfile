@@ -14,6 +14,8 @@ COPY --chown=hgnn:hgnn configs configs
 # torch's default build brings its own CUDA libraries, so the host needs only the driver.
 FROM base AS cuda
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver's libraries here, and does not tell the loader.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 # Triton compiles its launchers with the C compiler.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev \

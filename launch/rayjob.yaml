@@ -7,7 +7,7 @@ metadata:
   name: hgnn-dist
 spec:
   entrypoint: >-
-    hgnn-dist train configs/sir_nc.yaml cluster.workers=all
+    hgnn-dist train configs/sir_nc.yaml cluster.workers=all cluster.device=cuda
     output.dir=/shared/runs/first train.resume=true
   backoffLimit: 2 # each retry gets a new cluster, and continues the run
   shutdownAfterJobFinishes: true

@@ -99,12 +99,12 @@ class InferenceJob:
 
             request = Request(config, store.path, self.run, asked, not scoring)
             workers.run(partial(serve, request), receive)
-            if out and not out.is_file():
+            if out and not out.appears():
                 raise InputError(f"{out} was written on another host. Give --out a shared folder.")
             return then(replies[0])
 
         if in_process:
-            with launch.connect(self.config.cluster) as worker:
+            with launch.connect(self.config.cluster, in_process=True) as worker:
                 return drive(worker)
         return launch.drive(self.config.cluster, drive)
 

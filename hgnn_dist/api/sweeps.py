@@ -188,6 +188,7 @@ def _run(pool: "Pool", trials: Sequence["Trial"], parallel: int | None, label: s
         trial = group[index]
         if died:
             trial.note(0, "its process died, perhaps for want of memory.")
+        trial.wait_for_files()
         if error := trial.outcome()["error"]:
             with tqdm.external_write_mode():
                 log.warning("%s failed: %s", trial.run, error)

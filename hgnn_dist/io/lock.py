@@ -16,7 +16,7 @@ from hgnn_dist.io.storage_path import StoragePath
 log = logging.getLogger(__name__)
 
 LOCK = ".lock"
-RENEW_SECONDS = 1.0
+RENEW_SECONDS = 5.0  # Google Cloud Storage allows one write a second to a name
 LAPSE_SECONDS = 20.0
 
 
@@ -48,29 +48,36 @@ def _lease(folder: StoragePath) -> Iterator[None]:
     """
     file, name, released = folder / LOCK, uuid.uuid4().hex.encode(), threading.Event()
 
-    def read() -> bytes:
-        return file.read_bytes() if file.is_file() else b""
+    def read() -> bytes | None:
+        """An empty lease is held too: it may be in the middle of being written."""
+        with suppress(FileNotFoundError):
+            return file.read_bytes() if file.is_file() else None
+        return None
+
+    def is_ours() -> bool:
+        return (read() or b"").startswith(name)
 
     def write() -> None:
-        file.write_bytes(b"%s %d" % (name, time.monotonic_ns()))
+        # Of one length, or a rival's shorter lease would look like a failed upload of this one.
+        file.write_bytes(b"%s %020d" % (name, time.monotonic_ns()))
 
     def renew() -> None:
         while not released.wait(RENEW_SECONDS):
             with suppress(OSError):  # the next renewal makes up for it
-                if not read().startswith(name):
+                if not is_ours():
                     return
                 write()
 
-    if seen := read():
+    if (seen := read()) is not None:
         log.info("Waiting up to %d s to see if %s is in use", LAPSE_SECONDS, folder)
         deadline = time.monotonic() + LAPSE_SECONDS
-        while (now := read()) and time.monotonic() < deadline:
+        while (now := read()) is not None and time.monotonic() < deadline:
             if now != seen:
                 raise _in_use(folder)
-            time.sleep(RENEW_SECONDS / 2)
+            time.sleep(RENEW_SECONDS / 10)
     write()
-    time.sleep(RENEW_SECONDS)  # of two runs that start together, the later writer stays
-    if not read().startswith(name):
+    time.sleep(RENEW_SECONDS / 5)  # of two runs that start together, the later writer stays
+    if not is_ours():
         raise _in_use(folder)
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
@@ -80,5 +87,5 @@ def _lease(folder: StoragePath) -> Iterator[None]:
         released.set()
         renewer.join()
         with suppress(OSError):  # it lapses by itself
-            if read().startswith(name):
+            if is_ours():
                 file.remove()

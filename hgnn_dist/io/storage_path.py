@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +14,10 @@ from typing import IO, Any
 from hgnn_dist.errors import InputError
 from hgnn_dist.io import atomic
 from hgnn_dist.io.paths import PathLike, absolute
+from hgnn_dist.io.upload import upload
+
+# An NFS client remembers that a name is absent for up to a minute, or until its folder is listed.
+APPEAR_SECONDS = 65.0
 
 
 @cache
@@ -78,6 +83,17 @@ class StoragePath:
         system, path = self._remote()
         return bool(system.get_file_info(path).is_file)
 
+    def appears(self) -> bool:
+        """Tell whether a file that another host has just written is here, or soon comes to be."""
+        deadline = time.monotonic() + APPEAR_SECONDS
+        while self.local and not self.is_file() and time.monotonic() < deadline:
+            for folder in reversed(self.local.parents[:3]):  # which may be as new as the file
+                with suppress(OSError):
+                    next(folder.iterdir(), None)
+            if not self.is_file():
+                time.sleep(min(1.0, APPEAR_SECONDS))
+        return self.is_file()
+
     def entries(self) -> list[str]:
         """List the names in this folder. Empty if it does not exist."""
         if self.local:
@@ -140,9 +156,7 @@ class StoragePath:
             system, path = self._remote()
             with tempfile.TemporaryFile() as file:  # pyarrow commits a stream however it ends
                 yield file
-                file.seek(0)
-                with system.open_output_stream(path, compression=None) as stream:
-                    stream.upload(file)
+                upload(file, system, path)
 
     def write_bytes(self, content: bytes) -> None:
         with self.writing() as file:

@@ -22,6 +22,7 @@ from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
 from hgnn_dist.config.registry import plugin_paths
 from hgnn_dist.errors import HgnnError, InputError
+from hgnn_dist.launch.versions import ray_fault
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +64,12 @@ class Jobs:
             env: Environment variables for the job.
             install: Whether Ray installs this package's requirements on each host.
         """
+        if fault := ray_fault(self.ray_version()):
+            if install:
+                raise InputError(
+                    f"{fault}, and a job cannot change that. Change the cluster's Ray."
+                )
+            log.warning("This may fail: %s.", fault)
         runtime_env: dict[str, Any] = {"env_vars": {**JOB_ENVIRONMENT, **env}}
         if install:
             # Ray's own limit on a job's start still holds, and the cluster's owner can raise it.
@@ -90,6 +97,10 @@ class Jobs:
                     "py_modules": sorted(code),
                 },
             )
+
+    def ray_version(self) -> str:
+        with self._client_errors():
+            return str(self._client._do_request("GET", "/api/version").json()["ray_version"])
 
     def follow(self, job: str, show: Callable[[str], None]) -> None:
         """Pass the job's whole log to `show` as it grows, until the job ends.

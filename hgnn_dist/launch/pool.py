@@ -5,11 +5,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from contextvars import ContextVar
+from functools import cache
 
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import data_variables
-from hgnn_dist.launch import ray_runtime, resources, torchrun
+from hgnn_dist.launch import devices, ray_runtime, resources, torchrun
+from hgnn_dist.launch.notices import Notices
 from hgnn_dist.launch.resources import Capacity, Plan
 from hgnn_dist.launch.signals import interrupts
 
@@ -40,16 +42,19 @@ class Pool:
     """
 
     def __init__(self) -> None:
-        self._stack = ExitStack()
+        self._stack, self._notices = ExitStack(), Notices()
+        self._tried = cache(devices.on_this_machine)  # so that it warns once
         self._open: tuple[Capacity, Layout, ray_runtime.Environment] | None = None
 
     def check(self, cluster: ClusterConfig, parallel: int | None) -> None:
         """Raise InputError if the trials cannot run, as far as is known without starting Ray."""
         if torchrun.is_active():
             raise InputError("a sweep runs on Ray. Start it once, without torchrun.")
-        if self._open or not ray_runtime.cluster_is_given():
-            capacity = self._open[0] if self._open else resources.local_capacity()
-            plan_trials(cluster, parallel, capacity)
+        if self._is_local():
+            plan_trials(self._tried(cluster), parallel, resources.local_capacity())
+
+    def _is_local(self) -> bool:
+        return self._open[0].local if self._open else not ray_runtime.cluster_is_given()
 
     def run(
         self,
@@ -65,7 +70,7 @@ class Pool:
                 from hgnn_dist.launch.ray_tune import run_trials  # once Ray's variables are set
 
                 with interrupts(None):  # again, since Ray has installed its own signal handler
-                    run_trials(functions, on_end, *layout, environment)
+                    run_trials(functions, on_end, *layout, environment, self._notices)
         except BaseException:
             self.close()
             raise
@@ -78,16 +83,20 @@ class Pool:
     def _start(
         self, cluster: ClusterConfig, parallel: int | None
     ) -> tuple[Layout, ray_runtime.Environment]:
-        if not self._open or self._open[1] != plan_trials(cluster, parallel, self._open[0]):
+        if not self._is_local():
+            if not self._open:
+                self._stack.enter_context(ray_runtime.join_cluster())
+            from hgnn_dist.launch.ray_placement import grown_for
+
+            capacity = grown_for(cluster, 1 if cluster.workers == "all" else parallel or 1)
+            self._open = capacity, plan_trials(cluster, parallel, capacity), data_variables()
+            return self._open[1:]
+        capacity = resources.local_capacity()
+        layout = count, trial = plan_trials(self._tried(cluster), parallel, capacity)
+        if not self._open or self._open[1] != layout:
             self.close()
-            enter, joins = self._stack.enter_context, ray_runtime.cluster_is_given()
-            capacity = enter(ray_runtime.join_cluster()) if joins else resources.local_capacity()
-            parallel, trial = plan_trials(cluster, parallel, capacity)
-            environment = data_variables()
-            if not joins:
-                total = trial._replace(workers=parallel * trial.workers)
-                environment |= enter(ray_runtime.start_local(total))
-            self._open = capacity, (parallel, trial), environment
+            ray = ray_runtime.start_local(trial._replace(workers=count * trial.workers))
+            self._open = capacity, layout, {**data_variables(), **self._stack.enter_context(ray)}
         return self._open[1:]
 
 

@@ -2,23 +2,61 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 import ray
 from ray.util import placement_group, remove_placement_group
 
+from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import TrainingError
-from hgnn_dist.launch.ray_runtime import autoscaler_limits
-from hgnn_dist.launch.resources import Plan
+from hgnn_dist.launch.autoscaler import scaling
+from hgnn_dist.launch.ray_runtime import cluster_capacity
+from hgnn_dist.launch.resources import Capacity, Plan
+from hgnn_dist.launch.signals import interrupts
 
 log = logging.getLogger(__name__)
 
 BUSY_AFTER_SECONDS = 10
+GPU_PROBE_SECONDS = 15  # an autoscaler looks at the requests every 5 s
+
+
+def grown_for(cluster: ClusterConfig, runs: int = 1) -> Capacity:
+    """Let an autoscaler add the hosts that `runs` runs lack, and return the capacity after that."""
+    now = cluster_capacity()
+    wanted = runs * (1 if cluster.workers == "all" else cluster.workers)
+    on_cpus, on_gpus = Plan(wanted, False, 1, 1), Plan(wanted, True, 1, 1)
+    first = on_cpus if cluster.device == "cpu" else on_gpus
+    if _placeable(first) == wanted or not scaling().possible:
+        return now
+    if cluster.device != "auto" or now.gpus:
+        _grow(first, cluster.wait_seconds)
+        return cluster_capacity()
+    _grow(on_gpus, min(cluster.wait_seconds, GPU_PROBE_SECONDS))
+    if not cluster_capacity().gpus:
+        log.warning("The cluster added no GPU, so CPUs are used. cluster.device=cpu skips this.")
+        _grow(on_cpus, cluster.wait_seconds)
+    return cluster_capacity()
+
+
+def _grow(plan: Plan, wait_seconds: float) -> None:
+    """Wait until the cluster is big enough, though it may be busy, or has stopped growing."""
+
+    def fits() -> bool:
+        return _placeable(plan) == plan.workers
+
+    if fits():
+        return
+    log.info(
+        "Asking the cluster for %d worker(s) on %ss", plan.workers, "GPU" if plan.on_gpu else "CPU"
+    )
+    with interrupts(None):
+        _try_to_reserve(plan, plan.workers, wait_seconds, fits)
 
 
 def wait_for_resources(plan: Plan, previous: int, wait_seconds: float) -> int:
     """Wait until workers can be placed, and return how many to start.
 
-    There is no time limit while the cluster is only busy, or can still grow.
+    There is no time limit while the cluster is only busy, or hosts are on their way.
 
     Args:
         plan: The requested workers.
@@ -37,33 +75,36 @@ def wait_for_resources(plan: Plan, previous: int, wait_seconds: float) -> int:
 
 
 def _placeable(plan: Plan) -> int:
-    """Count how many of the workers the cluster could hold if it were idle and fully scaled up."""
+    """Count how many of the workers the cluster could hold if it were idle."""
 
     def bundles_in(resources: dict[str, float]) -> int:
         return int(min(resources.get(kind, 0) // amount for kind, amount in plan.bundle.items()))
 
     present = sum(bundles_in(node["Resources"]) for node in ray.nodes() if node["Alive"])
-    return min(plan.workers, max(present, bundles_in(autoscaler_limits())))
+    return min(plan.workers, present)
 
 
-def _try_to_reserve(plan: Plan, workers: int, wait_seconds: float) -> bool:
+def _try_to_reserve(
+    plan: Plan, workers: int, wait_seconds: float, enough: Callable[[], bool] = lambda: False
+) -> bool:
     """Reserve a placement group and release it. Return False if the cluster stays too small.
 
     The request makes an autoscaler add hosts, and is not met by a dead host that Ray still lists.
+    The wait also ends, with True, once `enough` says so.
     """
     reservation = placement_group([plan.bundle] * workers)
-    began = last_big_enough = time.monotonic()
+    began = last_hope = time.monotonic()
     warned = False
     try:
-        while not reservation.wait(1):
+        while not (reservation.wait(1) or enough()):
             now = time.monotonic()
-            if _placeable(plan) >= workers:
-                last_big_enough = now
-            elif now - last_big_enough >= wait_seconds:
+            if _placeable(plan) >= workers or scaling().pending:
+                last_hope = now
+            elif now - last_hope >= wait_seconds:
                 return False
             if not warned and now - began > BUSY_AFTER_SECONDS:
                 warned = True
-                log.warning("Waiting for room for %d workers on the cluster.", workers)
+                log.warning("Waiting for room for %d worker(s) on the cluster.", workers)
         return True
     finally:
         remove_placement_group(reservation)

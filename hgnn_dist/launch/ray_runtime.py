@@ -7,16 +7,18 @@ import site
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+import psutil
 
 from hgnn_dist.config.registry import plugin_paths
 from hgnn_dist.errors import InputError
 from hgnn_dist.launch.resources import Capacity, Plan
 from hgnn_dist.launch.signals import sigterm_blocked
+from hgnn_dist.launch.versions import ray_fault
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ NO_METRICS = {
 MISSING_PACKAGE = "a host lacks hgnn-dist or one of its requirements."
 # Batches never pass through Ray's object store, which would otherwise claim 30% of memory.
 OBJECT_STORE_BYTES = 128 * 2**20
+JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # which Ray sets for the driver of a job
 _TOKEN = secrets.token_hex(32)  # Ray reads it once per process, so every local Ray must share it
 
 
@@ -49,6 +52,11 @@ def cluster_is_given() -> bool:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         return True
     return os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+
+
+def is_unplaced_job() -> bool:
+    """Return whether this is a Ray job that reserved nothing, which Ray puts on the head."""
+    return {JOB_VARIABLE, "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES"} <= set(os.environ)
 
 
 @contextmanager
@@ -60,9 +68,17 @@ def join_cluster() -> Iterator[Capacity]:
     import ray
 
     connected = ray.is_initialized()
+    by_address = not connected and os.environ["RAY_ADDRESS"].startswith("ray://")
+    if by_address or ray.util.client.ray.is_connected():
+        raise InputError(
+            "Ray Client (a ray:// address) cannot drive workers. Send the command to the cluster "
+            "with `hgnn-dist submit`, or run it on one of its hosts with RAY_ADDRESS=HEAD:6379."
+        )
+    if fault := ray_fault(ray.__version__):  # a driver has the version of its cluster
+        log.warning("This may fail: %s.", fault)
     if not connected:
         # Inside a Ray job the modules came with the job, and Ray refuses a second `py_modules`.
-        modules = [] if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else plugin_paths()
+        modules = [] if JOB_VARIABLE in os.environ else plugin_paths()
         runtime_env = {"py_modules": list(map(str, modules))} if modules else None
         try:
             ray.init(logging_level=logging.ERROR, log_to_driver=False, runtime_env=runtime_env)
@@ -73,19 +89,27 @@ def join_cluster() -> Iterator[Capacity]:
                 f"cannot join Ray at RAY_ADDRESS={os.environ['RAY_ADDRESS']}: {reason}"
             ) from None
     try:
-        now, limits = ray.cluster_resources(), autoscaler_limits()
-        cpus, gpus = (int(max(now.get(kind, 0), limits.get(kind, 0))) for kind in ("CPU", "GPU"))
-        yield Capacity(cpus, gpus, False, int(now.get("GPU", 0)))
+        yield cluster_capacity()
     finally:
         if not connected:
             ray.shutdown()
 
 
-def autoscaler_limits() -> dict[str, float]:
-    """Return the resources that the cluster can grow to, or {} if it has no autoscaler."""
-    from ray._private.state import state
+def cluster_capacity() -> Capacity:
+    """Count the resources of the nodes that are up, whether or not they are busy."""
+    import ray
 
-    return dict(state.get_max_resources_from_cluster_config() or {})
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
+    return Capacity(cpus, gpus, local=False)
+
+
+def this_node_has_cpus() -> bool:
+    """Return whether the driver's node offers CPUs to Ray. A head often keeps them to itself."""
+    import ray
+
+    this = ray.get_runtime_context().get_node_id()
+    return any(node["NodeID"] == this and node["Resources"].get("CPU") for node in ray.nodes())
 
 
 @contextmanager
@@ -133,16 +157,32 @@ def start_local(plan: Plan) -> Iterator[Environment]:
                     )
                 yield original
         finally:
+            started = _started_by_raylets()
             ray.shutdown()
             ray_constants.ENABLE_RAY_CLUSTER = multi_host
+            for process in started:  # one that is busy or still starting outlives its raylet
+                with suppress(psutil.Error):
+                    process.kill()
 
 
-def start_actor_on_this_node(cls: type, *arguments: Any) -> Any:
+def _started_by_raylets() -> list[psutil.Process]:
+    """List the processes under the raylet of the Ray that this process has started."""
+    from ray._private import ray_constants, worker
+
+    found: list[psutil.Process] = []
+    processes = getattr(worker._global_node, "all_processes", {})
+    for raylet in processes.get(ray_constants.PROCESS_TYPE_RAYLET, ()):
+        with suppress(psutil.Error):
+            found += psutil.Process(raylet.process.pid).children(recursive=True)
+    return found
+
+
+def start_actor_on_this_node(cls: type, *arguments: Any, **options: Any) -> Any:
     """Start an actor that reserves no CPU. On the driver's node, it outlives any other node."""
     import ray
 
     this_node = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    return ray.remote(num_cpus=0, label_selector=this_node)(cls).remote(*arguments)
+    return ray.remote(num_cpus=0, label_selector=this_node, **options)(cls).remote(*arguments)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ Ray Train's own retries are off, since they cannot tell a user's error from a cr
 """
 
 import os
-import re
 import tempfile
 import threading
 import time
@@ -18,7 +17,7 @@ import torch
 from ray import cloudpickle
 from ray.exceptions import RayError
 from ray.train import RunConfig, ScalingConfig
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch import TorchTrainer, get_device
 from ray.train.v2.api.config import FailureConfig
 from ray.train.v2.api.exceptions import TrainingFailedError
 
@@ -27,10 +26,13 @@ from hgnn_dist.distributed.channel import TIMEOUT
 from hgnn_dist.distributed.group import Group, MessageCallback, Work
 from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
 from hgnn_dist.launch import ray_runtime
+from hgnn_dist.launch.notices import forwarded
+from hgnn_dist.launch.ray_group import GroupConfig, root_cause
 from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE, Environment
 from hgnn_dist.launch.resources import Plan
 
 POLL_SECONDS = 0.5  # each call takes a few milliseconds from the workers' cores
+HEARTBEAT_SECONDS = 1.0
 SILENT_SECONDS = 35  # Ray itself takes just over a minute to give up on a host that does not answer
 NO_RETRIES = FailureConfig(controller_failure_limit=0, max_preemption_failures=0)
 
@@ -38,8 +40,19 @@ NO_RETRIES = FailureConfig(controller_failure_limit=0, max_preemption_failures=0
 class Trainer(TorchTrainer):
     """Ray Train's trainer, less two default behaviours."""
 
+    _controller: Any = None
+
+    def fit(self) -> Any:
+        try:
+            return super().fit()
+        except KeyboardInterrupt:  # whose traceback would keep the controller alive
+            if self._controller is not None:
+                ray.kill(self._controller)
+            raise
+
     def _register_sigint_handler(self, controller: Any) -> None:
-        """Do nothing. Ray Train's handler kills the workers, and then exits with status 0."""
+        """Register none. Ray Train's handler kills the workers, and then exits with status 0."""
+        self._controller = controller
 
     def _create_default_callbacks(self) -> list[Any]:
         """Leave out the callback for Ray Data, which would start a process that is never used."""
@@ -60,7 +73,8 @@ def launch(
         plan: The workers to start.
         environment: Variables to set in each worker.
         work: The function that each worker calls.
-        on_message: Called in a background thread with each message from a worker.
+        on_message: Called in a background thread with each message from a worker, and with a
+            `Notice` for each warning that one logs.
         stop: When this is set, so is `group.stop` on the workers.
 
     Raises:
@@ -69,7 +83,7 @@ def launch(
     """
     # The watcher is one more process to start, and the workers never read its notices.
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
-    mailbox = _start_mailbox()
+    mailbox = _start_mailbox(plan.workers)
     # Pickled here, or Ray Train's controller would import all that `work` needs just to forward it.
     config = {
         "work": cloudpickle.dumps(work),
@@ -78,14 +92,15 @@ def launch(
         "mailbox": mailbox,
     }
     done = threading.Event()
-    relay = threading.Thread(target=_relay, args=(mailbox, on_message, stop, done), daemon=True)
+    relay = threading.Thread(target=_relay, args=(mailbox, on_message, done), daemon=True)
     relay.start()
+    threading.Thread(target=_pass_on_stop, args=(mailbox, stop, done), daemon=True).start()
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unused:
             Trainer(
                 _run_worker,
                 train_loop_config=config,
-                torch_config=TorchConfig(
+                torch_config=GroupConfig(
                     backend="nccl" if plan.on_gpu else "gloo", timeout_s=TIMEOUT.seconds
                 ),
                 scaling_config=ScalingConfig(
@@ -94,7 +109,7 @@ def launch(
                 run_config=RunConfig(storage_path=unused, failure_config=NO_RETRIES),
             ).fit()
     except (TrainingFailedError, RayError) as error:
-        failure = _root_cause(error)
+        failure = root_cause(error)
         if stop.is_set() and isinstance(failure, WorkersLost):
             raise KeyboardInterrupt from None
         raise failure from None
@@ -104,7 +119,7 @@ def launch(
         ray.kill(mailbox)
 
 
-def _start_mailbox() -> Any:
+def _start_mailbox(workers: int) -> Any:
     """Start the actor that carries messages, heartbeats and the request to stop.
 
     `ray.train.report` cannot carry the messages, since it is a barrier across all workers.
@@ -113,34 +128,44 @@ def _start_mailbox() -> Any:
     class Mailbox:  # a local class is pickled by value, so its process imports no torch
         def __init__(self) -> None:
             self.messages: list[Any] = []
-            self.stop = False
+            self.stopped = threading.Event()
             self.last_heartbeat: dict[int, float] = {}
 
         def post(self, message: Any) -> None:
             self.messages.append(message)
 
-        def collect(self, stop: bool) -> list[Any]:
-            messages, self.messages, self.stop = self.messages, [], stop
+        def collect(self) -> list[Any]:
+            messages, self.messages = self.messages, []
             return messages
 
-        def heartbeat(self, rank: int) -> tuple[bool, float]:
-            """Return whether to stop, and the longest time that any worker has been silent."""
+        def stop(self) -> None:
+            self.stopped.set()
+
+        @ray.method(concurrency_group="waiting")  # the other methods stay in order, on one thread
+        def heartbeat(self, rank: int, wait: float) -> tuple[bool, float]:
+            """Wait for a request to stop. Return whether it came, and the longest silence."""
             self.last_heartbeat[rank] = now = time.monotonic()
-            return self.stop, now - min(self.last_heartbeat.values())
+            silence = now - min(self.last_heartbeat.copy().values())
+            return self.stopped.wait(wait), silence
 
-    return ray_runtime.start_actor_on_this_node(Mailbox)
+    return ray_runtime.start_actor_on_this_node(Mailbox, concurrency_groups={"waiting": workers})
 
 
-def _relay(
-    mailbox: Any, deliver: MessageCallback, stop: threading.Event, done: threading.Event
-) -> None:
-    """On the driver: deliver the workers' messages, and pass `stop` on, until `done` is set."""
+def _relay(mailbox: Any, deliver: MessageCallback, done: threading.Event) -> None:
+    """On the driver: deliver the workers' messages until `done` is set."""
     last = False
     with suppress(RayError):  # if the mailbox is gone, the workers notice that too and exit
         while not last:
             last = done.wait(POLL_SECONDS)
-            for message in ray.get(mailbox.collect.remote(stop.is_set())):
+            for message in ray.get(mailbox.collect.remote()):
                 deliver(message)
+
+
+def _pass_on_stop(mailbox: Any, stop: threading.Event, done: threading.Event) -> None:
+    while not done.is_set():
+        if stop.wait(POLL_SECONDS) and not done.is_set():
+            mailbox.stop.remote()
+            return
 
 
 def _run_worker(config: dict) -> None:
@@ -150,10 +175,15 @@ def _run_worker(config: dict) -> None:
     torch.set_num_threads(config["threads"])
     collect_seldom()
     posted: deque[Any] = deque(maxlen=1)  # posts arrive in order, so only the last is waited for
+
+    def post(message: Any) -> None:
+        posted.append(mailbox.post.remote(message))
+
     try:
         work = cloudpickle.loads(config["work"])
         try:
-            work(group, lambda message: posted.append(mailbox.post.remote(message)))
+            with forwarded(post, "hgnn_dist"):
+                work(group, post)
         finally:
             ray.get(list(posted))
     except (HgnnError, RayError):
@@ -169,21 +199,8 @@ def _send_heartbeats(mailbox: Any, group: Group) -> None:
     silence = 0.0
     with suppress(RayError):
         while silence < SILENT_SECONDS:
-            stop, silence = ray.get(mailbox.heartbeat.remote(group.rank))
+            stop, silence = ray.get(mailbox.heartbeat.remote(group.rank, HEARTBEAT_SECONDS))
             if stop:
                 group.stop.set()
-            time.sleep(2 * POLL_SECONDS)
+                time.sleep(HEARTBEAT_SECONDS)
     os._exit(1)
-
-
-def _root_cause(error: Exception) -> HgnnError:
-    """Return the error that a worker raised. If none did, a worker or its node was lost."""
-    failures = list(getattr(error, "worker_failures", {}).values())
-    for failure in failures:
-        if isinstance(failure, HgnnError) and not isinstance(failure, WorkersLost):
-            return failure
-    cause = next(iter(failures), getattr(error, "controller_failure", error))
-    cause = getattr(cause, "health_check_failure", cause)
-    if re.search("ModuleNotFoundError|ImportError", str(cause)):  # which Ray passes on as text
-        return TrainingError(f"{MISSING_PACKAGE}\n{cause}")
-    return WorkersLost(str(cause))

@@ -13,10 +13,14 @@ from ray import cloudpickle, tune
 from ray.exceptions import RayError
 
 from hgnn_dist.errors import TrainingError
+from hgnn_dist.launch import trial_plan
+from hgnn_dist.launch.notices import Notice, forwarded
 from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE, set_environment, start_actor_on_this_node
 from hgnn_dist.launch.signals import interrupts
 
 WATCH_SECONDS = 1.0
+# The driver has given the warnings about data and settings itself.
+FORWARDED = ("hgnn_dist.kernels", "hgnn_dist.launch")
 
 
 def start_dispatcher(functions: Sequence[Callable[[], None]]) -> Any:
@@ -42,13 +46,19 @@ class TrialActor(tune.Trainable):
     """Runs a whole trial as one `step`. An exception is returned, to tell it from a crash."""
 
     def setup(self, config: dict[str, Any]) -> None:
-        set_environment({**config["environment"], "OMP_NUM_THREADS": str(config["threads"])})
-        torch.set_num_threads(config["threads"])
+        set_environment({**config["environment"], "OMP_NUM_THREADS": str(config["plan"].threads)})
+        torch.set_num_threads(config["plan"].threads)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
     def step(self) -> dict[str, Any]:
+        notices: list[Notice] = []
+        trial_plan.set(self.config["plan"])
+        with forwarded(notices.append, *FORWARDED):
+            return {"done": True, "exception": self._run(), "notices": notices}
+
+    def _run(self) -> Exception | None:
         dispatcher, ended = self.config["dispatcher"], threading.Event()
         try:
             with suppress(KeyboardInterrupt), interrupts(None):
@@ -56,12 +66,12 @@ class TrialActor(tune.Trainable):
                     threading.Thread(target=_watch, args=(dispatcher, ended), daemon=True).start()
                     cloudpickle.loads(pickled)()
         except ImportError as error:
-            return {"done": True, "exception": TrainingError(f"{MISSING_PACKAGE}\n{error}")}
+            return TrainingError(f"{MISSING_PACKAGE}\n{error}")
         except Exception as error:
-            return {"done": True, "exception": error}
+            return error
         finally:
             ended.set()
-        return {"done": True}
+        return None
 
 
 def _watch(dispatcher: Any, ended: threading.Event) -> None:

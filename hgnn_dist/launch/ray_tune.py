@@ -20,6 +20,7 @@ from ray.tune.stopper.noop import NoopStopper
 
 from hgnn_dist.errors import TrainingError
 from hgnn_dist.launch import ray_runtime
+from hgnn_dist.launch.notices import Notices
 from hgnn_dist.launch.ray_trial import TrialActor, start_dispatcher
 from hgnn_dist.launch.resources import Plan
 from hgnn_dist.launch.signals import interrupts
@@ -43,7 +44,8 @@ class Monitor(tune.Callback, NoopStopper):
         closed: Set by the caller to end the experiment.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, notices: Notices) -> None:
+        self._notices = notices
         self.running: set[int] = set()
         self.results: queue.SimpleQueue[tuple[int, bool, Exception | None]] = queue.SimpleQueue()
         self.closed = False
@@ -54,6 +56,8 @@ class Monitor(tune.Callback, NoopStopper):
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         index = trial.config["index"]
         self.running.discard(index)
+        for notice in trial.last_result.get("notices", ()):
+            self._notices(notice)
         self.results.put((index, trial.status == "ERROR", trial.last_result.get("exception")))
 
     on_trial_error = on_trial_complete
@@ -71,6 +75,7 @@ def run_trials(
     parallel: int,
     plan: Plan,
     environment: ray_runtime.Environment,
+    notices: Notices,
 ) -> None:
     """Call each function as a Tune trial, and return when all have ended.
 
@@ -83,9 +88,10 @@ def run_trials(
         parallel: How many trials run at once.
         plan: The workers of one trial.
         environment: Variables to set in each trial's process.
+        notices: Is given the trials' warnings.
     """
-    dispatcher, monitor = start_dispatcher(functions), Monitor()
-    common = {"dispatcher": dispatcher, "threads": plan.threads, "environment": environment}
+    dispatcher, monitor = start_dispatcher(functions), Monitor(notices)
+    common = {"dispatcher": dispatcher, "plan": plan, "environment": environment}
     # Ray Train reserves all of a trial's workers at once. If the trial itself held a CPU, several
     # trials could each wait for the CPUs that the others hold.
     bundle: dict[str, float] = plan.bundle if plan.workers == 1 else {"memory": 2**20}

@@ -1,6 +1,8 @@
 """Checking that the requested workers fit, and deciding the resources of each."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -10,22 +12,21 @@ from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import InputError
 
 WORKERS_PER_LOCAL_CORE = 2  # lets a small machine try out a run with more workers
+CGROUP = Path("/sys/fs/cgroup")
 
 
 class Capacity(NamedTuple):
     """The resources of this machine or of a Ray cluster.
 
     Attributes:
-        cpus: The CPUs, including those that an autoscaler may add.
-        gpus: The GPUs, likewise.
+        cpus: The CPUs.
+        gpus: The GPUs.
         local: True for this machine, and False for a cluster.
-        current_gpus: The GPUs that a cluster has now.
     """
 
     cpus: int
     gpus: int
     local: bool
-    current_gpus: int | None = None
 
     @property
     def name(self) -> str:
@@ -59,9 +60,24 @@ class Plan(NamedTuple):
 
 def local_capacity() -> Capacity:
     """Count the cores that this process may use, and the GPUs that it sees."""
+    return Capacity(usable_cores(), torch.cuda.device_count(), local=True)
+
+
+def usable_cores() -> int:
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
-    return Capacity(cores or 1, torch.cuda.device_count(), local=True)
+    return min(filter(None, [cores or 1, _cpu_quota()]))
+
+
+def _cpu_quota() -> int | None:
+    """Return a container's limit in whole cores, if it has one. The affinity mask ignores it."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2 and v1
+        with suppress(OSError, ValueError):  # no limit is "max" in one, and -1 in the other
+            quota, period = (
+                int(it) for name in files for it in (CGROUP / name).read_text().split()
+            )
+            return max(1, quota // period) if quota > 0 else None
+    return None
 
 
 def plan(cluster: ClusterConfig, capacity: Capacity) -> Plan:
@@ -71,8 +87,7 @@ def plan(cluster: ClusterConfig, capacity: Capacity) -> Plan:
         InputError: The workers do not fit. Ray itself would wait for them for ever.
     """
     on_gpu = cluster.device == "cuda" or (cluster.device == "auto" and capacity.gpus > 0)
-    all_gpus = capacity.gpus if capacity.current_gpus is None else capacity.current_gpus
-    workers = max(1, all_gpus * on_gpu) if cluster.workers == "all" else cluster.workers
+    workers = max(1, capacity.gpus * on_gpu) if cluster.workers == "all" else cluster.workers
     if on_gpu and workers > capacity.gpus:
         raise InputError(
             f"cluster.workers={cluster.workers} needs {workers} GPU(s), but {capacity.name} has "

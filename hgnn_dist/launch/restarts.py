@@ -1,7 +1,6 @@
 """Starting the workers again when one of them is lost."""
 
 import logging
-import textwrap
 from collections.abc import Callable
 
 from hgnn_dist.errors import TrainingError, WorkersLost
@@ -32,5 +31,11 @@ def run_with_restarts(
             if restarts > limit:
                 detail = f", after {limit} restart(s) that saved nothing" if limit else ""
                 raise TrainingError(f"a worker was lost{detail}: {error}") from None
-            cause = textwrap.shorten(str(error), 200)
+            cause = _shortened(str(error))
             log.warning("A worker was lost, so all restart from the last checkpoint: %s", cause)
+
+
+def _shortened(text: str) -> str:
+    """Keep the start, which says what was lost, and the end, where a traceback has its cause."""
+    line = " ".join(text.split())
+    return line if len(line) <= 300 else f"{line[:100]} [...] {line[-200:]}"

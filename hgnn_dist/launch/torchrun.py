@@ -1,5 +1,6 @@
 """Processes that torchrun has started. Rank 0 is the driver as well as a worker."""
 
+import json
 import os
 import time
 import uuid
@@ -14,6 +15,7 @@ from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.distributed.channel import TIMEOUT, collective
 from hgnn_dist.distributed.group import Group, MessageCallback, Work
 from hgnn_dist.errors import InputError, Stopped, WorkersLost
+from hgnn_dist.launch import devices, network
 from hgnn_dist.launch.signals import interrupts
 from hgnn_dist.launch.workers import Workers
 
@@ -71,9 +73,11 @@ class TorchrunWorkers:
 
 def drive(cluster: ClusterConfig, driver: Callable[[Workers], Result]) -> Result:
     """Call `driver` on rank 0, with all ranks as its workers. Every rank returns its result."""
-    device, owns_group = _device(cluster), not dist.is_initialized()
+    owns_group = not dist.is_initialized()
     if owns_group:
-        _init_process_group(device)
+        device = _init_process_group(cluster)
+    else:
+        device = _device(devices.after_trial(cluster, _gpu_fault(cluster)))
     workers = TorchrunWorkers(device)
     if workers.group.rank == 0:
         result = driver(workers)
@@ -85,11 +89,19 @@ def drive(cluster: ClusterConfig, driver: Callable[[Workers], Result]) -> Result
     return result
 
 
-def _init_process_group(device: torch.device) -> None:
+def _init_process_group(cluster: ClusterConfig) -> torch.device:
+    """Agree with the other ranks on a kind of device and a network, and return the device."""
     store, rank, size = next(dist.rendezvous("env://", timeout=TIMEOUT))
     attempt = dist.PrefixStore(_new_prefix(store, rank, size), store)
+    own = [_gpu_fault(cluster), network.resolve(os.environ["MASTER_ADDR"])]
+    attempt.set(f"found/{rank}", json.dumps(own))
+    found = attempt.multi_get([f"found/{other}" for other in range(size)])
+    faults, masters = zip(*map(json.loads, found), strict=True)
+    network.bind_gloo(network.source_towards(network.outermost(masters)))
+    device = _device(devices.after_trial(cluster, next(filter(None, faults), None)))
     backend = "nccl" if device.type == "cuda" else "gloo"
     dist.init_process_group(backend, None, TIMEOUT, size, rank, attempt)
+    return device
 
 
 def _new_prefix(store: dist.Store, rank: int, size: int) -> str:
@@ -111,6 +123,12 @@ def _new_prefix(store: dist.Store, rank: int, size: int) -> str:
             store.set(f"answer/{other_id}", own_id)
         time.sleep(0.05)
     return own_id
+
+
+def _gpu_fault(cluster: ClusterConfig) -> str | None:
+    index = int(os.environ["LOCAL_RANK"])
+    takes_one = cluster.device != "cpu" and index < torch.cuda.device_count()
+    return devices.gpu_fault(index) if takes_one else None
 
 
 def _device(cluster: ClusterConfig) -> torch.device:

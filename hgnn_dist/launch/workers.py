@@ -1,5 +1,6 @@
 """The interface through which a driver runs work, and its versions for one process and Ray."""
 
+import os
 import sys
 import threading
 from contextlib import ExitStack, redirect_stdout
@@ -10,7 +11,9 @@ import torch
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.distributed.group import Group, MessageCallback, Work
 from hgnn_dist.launch import ray_runtime
-from hgnn_dist.launch.resources import Plan
+from hgnn_dist.launch.devices import UnusableGpu, after_trial
+from hgnn_dist.launch.notices import Notice, Notices
+from hgnn_dist.launch.resources import Plan, usable_cores
 from hgnn_dist.launch.signals import interrupts
 
 
@@ -50,7 +53,11 @@ class InProcess:
 
     def run(self, work: Work, on_message: MessageCallback, graceful_stop: bool = False) -> None:
         group = Group(device=self._device)
-        with interrupts(group.stop if graceful_stop else None):
+        with ExitStack() as stack, interrupts(group.stop if graceful_stop else None):
+            threads = torch.get_num_threads()  # which takes no account of a container's limit
+            if not os.environ.get("OMP_NUM_THREADS") and threads > (cores := usable_cores()):
+                stack.callback(torch.set_num_threads, threads)
+                torch.set_num_threads(cores)
             work(group, on_message)
 
 
@@ -61,11 +68,19 @@ class RayWorkers:
 
     def __init__(self, plan: Plan, cluster: ClusterConfig, stack: ExitStack) -> None:
         self.count, self._plan, self._stack = plan.workers, plan, stack
-        self._wait_seconds = cluster.wait_seconds
+        self._cluster, self._notices = cluster, Notices()
         self._started = plan.workers  # at the last `run`; fewer if the cluster has shrunk
         self._environment: ray_runtime.Environment = {}
 
     def run(self, work: Work, on_message: MessageCallback, graceful_stop: bool = False) -> None:
+        try:
+            self._run(work, on_message, graceful_stop)
+        except UnusableGpu as fault:  # which is found before any work is done
+            self._cluster = after_trial(self._cluster, str(fault))
+            self._plan = self._plan._replace(on_gpu=False)
+            self._run(work, on_message, graceful_stop)
+
+    def _run(self, work: Work, on_message: MessageCallback, graceful_stop: bool) -> None:
         if not ray_runtime.cluster_is_given():
             self._environment = self._stack.enter_context(ray_runtime.start_local(self._plan))
         from hgnn_dist.launch import ray_placement, ray_train  # once Ray's variables are set
@@ -74,12 +89,12 @@ class RayWorkers:
 
         def deliver(message: Any) -> None:
             with redirect_stdout(stdout):
-                on_message(message)
+                (self._notices if isinstance(message, Notice) else on_message)(message)
 
         with redirect_stdout(sys.stderr):  # Ray prints notices, such as of a lost node, to stdout
             with interrupts(None):
                 self._started = ray_placement.wait_for_resources(
-                    self._plan, self._started, self._wait_seconds
+                    self._plan, self._started, self._cluster.wait_seconds
                 )
             with interrupts(stop if graceful_stop else None):
                 plan = self._plan._replace(workers=self._started)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import yaml
@@ -41,6 +41,8 @@ class RunFolder:
     """A run's settings, checkpoints and logs, on disk or in object storage."""
 
     path: StoragePath
+    # The start that `claim` has counted, until `begin` hands it out.
+    _counted: list[int] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @classmethod
     def at(cls, given: PathLike) -> "RunFolder":
@@ -141,11 +143,16 @@ class RunFolder:
                 stack.enter_context(exclusive(self.path))
                 self.check(config)  # again, as another run may have come and gone since
                 starts = self.recorded("starts") if self.exists() else 0
-                self.write_record(config, info, metric, starts)
+                # The first start is counted in the same write: a bucket may limit writes to a name.
+                self.write_record(config, info, metric, starts + 1)
+            self._counted.append(starts + 1)
+            stack.callback(self._counted.clear)
             yield
 
     def begin(self) -> int:
         """Count a start of the workers, and return its number. Only they may save from now on."""
+        if self._counted:
+            return self._counted.pop()
         record = RUN.read_json(self.record)
         RUN.write_json(self.record, record | {"starts": record["starts"] + 1})
         return int(record["starts"] + 1)
@@ -155,12 +162,12 @@ class RunFolder:
         if self.recorded("starts") != start:
             raise TrainingError(f"{self} was taken over by another run.")
 
-    def recorded(self, field: str) -> Any:
+    def recorded(self, name: str) -> Any:
         """Return a field of run.json."""
         record = RUN.read_json(self.record)
-        if field not in record:
-            raise InputError(f"{self.record} is damaged: it has no `{field}`.")
-        return record[field]
+        if name not in record:
+            raise InputError(f"{self.record} is damaged: it has no `{name}`.")
+        return record[name]
 
     def write_record(self, config: Config, info: DataInfo, metric: str, starts: int) -> None:
         """Write run.json and config.yaml. The caller holds the lock of this or the outer run."""

@@ -9,6 +9,7 @@ from hgnn_dist.config import settings
 from hgnn_dist.config.schema import Config, DataConfig
 from hgnn_dist.datasets.model_folder import folder_digest, model_folder
 from hgnn_dist.datasets.source import Source, is_store
+from hgnn_dist.errors import InputError
 from hgnn_dist.io.formats import MANIFEST, METRICS, TRIAL
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.runs.folder import RunFolder
@@ -110,6 +111,13 @@ class Trial:
     def is_over(self) -> bool:
         """Tell whether it has finished or diverged. After any other failure it is run again."""
         return self.run.metrics.is_file() or self.outcome()["diverged"]
+
+    def wait_for_files(self) -> None:
+        """Wait until this host sees what an attempt wrote, which has just ended on another."""
+        if not self.record.appears():
+            raise InputError(f"{self.run} was written on another host. Give --out a shared folder.")
+        if not self.outcome()["error"]:
+            self.run.metrics.appears()
 
     def note(self, seconds: float, error: str | None = None, diverged: bool = False) -> None:
         """Record an attempt, adding its `seconds` to those of the earlier ones."""

@@ -1,22 +1,17 @@
 """`hgnn-dist submit`, on one real Ray head. No job here starts Ray Train workers."""
 
-import contextlib
 import json
 import os
 import re
 import secrets
 import shutil
 import signal
-import socket
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 import urllib.request
 from pathlib import Path
 
-import psutil
 import pytest
 from ray._raylet import AuthenticationTokenLoader
 from ray.job_submission import JobSubmissionClient
@@ -25,6 +20,7 @@ import hgnn_dist
 from hgnn_dist.cli.commands import run
 from hgnn_dist.config import registry
 from hgnn_dist.launch import jobs
+from tests.launch.ray_head import free_ports, running_head
 
 pytestmark = pytest.mark.filterwarnings("ignore:ssl=None is deprecated")  # in Ray's own client
 
@@ -39,6 +35,7 @@ def save(*_):
 signal.signal(signal.SIGTERM, save)
 if name := os.environ.get("FIND"):
     print("found", importlib.util.find_spec(name).origin)
+assert "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES" in os.environ  # see `is_unplaced_job`
 files = [os.path.join(at, name) for at, _, names in os.walk(".") for name in names]
 print(json.dumps({"words": sys.argv[1:], "files": sorted(files), "note": os.environ.get("NOTE")}))
 time.sleep(int(os.environ.get("SLEEP", 0)))
@@ -46,39 +43,12 @@ sys.exit(int(os.environ.get("STATUS", 0)))
 """
 
 
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in held]
-
-
 @pytest.fixture(scope="module")
 def head():
     token, (port, dashboard, agent) = secrets.token_hex(16), free_ports(3)
-    folder = Path(sys.executable).parent
-    env = {**os.environ, "PATH": f"{folder}:{os.environ['PATH']}", "RAY_AUTH_TOKEN": token}
-    with tempfile.TemporaryDirectory() as temp:  # pytest's own are too long for Ray's sockets
-        options = (
-            f"--head --block --num-cpus 1 --num-gpus 0 --object-store-memory {2**27} --port {port} "
-            f"--dashboard-port {dashboard} --dashboard-agent-listen-port {agent} --temp-dir {temp}"
-        )
-        with subprocess.Popen(
-            [folder / "ray", "start", *options.split()],
-            cwd=temp,
-            env={**env, "RAY_AUTH_MODE": "token", "PYTHONPATH": "", "PYTHONUNBUFFERED": "1"},
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as process:
-            try:
-                assert any("Ray runtime started" in line for line in process.stdout)
-                yield f"http://127.0.0.1:{dashboard}", token
-            finally:
-                family = psutil.Process(process.pid).children(recursive=True)
-                process.kill()
-                for member in family:
-                    with contextlib.suppress(psutil.NoSuchProcess):
-                        member.kill()
-                psutil.wait_procs(family, timeout=1)
+    ports = f"--port {port} --dashboard-port {dashboard} --dashboard-agent-listen-port {agent}"
+    with running_head(f"--num-cpus 1 {ports}", {"RAY_AUTH_TOKEN": token, "PYTHONPATH": ""}):
+        yield f"http://127.0.0.1:{dashboard}", token
 
 
 @pytest.fixture
@@ -207,6 +177,13 @@ def test_the_compose_files_health_check_passes_without_a_token(head):
     compose = (Path(__file__).parents[2] / "docker/compose.yaml").read_text()
     with urllib.request.urlopen(head[0] + re.search(r":8265(/\S+)", compose)[1]) as answer:
         assert answer.status == 200
+
+
+def test_a_cluster_whose_ray_is_out_of_range_is_told_the_range(submit, address, monkeypatch):
+    monkeypatch.setattr("hgnn_dist.launch.versions.RAY_RANGE", "<2")
+    status, _, err = submit("inspect", "sir")
+    assert status == 2
+    assert f"has Ray {sys.modules['ray'].__version__}, but hgnn-dist needs ray<2" in err
 
 
 def test_the_requirements_to_install_are_those_needed_to_run():

@@ -85,8 +85,11 @@ def test_a_local_ray_trains_like_one_worker_stays_private_and_ends(tmp_path, dev
         train(tmp_path / "one", EXACT)["train_loss"], abs=1e-4
     )
     assert (metrics["workers"], metrics["replica_max_diff"], metrics["device"]) == (2, 0, device)
+    assert metrics["kernels"] == ["numba" if device == "cpu" else "triton"] * 2
     assert len(curves(tmp_path / "run")["seconds/waiting"]) == 3
-    assert len(out.splitlines()) == 6
+    assert out.startswith("run  ")
+    assert "\x1b" not in out  # Ray colours its notices
+    assert "Ray" not in out
     assert "step 3 of 3" in err
     assert peers
     assert all(map(is_loopback, peers))

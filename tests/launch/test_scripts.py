@@ -102,6 +102,12 @@ def test_an_image_does_not_run_as_root(target):
     assert re.findall(r"^USER (\d+)", stage, re.MULTILINE)[-1:] == ["1000"]
 
 
+def test_the_cuda_image_finds_the_driver_where_gke_mounts_it():
+    [stage] = [text for text in DOCKERFILE.split("\nFROM ") if text.startswith("base AS cuda")]
+    folders = re.search(r"^ENV LD_LIBRARY_PATH=(\S+)", stage, re.MULTILINE)[1]
+    assert "/usr/local/nvidia/lib64" in folders.split(":")
+
+
 def test_the_build_context_is_exactly_what_the_images_copy():
     copies = re.findall(r"^COPY (?:--\S+ )?(.*) \S+$", DOCKERFILE, re.MULTILINE)
     copied = set(" ".join(copies).split())

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import shlex
 import signal
@@ -128,3 +129,16 @@ def test_trials_may_have_several_workers(tmp_path):
     assert row["n"] == 2, row["runs"]
     files = tmp_path.glob("trials/*/metrics.json")
     assert [json.loads(file.read_text())["workers"] for file in files] == [2, 2]
+
+
+@slow
+def test_all_workers_may_be_one_and_the_trials_warnings_arrive_once(tmp_path, caplog):
+    def warn():
+        logging.getLogger("hgnn_dist.kernels.gpu.choice").warning("no Triton")
+
+    given = BASE | {"cluster.workers": "all"}
+    with shared_pool() as pool:
+        found = hgnn_dist.sweep(None, given, out=tmp_path, seeds=1, parallel=1, progress=False)
+        pool.run(ClusterConfig(device="cpu"), 1, [warn, warn], lambda *end: None)
+    assert found["rows"][0]["n"] == 1
+    assert caplog.messages.count("no Triton") == 1
