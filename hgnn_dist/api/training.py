@@ -102,7 +102,7 @@ def _train(
         earlier.check_data(config, info)
         config = config if epochs_given else earlier.shortened(config)
         notes += earlier.notes(config, info, store)
-    if workers.count == 1 or not cluster_is_given():  # or the workers' hosts may be larger
+    if not (workers.restartable and cluster_is_given()):  # or the workers' hosts may be larger
         check_room(config, info.table * store.manifest.num_nodes // workers.count)
     for note in unused_keys(config, info.table):
         log.warning(note)

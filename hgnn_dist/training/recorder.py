@@ -3,8 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
+from hgnn_dist import kernels
 from hgnn_dist.distributed.progress import Report
 from hgnn_dist.evaluation.inference import Embeddings
 from hgnn_dist.evaluation.sample import sample_embeddings
@@ -18,6 +20,14 @@ from hgnn_dist.training.meter import peak_memory_mb
 from hgnn_dist.training.tensorboard_writer import TensorBoardWriter
 
 NODES_SHOWN = 10_000  # the projector samples anything larger itself
+
+
+def _kernels(context: Context, device: torch.device) -> str:
+    """Name the operators that this worker uses."""
+    here = torch.empty(0, device=device)
+    if kernels.operators(context.config.model.kernels, here) is kernels.reference:
+        return "reference"
+    return "triton" if here.is_cuda else "numba"
 
 
 def to_host(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -111,6 +121,7 @@ class Recorder:
             "curvatures": history.curvature_history[-1],
             "workers": group.size,
             "device": group.device.type,
+            "kernels": group.all_gather_object(_kernels(self._context, group.device)),
             "restarts": self._start - 1,
             "edge_cut": graph.store.manifest.edge_cut,
             "graph_bytes": group.all_gather_object(graph_bytes),
