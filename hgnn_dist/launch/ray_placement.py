@@ -22,17 +22,13 @@ GPU_PROBE_SECONDS = 15  # an autoscaler looks at the requests every 5 s
 
 def grown_for(cluster: ClusterConfig, runs: int = 1) -> Capacity:
     """Let an autoscaler add the hosts that `runs` runs lack, and return the capacity after that."""
-    now = cluster_capacity()
     wanted = runs * (1 if cluster.workers == "all" else cluster.workers)
     on_cpus, on_gpus = Plan(wanted, False, 1, 1), Plan(wanted, True, 1, 1)
-    first = on_cpus if cluster.device == "cpu" else on_gpus
-    if _placeable(first) == wanted or not scaling().possible:
-        return now
-    if cluster.device != "auto" or now.gpus:
-        _grow(first, cluster.wait_seconds)
+    if cluster.device != "auto" or cluster_capacity().gpus:
+        _grow(on_cpus if cluster.device == "cpu" else on_gpus, cluster.wait_seconds)
         return cluster_capacity()
     _grow(on_gpus, min(cluster.wait_seconds, GPU_PROBE_SECONDS))
-    if not cluster_capacity().gpus:
+    if not cluster_capacity().gpus and scaling().possible:
         log.warning("The cluster added no GPU, so CPUs are used. cluster.device=cpu skips this.")
         _grow(on_cpus, cluster.wait_seconds)
     return cluster_capacity()
@@ -41,16 +37,16 @@ def grown_for(cluster: ClusterConfig, runs: int = 1) -> Capacity:
 def _grow(plan: Plan, wait_seconds: float) -> None:
     """Wait until the cluster is big enough, though it may be busy, or has stopped growing."""
 
-    def fits() -> bool:
-        return _placeable(plan) == plan.workers
+    def is_over() -> bool:
+        return _placeable(plan) == plan.workers or not scaling().possible
 
-    if fits():
+    if is_over():
         return
     log.info(
         "Asking the cluster for %d worker(s) on %ss", plan.workers, "GPU" if plan.on_gpu else "CPU"
     )
     with interrupts(None):
-        _try_to_reserve(plan, plan.workers, wait_seconds, fits)
+        _try_to_reserve(plan, plan.workers, wait_seconds, is_over)
 
 
 def wait_for_resources(plan: Plan, previous: int, wait_seconds: float) -> int:

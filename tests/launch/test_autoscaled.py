@@ -102,7 +102,7 @@ def test_a_host_on_its_way_is_waited_for_and_one_that_never_comes_is_not(version
 @pytest.mark.parametrize("version", [1], indirect=True)
 def test_a_gpu_that_does_not_work_is_refused_with_the_reason(version):
     with pytest.raises(InputError, match=r"a GPU cannot be used: on 127\.0\.0\.1, .*CUDA"):
-        gather(device="cuda")
+        gather(workers=2, device="cuda")
 
 
 @pytest.mark.parametrize("version", [1], indirect=True)
@@ -123,5 +123,5 @@ def test_a_group_that_cannot_form_is_not_a_lost_worker(version):
     ray.shutdown()
     ray.init(runtime_env={"env_vars": {"GLOO_SOCKET_IFNAME": "absent0"}}, log_to_driver=False)
     with pytest.raises(TrainingError, match=r"could not connect.*absent0") as error:
-        gather(device="cpu")
+        gather(workers=2, device="cpu")
     assert not isinstance(error.value, WorkersLost)
