@@ -11,6 +11,7 @@ from hgnn_dist.errors import HgnnError, InputError, TrainingError
 if TYPE_CHECKING:
     from hgnn_dist.api import (
         cache,
+        doctor,
         embed,
         evaluate,
         inspect,
@@ -49,6 +50,7 @@ __all__ = [
     "RiemannianAdam",
     "TrainingError",
     "cache",
+    "doctor",
     "embed",
     "evaluate",
     "inspect",

@@ -4,6 +4,7 @@ Each imports torch, Numba and Ray only when it needs them, so that mistakes are 
 """
 
 from hgnn_dist.api.caching import cache
+from hgnn_dist.api.diagnosis import doctor
 from hgnn_dist.api.inference import embed, evaluate, predict, predict_to
 from hgnn_dist.api.inspection import inspect
 from hgnn_dist.api.jobs import submit
@@ -17,6 +18,7 @@ from hgnn_dist.api.training import partition, train
 
 __all__ = [
     "cache",
+    "doctor",
     "embed",
     "evaluate",
     "inspect",

@@ -14,6 +14,7 @@ from typing import Any
 import hgnn_dist
 from hgnn_dist.cli import (
     cache_command,
+    doctor_command,
     inspect_command,
     match_command,
     motifs_command,
@@ -115,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     motifs_command.add_to(commands.add_parser("motifs", help="find the most frequent subgraphs"))
     submit = commands.add_parser("submit", help="run a command on a Ray cluster")
     submit_command.add_to(submit, parse)
+    doctor_command.add_to(commands.add_parser("doctor", help="check a machine or a cluster"))
     cache_command.add_to(commands.add_parser("cache", help="list the cache, or free room in it"))
     return parser
 
