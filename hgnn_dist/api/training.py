@@ -71,6 +71,7 @@ def _train(
     workers: "Workers",
 ) -> dict[str, Any]:
     from hgnn_dist.api.cache_needs import note_run
+    from hgnn_dist.api.diagnosis import check_before_reading
     from hgnn_dist.api.staleness import stamp_of
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
@@ -85,6 +86,8 @@ def _train(
     if run.checkpoints.numbers():
         run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
     before = run.data_info() if run.exists() else None
+    if not before:
+        check_before_reading(config, run, graph, workers)
     reading = earlier.reading(config) if earlier else AFRESH
     if before:
         reading = Reading(before.reader_version, before.encoding)
