@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench reproduce install
+.PHONY: run test lint bench gpu-check reproduce install
 
 run: install  ## Train HGCN on the built-in epidemic tree with two Ray workers; ARGS adds settings
 	$(BIN)/hgnn-dist train configs/sir_nc.yaml $(ARGS)
@@ -19,6 +19,9 @@ lint: install
 
 bench: install  ## Speed beside the peers; ARGS names sections. Data sets come from HGNN_DIST_DATA
 	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+gpu-check: install  ## All that needs a GPU, in under ten minutes; ARGS=--no-ray starts no Ray
+	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
 
 reproduce: install  ## The papers' tables, resumably, in runs/reproduce; ARGS names tables
 	$(BIN)/python benchmarks/reproduce.py $(ARGS)

@@ -15,6 +15,7 @@ from pathlib import Path
 SECTIONS = (
     "standard",
     "grid",
+    "gat",
     "aggregation",
     "typed",
     "workers",

@@ -74,6 +74,7 @@ ON_NODES = {
     "hyperplanes": Case(model("hnn", classifier="hyperbolic") | {"train.pretrain_epochs": 1}),
     "sparse features": Case(model("mlp", classifier="none"), "sparse"),
     "wide features": Case(model("sgc"), "wide", resident=False),
+    "own encoder": Case(model("tests.plugins.my_package:MyEncoder")),
     "attributes": Case(ATTRIBUTES | model("hgcn", residual=True, skip=True)),
     "flat attributes": Case(ATTRIBUTES | model("sage"), resident=False),
     "regression": Case(
@@ -81,15 +82,21 @@ ON_NODES = {
         "numbers",
         ({}, EXPLAIN, {"new": NEW}),
     ),
-    "links": Case(LINKS | model("gcn"), questions=(SOME, PAIRS, {"new": NEW})),
+    "links": Case(
+        LINKS | model("gcn") | {"train.negatives": 2}, questions=(SOME, PAIRS, {"new": NEW})
+    ),
     "reconstruction": Case(
-        LINKS | model("hgcn", inputs="table") | {"data.reconstruct": True}, questions=(SOME,)
+        LINKS
+        | model("hgcn", inputs="table")
+        | {"data.reconstruct": True, "train.table_start": "tree"},
+        questions=(SOME,),
     ),
     "mined links": Case(
         SOFTMAX | model("poincare_features") | {"train.hard_negatives": 0.5}, questions=(SOME,)
     ),
     "ranking loss": Case(
-        LINKS | model("euclidean_features") | {"train.link_loss": "ranking"}, questions=(SOME,)
+        LINKS | model("euclidean_features", inputs="degree") | {"train.link_loss": "ranking"},
+        questions=(SOME,),
     ),
     "knowledge graph": Case(
         RELATIONS | RERANK | SMOOTH | model("poincare"),

@@ -58,7 +58,7 @@ def answers(run, keys, questions):
 
 def test_no_task_or_model_is_left_out():
     runs = [case.keys for case in ON_NODES.values()]
-    assert {it.get("model.name", "hgcn") for it in runs} | {*MATCHING} == {*registry.MODELS}
+    assert {it.get("model.name", "hgcn") for it in runs} | {*MATCHING} >= {*registry.MODELS}
     tasks = {it.get("task", "node_classification") for it in [*runs, MATCHING_KEYS]}
     assert tasks == {*registry.TASKS}
 
