@@ -43,7 +43,7 @@ def parts_for(device: str, gpus: int, ray: bool, scratch: str) -> list[Part]:
             parts.append(Part("The same workers on Ray", [*doctor, f"cluster.workers={gpus}"], 45))
     # Only the files that name CUDA are collected, since importing all others takes long.
     files = [it for it in sorted(ROOT.glob("tests/**/test_*.py")) if "cuda" in it.read_text()]
-    files = [it for it in files if it.parent.name != "devices" and (ray or "ray" not in it.name)]
+    files = [it for it in files if it.parent.name not in ("devices", None if ray else "launch")]
     processes = min(8, len(os.sched_getaffinity(0)))
     tests = ["-m", "pytest", "-q", "--tb=short", "-p", "tests.devices.selection", f"-n{processes}"]
     tests += ["tests/devices", *map(str, files), *["--collect-only", "-q"] * (device == "cpu")]

@@ -50,6 +50,8 @@ def doctor(
 
     findings = [doctor_host.check_packages(needs_ray=cluster.workers not in (1, "all"))]
     if findings[0].status != "failed":
+        from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE
+
         settings.check_each(given)  # which imports the model
         found, store = _find_data(settings.section(DataConfig, "data", given).path)
         written, read = _folders(output, store)
@@ -63,10 +65,10 @@ def doctor(
             examine = partial(_examine, findings, written, read)
             findings = launch.drive(_whole(cluster, "cluster.workers" in given), examine)
         except HgnnError as error:
-            cause, _, remedy = str(error).rstrip().rpartition("\n")
-            if not cause:
-                cause, remedy = remedy, "docs/cluster.md says how workers are placed and joined."
-            findings.append(Finding("workers", "failed", cause, remedy))
+            remedy = "Check cluster.workers, cluster.device and RAY_ADDRESS. See docs/cluster.md."
+            if MISSING_PACKAGE in str(error):
+                remedy = "Install it on every host, or send the command with `hgnn-dist submit`."
+            findings.append(Finding("workers", "failed", str(error).strip(), remedy))
     ok = all(it.status != "failed" for it in findings)
     return {"ok": ok, "findings": [it._asdict() for it in findings]}
 
@@ -81,6 +83,7 @@ def check_before_reading(config: Config, run: RunFolder, graph: Any, workers: "W
     """
     from hgnn_dist import launch
     from hgnn_dist.datasets.source import is_path
+    from hgnn_dist.launch.doctor_host import check_folder
     from hgnn_dist.launch.doctor_workers import check_workers, may_span_hosts
     from hgnn_dist.launch.restarts import run_with_restarts
 
@@ -89,20 +92,24 @@ def check_before_reading(config: Config, run: RunFolder, graph: Any, workers: "W
         found, store = _find_data(str(given))
         if found.status == "failed":  # which is refused next, and sooner than workers start
             return
-    if not store:
-        cache_folder("stores")
+    if not store and not config.train.init_from:  # whose store may serve from a read-only cache
+        _obey(check_folder("cache", CACHE, StoragePath.of(cache_folder("stores")), locks=False))
     # On Ray this costs one more start of the workers, so it is done only where it can tell more.
     if launch.trial_plan.get() or not may_span_hosts(workers):
         return
 
     def attempt() -> None:
         for finding in check_workers(workers, *_folders(run.path, store), thorough=False):
-            if finding.status == "failed":
-                raise InputError(f"{finding.detail}. {finding.remedy}")
-            if finding.status == "warning":
-                log.warning("%s. %s", finding.detail, finding.remedy)
+            _obey(finding)
 
     run_with_restarts(attempt, int, config.cluster.max_restarts * workers.restartable)
+
+
+def _obey(finding: "Finding") -> None:
+    if finding.status == "failed":
+        raise InputError(f"{finding.detail}. {finding.remedy}")
+    if finding.status == "warning":
+        log.warning("%s. %s", finding.detail, finding.remedy)
 
 
 def _whole(cluster: ClusterConfig, workers_given: bool) -> ClusterConfig:

@@ -22,7 +22,7 @@ from hgnn_dist.launch.doctor_host import Finding, Status
 from hgnn_dist.launch.ray_runtime import cluster_is_given
 from hgnn_dist.launch.workers import RayWorkers, Workers
 
-TIMED_BYTES = 1 << 16, 1 << 20, 1 << 24  # the next is tried only if this one took under LONG
+TIMED_BYTES = 64_000, 1_000_000, 16_000_000  # each only if the last took under LONG seconds
 LONG, REPEATS = 0.05, 3
 SLOW_LINK = 50e6  # bytes a second; gigabit Ethernet gives twice that
 INTERFACE = "Name the fastest network's interface in GLOO_SOCKET_IFNAME and NCCL_SOCKET_IFNAME."

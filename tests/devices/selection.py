@@ -5,8 +5,9 @@ import re
 
 def needs_a_gpu(item):
     reasons = " ".join(mark.kwargs.get("reason", "") for mark in item.iter_markers("skipif"))
-    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return re.search("CUDA|GPU", reasons) or any(it == "cuda" for it in values if type(it) is str)
+    device = item.callspec.params.get("device") if hasattr(item, "callspec") else None
+    is_pretended = item.path.parent.name == "launch"  # where Ray is told of GPUs that are not there
+    return re.search("needs (a CUDA|two GPUs)", reasons) or (device == "cuda" and not is_pretended)
 
 
 def pytest_collection_modifyitems(items):

@@ -71,6 +71,7 @@ def test_a_run_on_nodes(name, device, tmp_path):
         trained = train_there(name, run, keys, there, source)
         found = answers(run, there, case.questions)
     assert all(map(len, found))
+    assert name != "known labels" or "model_alone" in trained["baselines"]["test"]
     if not is_compared(name, there):
         return
     assert_same_loss(trained, train(tmp_path / "host", keys | CPU, source))

@@ -157,7 +157,7 @@ def slow_link(group):
 
 
 def test_a_slow_link_is_warned_of_and_not_loaded_further(ranks):
-    assert ranks(2, slow_link) == 2 * [2 * [("warning", "0.066 MB")]]
+    assert ranks(2, slow_link) == 2 * [2 * [("warning", "0.064 MB")]]
 
 
 @pytest.mark.parametrize("difference", [partial(unmounted, "CACHE"), partial(older, "hgnn-dist")])
@@ -167,6 +167,15 @@ def test_a_run_is_refused_before_its_data_is_read(cluster, difference, tmp_path,
     with pytest.raises(InputError, match=r"\(worker 1 on"):
         train(tmp_path / "run")
     assert [it.name for it in tmp_path.rglob("*")] == ["cache", "stores"]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
+def test_a_cache_that_cannot_be_written_is_refused_before_the_data_is_read(tmp_path, monkeypatch):
+    (tmp_path / "cache/stores").mkdir(parents=True)
+    (tmp_path / "cache/stores").chmod(0o555)
+    monkeypatch.setattr(Source, "__init__", lambda *_: pytest.fail("the source was opened"))
+    with pytest.raises(InputError, match=r"cannot be used: .* Set HGNN_DIST_CACHE"):
+        train(tmp_path / "run")
 
 
 def test_a_named_store_needs_no_cache(cluster, tmp_path, monkeypatch):
