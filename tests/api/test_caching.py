@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
+from zipfile import ZipFile
 
 import filelock
 import networkx as nx
@@ -24,7 +26,9 @@ QUICK = {"train.epochs": 1, "model.name": "mlp"}
 GRAPH = frames(60, 120)
 HOLDER = """
 import sys
+from collections import Counter
 from pathlib import Path
+from zipfile import ZipFile
 from hgnn_dist.io.holds import hold
 from hgnn_dist.io.paths import cache_folder
 hold(Path(sys.argv[1]), sys)
@@ -182,17 +186,20 @@ def test_a_draft_goes_only_once_its_writer_has(root):
     assert pruned() == []
 
 
-def test_a_cache_of_the_first_release(root):
-    """That release noted no sources and took no holds, and ended each name with its version."""
-    store = generated()
-    shutil.rmtree(root / "origins")
-    store.rename(store.with_name(f"{store.name.rpartition('-')[0]}-0.1.0"))
-    index = write(root / f"indexes/{16 * 'a'}-{16 * 'b'}-True-0.1.0/embeddings.npy")
+def test_a_cache_that_the_first_release_wrote(root):
+    with ZipFile(Path(__file__).parents[1] / "release/v1/files.zip") as files:
+        files.extractall(root.parent, [it for it in files.namelist() if it.startswith("cache/")])
+    before, (lock, _) = snapshot(root), root.glob("locks/*")
+    index = write(root / "indexes" / lock.name / "embeddings.npy")
     write(root / "scratch/.match-abcd1234/0.parquet")
     write(root / "downloads/cora/ind.cora.x")
-    kept = " ".join(pruned())
-    assert all(it in kept for it in ("not noted", "within a day", "download it again"))
+    assert Counter(pruned()) == {
+        "its source was not noted, as in release 0.1": 5,
+        "it was written within a day": 1,
+        "it may not be possible to download it again": 1,
+    }
     assert not index.exists()
+    assert before.items() <= snapshot(root).items()
 
 
 def test_a_damaged_note_or_manifest_keeps_its_store(trained, root):

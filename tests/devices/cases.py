@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import scipy.sparse
@@ -10,6 +11,7 @@ import scipy.sparse
 from hgnn_dist.nn.column_bag import WIDE_ABOVE
 from tests.growing import before_and_new, frames
 from tests.links.graphs import shoppers
+from tests.tasks.classes.graphs import planted
 
 NODES = 90
 (EDGES, TABLE), NEW = before_and_new(frames(NODES + 3, 3 * NODES), 3)
@@ -32,6 +34,10 @@ def graph(kind):
     if kind == "tree":
         parents = [None, *(f"n{(it - 1) // 5}" for it in numbers[1:])]
         return TABLE[["id", "features"]].assign(parent=parents)
+    if kind == "planted":  # large enough for the neighbours' labels to prove their worth
+        network, features, classes = planted([0.6, 0.4])
+        nodes = {"id": [f"n{it}" for it in network], "features": features, "label": classes}
+        return "n" + nx.to_pandas_edgelist(network, "src", "dst").astype(str), pd.DataFrame(nodes)
     if kind == "shoppers":
         return shoppers(30, 30)
     labels = {
@@ -69,8 +75,8 @@ ON_NODES = {
         {"model.layers": 2, "train.max_grad_norm": 1},
         questions=({"top": 2, "truth": True}, EXPLAIN, {"new": NEW}),
     ),
-    "rare class": Case(model("gcn"), "rare", resident=False),
-    "known labels": Case(model("gcn", inputs="degree"), questions=({}, EXPLAIN)),
+    "rare class": Case(model("gcn", inputs="degree"), "rare", resident=False),
+    "known labels": Case(model("gcn"), "planted", ({}, EXPLAIN)),
     "several labels": Case(model("gat"), "several"),
     "hyperplanes": Case(model("hnn", classifier="hyperbolic") | {"train.pretrain_epochs": 1}),
     "sparse features": Case(model("mlp", classifier="none"), "sparse"),
