@@ -16,6 +16,7 @@ from hgnn_dist.errors import TrainingError
 from hgnn_dist.launch import trial_plan
 from hgnn_dist.launch.notices import Notice, forwarded
 from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE, set_environment, start_actor_on_this_node
+from hgnn_dist.launch.resources import Plan
 from hgnn_dist.launch.signals import interrupts
 
 WATCH_SECONDS = 1.0
@@ -46,15 +47,16 @@ class TrialActor(tune.Trainable):
     """Runs a whole trial as one `step`. An exception is returned, to tell it from a crash."""
 
     def setup(self, config: dict[str, Any]) -> None:
-        set_environment({**config["environment"], "OMP_NUM_THREADS": str(config["plan"].threads)})
-        torch.set_num_threads(config["plan"].threads)
+        self._plan = Plan(**config["plan"])
+        set_environment({**config["environment"], "OMP_NUM_THREADS": str(self._plan.threads)})
+        torch.set_num_threads(self._plan.threads)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
     def step(self) -> dict[str, Any]:
         notices: list[Notice] = []
-        trial_plan.set(self.config["plan"])
+        trial_plan.set(self._plan)
         with forwarded(notices.append, *FORWARDED):
             return {"done": True, "exception": self._run(), "notices": notices}
 

@@ -91,7 +91,8 @@ def run_trials(
         notices: Is given the trials' warnings.
     """
     dispatcher, monitor = start_dispatcher(functions), Monitor(notices)
-    common = {"dispatcher": dispatcher, "plan": plan, "environment": environment}
+    # Tune would turn the plan into a plain tuple.
+    common = {"dispatcher": dispatcher, "plan": plan._asdict(), "environment": environment}
     # Ray Train reserves all of a trial's workers at once. If the trial itself held a CPU, several
     # trials could each wait for the CPUs that the others hold.
     bundle: dict[str, float] = plan.bundle if plan.workers == 1 else {"memory": 2**20}
