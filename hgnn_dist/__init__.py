@@ -10,6 +10,8 @@ from hgnn_dist.errors import HgnnError, InputError, TrainingError
 
 if TYPE_CHECKING:
     from hgnn_dist.api import (
+        cache,
+        doctor,
         embed,
         evaluate,
         inspect,
@@ -47,6 +49,8 @@ __all__ = [
     "PoincareBall",
     "RiemannianAdam",
     "TrainingError",
+    "cache",
+    "doctor",
     "embed",
     "evaluate",
     "inspect",

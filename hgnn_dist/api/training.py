@@ -70,6 +70,8 @@ def _train(
     progress: bool,
     workers: "Workers",
 ) -> dict[str, Any]:
+    from hgnn_dist.api.cache_needs import note_run
+    from hgnn_dist.api.diagnosis import check_before_reading
     from hgnn_dist.api.staleness import stamp_of
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
@@ -84,6 +86,8 @@ def _train(
     if run.checkpoints.numbers():
         run.checkpoints.newest(log.debug)  # the workers will warn of any that they pass over
     before = run.data_info() if run.exists() else None
+    if not before:
+        check_before_reading(config, run, graph, workers)
     reading = earlier.reading(config) if earlier else AFRESH
     if before:
         reading = Reading(before.reader_version, before.encoding)
@@ -102,7 +106,7 @@ def _train(
         earlier.check_data(config, info)
         config = config if epochs_given else earlier.shortened(config)
         notes += earlier.notes(config, info, store)
-    if workers.count == 1 or not cluster_is_given():  # or the workers' hosts may be larger
+    if not (workers.restartable and cluster_is_given()):  # or the workers' hosts may be larger
         check_room(config, info.table * store.manifest.num_nodes // workers.count)
     for note in unused_keys(config, info.table):
         log.warning(note)
@@ -116,6 +120,7 @@ def _train(
         update={"data": _with_encoded_columns(source.with_absolute_path, store)}
     )
     with run.claim(recorded, info, task.evaluator.metric(config, info)):
+        note_run(run, store, source, stamp)
         _describe(store, config.data.path, notes)
         log.info("Watch with: tensorboard --logdir %s", shlex.quote(str(run.tensorboard)))
         try:
