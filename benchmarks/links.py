@@ -47,6 +47,7 @@ def trained(folder: Path, config: str, settings: dict) -> dict:
     if not record.exists():
         started = time.process_time()
         fixed = {"output.dir": folder, "output.pictures": False, "train.resume": True}
+        fixed["data.stable_split"] = False  # the split of the manual's figures
         metrics = hgnn_dist.train(config, settings | fixed, progress=False)
         record.write_text(json.dumps(metrics | {"seconds": time.process_time() - started}))
     return json.loads(record.read_text())

@@ -55,6 +55,7 @@ def trained(name: str, graph: Graph, seeds: int, model: str) -> None:
             only_text = LoadedSource(replace(graph, features=None), WORDNET)
             keys = {"data.path": store_at(only_text, 1, Path(folder, "store")).path}
         keys |= {"output.pictures": False, "model.name": model, **PLAIN_CLASSES}
+        keys["data.stable_split"] = False  # the split of the manual's figures
         each = ({"train.seed": seed, "output.dir": f"{folder}/{seed}"} for seed in range(seeds))
         runs = [hgnn_dist.train("wordnet_nc", keys | it, progress=False) for it in each]
     cells = (", ".join(f"{run[it]['accuracy']:.3f}" for run in runs) for it in ("val", "test"))

@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 import networkx as nx
+import pandas as pd
 import pyarrow.parquet as pq
 from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -57,6 +58,8 @@ def test_a_messy_taxonomy_goes_through_the_readme(tmp_path, monkeypatch, capsys)
     assert printed.keys() >= {"inspect", "train", "embed", "predict", "plot", "match"}
     assert "122 (1 isolated)" in printed["inspect"]
     assert pq.read_table("embeddings.parquet")["id"].to_pylist() == names
+    exec("".join(blocks("docs/hierarchy-task.md", "python")), recipe := {})
+    assert set(recipe["nearest"]("dog", 4)) == {"NA", *names[13:16]}
     assert printed["predict"].count('\n"dog","NA",1,') == 1
     assert pq.read_metadata("matches.parquet").num_rows == 39 * 24
     assert json.loads(Path("runs/taxa/metrics.json").read_text())["test"]["map"] > 0.99
@@ -75,6 +78,49 @@ def test_a_messy_taxonomy_goes_through_the_readme(tmp_path, monkeypatch, capsys)
     assert len((board / "embeddings.tsv").read_text().splitlines()) == 122
     assert run(["plot", "runs/labels", "curves", "--out", "curves.svg"]) == 0
     assert "<svg" in Path("curves.svg").read_text()
+
+
+def walk_through(title):
+    """Run the commands and the code under a heading. Returns its variables and its tables."""
+    page, names, tables = (ROOT / "docs/walkthroughs.md").read_text(), {}, []
+    (section,) = [it for it in page.split("\n## ") if it.startswith(title)]
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", section, re.M | re.S):
+        if language == "python":
+            exec(block, names)
+        elif language == "csv":
+            tables.append(block)
+        else:
+            for line in block.replace("\\\n", "").splitlines():
+                assert run(shlex.split(line.removeprefix("hgnn-dist "))) == 0, line
+    return names, tables
+
+
+def test_the_walk_through_of_a_classifier(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names, _ = walk_through("A classifier")
+    answers, metrics = pd.read_csv("fields.csv"), Path("runs/fields/metrics.json").read_text()
+    assert list(answers["id.title"]) == names["papers"]["title"]
+    assert (answers["label"] == names["field"])[::10].mean() > 0.85
+    scores = json.loads(metrics)
+    assert scores["test"]["f1"] > scores["baselines"]["test"]["label_propagation"]["f1"]
+    assert [it["label"] for it in names["known"]] == list(answers["label"][[10, 210]])
+    printed = capsys.readouterr().out
+    assert printed.count('\n10,"Paper 10",,') == 3
+    assert printed.endswith("\nphysics\n")
+
+
+def test_the_walk_through_of_a_search(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (names, (table,)), novel = walk_through("A search"), nx.les_miserables_graph()
+    assert names["triangles"] == nx.triangles(novel)
+    assert Path("pairs.csv").read_text() == table
+    major = novel.subgraph(it for it in novel["Javert"] if novel.degree(it, "weight") > 50)
+    pairs = pd.read_csv("pairs.csv")[["a.name", "b.name"]].to_numpy()
+    assert sorted(map(sorted, pairs)) == sorted(map(sorted, nx.non_edges(major)))
+    assert imread("pairs.png").std() > 0.02
+    printed = capsys.readouterr().out
+    assert f"{sum(nx.triangles(novel).values()) // 3} subgraph(s)" in printed
+    assert printed.endswith("\nGavroche\n")
 
 
 def test_the_python_pages_examples_run(tmp_path, monkeypatch):

@@ -28,9 +28,12 @@ class Sweeps:
         """Sweeps into one `folder` share the trials that they have in common.
 
         Classes follow the paper's protocol, so that the tables compare the models alone.
+        Splits are shuffled, as they were for the figures in the manual.
         """
         if config is None and base.get("task", "node_classification") == "node_classification":
             base = PLAIN_CLASSES | base
+        if config is None:  # the others are matching's, which has a split of its own
+            base = {"data.stable_split": False} | base
         out, parallel = self.root / folder, self._parallel
         result = hgnn_dist.sweep(
             config, base, out=out, grid=grid, compare=rows, seeds=seeds, parallel=parallel

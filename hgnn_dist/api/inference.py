@@ -1,13 +1,14 @@
 """Scores, embeddings and predictions from a trained run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 from hgnn_dist.api.inference_job import InferenceJob
-from hgnn_dist.api.requests import check_embed, predict_request
+from hgnn_dist.api.requests import check_embed, note_missing_labels, predict_request
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import PathLike, cache_folder
 from hgnn_dist.io.storage_path import StoragePath
@@ -15,6 +16,7 @@ from hgnn_dist.io.storage_path import StoragePath
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from hgnn_dist.store.store import Store
     from hgnn_dist.tasks.task import PredictRequest
 
 
@@ -94,6 +96,7 @@ def predict(
     exact: bool = False,
     explain: bool = False,
     truth: bool = False,
+    columns: str | Sequence[str] | None = None,
 ) -> "pa.Table":
     """Predict nodes' classes, their likeliest new links or parents, or the probabilities of pairs.
 
@@ -118,6 +121,8 @@ def predict(
         explain: List the neighbours of `nodes`, each with how far the node's class or number
             falls without it. `top` then limits their number.
         truth: For classes, add the columns `split` and `true_label`.
+        columns: Columns of the nodes file, such as their names, to give after each node's id, as
+            in `id.name` or `dst.name`.
 
     Returns:
         The columns `id`, `label` and `probability`, or `src`, `dst`, `probability` and `distance`.
@@ -127,13 +132,15 @@ def predict(
     """
     import pyarrow.parquet as pq
 
+    from hgnn_dist.api.carried_columns import CarriedColumns
+
     job = InferenceJob(run, overrides, graph)
     request = predict_request(
         job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, truth
     )
-    with TemporaryDirectory(dir=cache_folder("scratch")) as folder:  # which all hosts see
-        file = Path(folder, "predictions.parquet")
-        return _predict(job, request, place, file, lambda _: pq.read_table(file))
+    carry = CarriedColumns(job, graph).carrier(columns, request.place)
+    with _scratch_file() as file:
+        return _predict(job, request, place, file, lambda _: carry(pq.read_table(file)))
 
 
 def predict_to(
@@ -152,13 +159,14 @@ def predict_to(
     exact: bool = False,
     explain: bool = False,
     truth: bool = False,
+    columns: str | Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Write the result of `predict` to a file, holding only a chunk of it in memory.
 
     Args:
         out: The Parquet or CSV file to create, a path or a URI.
         run, overrides, graph, nodes, pairs, top: As for `predict`.
-        place, misplaced, relation, reverse, exact, explain, truth: Likewise.
+        place, misplaced, relation, reverse, exact, explain, truth, columns: Likewise.
 
     Returns:
         The `file`, and its number of `rows`.
@@ -167,7 +175,22 @@ def predict_to(
     request = predict_request(
         job, nodes, pairs, top, place, misplaced, relation, reverse, exact, explain, truth
     )
-    return _predict(job, request, place, out, dict)
+    if not columns:
+        return _predict(job, request, place, out, dict)
+    file = _new_file(out, ".parquet", ".csv")
+
+    from hgnn_dist.api.carried_columns import CarriedColumns
+    from hgnn_dist.serving.questions import rewrite
+
+    carry = CarriedColumns(job, graph).carrier(columns, request.place)
+    with _scratch_file() as plain:  # the driver adds the columns, as it alone has the source
+        return _predict(job, request, place, plain, lambda _: rewrite(plain, carry, file))
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    with TemporaryDirectory(dir=cache_folder("scratch")) as folder:  # which all hosts see
+        yield Path(folder, "predictions.parquet")
 
 
 def _predict(
@@ -181,7 +204,10 @@ def _predict(
 
     from hgnn_dist.serving.questions import write_predictions
 
-    check = partial(job.task.predictor.check_predict, job.run, request.answered)
+    def check(store: "Store") -> None:
+        job.task.predictor.check_predict(job.run, request.answered, store)
+        note_missing_labels(job, store)
+
     question = partial(write_predictions, request, file)
     return job.answer(question, check=check, out=file, then=then, place=place)
 

@@ -4,7 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from hgnn_dist.api.inference_job import InferenceJob
-from hgnn_dist.api.requests import check_embed, id_array, new_tables, predict_request
+from hgnn_dist.api.requests import (
+    check_embed,
+    id_array,
+    new_tables,
+    note_missing_labels,
+    predict_request,
+)
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.in_memory import in_memory
 from hgnn_dist.io.paths import PathLike
@@ -32,18 +38,20 @@ def load(
     if (workers := job.config.cluster.workers) != 1:
         raise InputError(f"a loaded run has one worker, so leave out cluster.workers={workers}.")
     job.task.predictor.check_embed(job.run, job.config, None)
-    return Model(job)
+    return Model(job, graph)
 
 
 class Model:
     """What `load` returns."""
 
-    def __init__(self, job: InferenceJob) -> None:
+    def __init__(self, job: InferenceJob, graph: Any) -> None:
+        from hgnn_dist.api.carried_columns import CarriedColumns
         from hgnn_dist.serving.session import Session
 
-        self._job = job
+        self._job, self._columns = job, CarriedColumns(job, graph, repeated=True)
         with in_memory():
             self._session: Session = job.answer(Session, in_process=True)
+        note_missing_labels(job, self._session.store)
 
     def __repr__(self) -> str:
         return f"hgnn_dist.load({str(self._job.run)!r})"
@@ -61,6 +69,7 @@ class Model:
         exact: bool = False,
         explain: bool = False,
         truth: bool = False,
+        columns: str | Sequence[str] | None = None,
         new: tuple[Any, Any] | None = None,
     ) -> "pa.Table":
         """Answer as `hgnn_dist.predict` does, whose arguments these are.
@@ -90,7 +99,9 @@ class Model:
             bool(new),
         )
         job.task.predictor.check_predict(job.run, request.answered, store)
-        return self._session.predict(request, self._begin(place), tables)
+        with in_memory():
+            carry = self._columns.carrier(columns, request.place)
+        return carry(self._session.predict(request, self._begin(place), tables))
 
     def embed(
         self,

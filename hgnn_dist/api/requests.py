@@ -1,5 +1,6 @@
 """Checking the options of `predict` and `embed`, before any graph is read."""
 
+import logging
 import os
 from collections.abc import Sequence, Sized
 from numbers import Integral
@@ -13,7 +14,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from hgnn_dist.datasets.readers.pairs import PairList
+    from hgnn_dist.store.store import Store
     from hgnn_dist.tasks.task import PredictRequest
+
+log = logging.getLogger(__name__)
 
 MAX_TOP = 1000
 
@@ -86,6 +90,18 @@ def predict_request(
     job.task.predictor.check_relation(job.run, job.config, job.info, request)
     job.task.predictor.check_predict(job.run, request.answered, None)
     return request
+
+
+def note_missing_labels(job: InferenceJob, store: "Store") -> None:
+    """Say so if the run's answers rested on training labels, and this graph has none."""
+    from hgnn_dist.store.fields import NODES
+
+    if not store.count(NODES["train"]) and job.task.predictor.rests_on_labels(job.run, job.config):
+        log.warning(
+            f"The graph has no labelled training node, and the scores of {job.run} rest on the "
+            "labels that are known around a node. These answers come from the model alone, and "
+            "may be worse. Give the labels that you have, with the split `train`."
+        )
 
 
 def id_array(given: Sequence[int | str]) -> "pa.Array":

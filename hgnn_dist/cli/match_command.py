@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import hgnn_dist
-from hgnn_dist.cli.words import paths_and_overrides
+from hgnn_dist.cli.words import listed_names, paths_and_overrides
 from hgnn_dist.errors import InputError
 
 GRAPHS_SHOWN = 20
@@ -70,9 +70,7 @@ def _run(arguments: argparse.Namespace) -> None:
     paths, overrides = paths_and_overrides([options.pop("target"), *options.pop("words")])
     if len(paths) < (1 if arguments.pattern else 2):
         raise InputError("give a target and at least one query or --pattern, besides the settings.")
-    options["columns"] = [
-        it.strip() for words in arguments.columns or () for it in words.split(",")
-    ]
+    options["columns"] = listed_names(arguments.columns)
     as_json = options.pop("json")
     del options["command"]  # what is left are the keyword arguments of `match`
     counted = "subgraph(s)" if arguments.unique else "mapping(s)"

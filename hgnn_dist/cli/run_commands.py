@@ -8,6 +8,7 @@ from typing import Any
 
 import hgnn_dist
 from hgnn_dist.cli.printing import is_rank_zero, print_table, score_lines
+from hgnn_dist.cli.words import listed_names
 from hgnn_dist.config.arguments import overrides
 
 
@@ -44,6 +45,12 @@ def add_to(commands: Any) -> None:
     add("--misplaced", action="store_true", help="list the nodes that fit another parent better")
     add("--explain", action="store_true", help="list the neighbours that each answer rests on")
     add("--truth", action="store_true", help="add each node's split and true label")
+    add(
+        "--columns",
+        action="append",
+        metavar="NAME,...",
+        help="give these columns of the nodes with their ids",
+    )
     add("--out", metavar="FILE", help="a new .parquet or .csv file (default: CSV on stdout)")
 
 
@@ -78,6 +85,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         "exact": arguments.exact,
         "explain": arguments.explain,
         "truth": arguments.truth,
+        "columns": listed_names(arguments.columns),
     }
     options |= {"relation": arguments.relation, "reverse": arguments.reverse}
     if arguments.out:

@@ -14,3 +14,8 @@ def paths_and_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, str]
     # os.path's test is false for a name that is too long, where Path's raises.
     keys = [word for word in maybe if not os.path.exists(word)]  # noqa: PTH110
     return [word for word in words if word not in keys], overrides(keys)
+
+
+def listed_names(options: list[str] | None) -> list[str]:
+    """Return the names in an option that takes `NAME,...` and may be repeated."""
+    return [name.strip() for option in options or () for name in option.split(",")]

@@ -28,6 +28,43 @@ NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"  # 007 and l
 Cells = dict[str, pa.Array]  # "values", "id", and perhaps "type" and "graph", for the same R rows
 
 
+class Column:
+    """The cells of one column, by the ids of their nodes.
+
+    Args:
+        repeated: Whether many small look-ups will follow, which repay a hash table that is kept.
+    """
+
+    def __init__(self, cells: Cells, repeated: bool = False) -> None:
+        self._cells, self._repeated = cells, repeated
+        self._tables: dict[tuple[bool, ...], dict[str, int]] = {}
+        # Ids may restart in each member graph.
+        self._restarts = "graph" in cells and len(cells["id"].unique()) < len(cells["id"])
+
+    def take(self, ids: pa.Array, types: pa.Array | None = None) -> pa.Array:
+        """Return [R] cells, as `NodeColumns.take` does. Without types, an id may be TYPE:ID."""
+        ids, typed = ids.cast(pa.string()), "type" in self._cells
+        by_graph = self._restarts and len(self._rows(ids[:100], True, False).drop_null()) > 0
+        if typed and types is not None:
+            rows = self._rows(prefix_ids(types, ids), by_graph, True)
+        elif (rows := self._rows(ids, by_graph, False)).null_count and typed:
+            rows = pc.coalesce(rows, self._rows(ids, by_graph, True))
+        return self._cells["values"].take(rows)
+
+    def _rows(self, ids: pa.Array, *prefixes: bool) -> pa.Array:
+        if not self._repeated:
+            return pc.index_in(ids, self._keys(*prefixes))
+        if prefixes not in self._tables:
+            keys = self._keys(*prefixes).to_pylist()
+            self._tables[prefixes] = {key: row for row, key in reversed([*enumerate(keys)])}
+        return pa.array(map(self._tables[prefixes].get, ids.to_pylist()), pa.int64())
+
+    def _keys(self, by_graph: bool, by_type: bool) -> pa.Array:
+        keys = self._cells["id"].cast(pa.string())
+        keys = prefix_ids(self._cells["graph"], keys) if by_graph else keys
+        return prefix_ids(self._cells["type"].fill_null(""), keys) if by_type else keys
+
+
 class NodeColumns:
     """Reads a source's columns of nodes when they are asked for, whatever use training has of them.
 
@@ -59,8 +96,10 @@ class NodeColumns:
         Raises:
             InputError: If the source has no such column.
         """
-        found = {name: self._readers[self.resolve(name)]() for name in names}
-        return {name: it["values"].take(_rows(it, ids, types)) for name, it in found.items()}
+        return {name: self.read(name).take(ids, types) for name in names}
+
+    def read(self, name: str, repeated: bool = False) -> Column:
+        return Column(self._readers[self.resolve(name)](), repeated)
 
     def resolve(self, name: str, others: Sequence[str] = ()) -> str:
         """Return the source's spelling of a column. An error also offers the `others`."""
@@ -150,15 +189,3 @@ def _typed(cells: pa.Array) -> pa.Array:
             if all_match(numbers, NUMBER):
                 return numbers.cast(pa.float64())
     return pc.if_else(pc.equal(cells, ""), None, cells)
-
-
-def _rows(cells: Cells, ids: pa.Array, types: pa.Array | None) -> pa.Array:
-    """Return the [R] row of each id, or null."""
-    keys, ids = cells["id"].cast(pa.string()), ids.cast(pa.string())
-    if "graph" in cells and len(keys.unique()) < len(keys):  # ids may restart in each member graph
-        with_graph = prefix_ids(cells["graph"], keys)
-        if pc.any(pc.is_in(ids[:100], with_graph)).as_py():
-            keys = with_graph
-    if types is not None and "type" in cells:
-        keys, ids = prefix_ids(cells["type"].fill_null(""), keys), prefix_ids(types, ids)
-    return pc.index_in(ids, keys)

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from hgnn_dist.datasets.readers.attributes import read_split
 from hgnn_dist.datasets.readers.node_labels import with_node_labels
 from hgnn_dist.datasets.readers.node_values import with_node_values
+from hgnn_dist.datasets.readers.spellings import find_labels
 from hgnn_dist.datasets.readers.table import Table
 from hgnn_dist.datasets.reading import Reading
 from hgnn_dist.datasets.source import LoadedSource
@@ -48,8 +49,7 @@ def stored_rows(context: Context, new: Graph, table: Table) -> tuple[dict[Field,
 
 def _labels(new: Graph, table: Table, manifest: Manifest) -> Rows:
     """Number the labels as the store does. One that it lacks speaks for none of its classes."""
-    known = {str(name): code for code, name in enumerate(manifest.classes)}
-    codes = np.array([*(known.get(str(name), MISSING) for name in new.classes), MISSING])
+    codes = np.r_[find_labels(new.classes, manifest.classes), MISSING]
     single = np.full(new.num_nodes, MISSING) if new.labels is None else new.labels
     pairs = np.c_[: new.num_nodes, single] if new.memberships is None else new.memberships
     nodes, labels = pairs[:, 0], codes[pairs[:, 1]]

@@ -1,7 +1,8 @@
 """The workers' side of evaluate, embed, predict and plot. Rank 0 writes any file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from hgnn_dist.tasks.task import Predictor, PredictRequest, Scores
 
 SPACES = {"hyperboloid": Hyperboloid, "poincare": PoincareBall}
 NODES_DRAWN = 200_000
+REWRITTEN = 1 << 20  # rows at a time
 
 
 def scores(run: LoadedRun, baselines: bool = False) -> dict[str, Scores]:
@@ -120,9 +122,23 @@ def _write(
     chunks: Iterator[pa.Table], metadata: dict[str, str], out: StoragePath, run: LoadedRun
 ) -> dict[str, Any]:
     """Write one or more chunks as CSV or Parquet. Making them needs every rank's collectives."""
-    first, rows = next(chunks), 0
     if run.context.graph.group.rank > 0:
         return {"rows": sum(map(len, chunks))}
+    return _write_file(chunks, metadata, out)
+
+
+def rewrite(file: Path, change: Callable[[pa.Table], pa.Table], out: StoragePath) -> dict[str, Any]:
+    """Copy a Parquet file of predictions to `out`, and `change` each chunk on the way."""
+    with pq.ParquetFile(file) as rows:
+        chunks = (pa.table(it) for it in rows.iter_batches(REWRITTEN))
+        changed = map(change, chain([next(chunks, rows.schema_arrow.empty_table())], chunks))
+        return _write_file(changed, PREDICTIONS.as_metadata({}), out)
+
+
+def _write_file(
+    chunks: Iterator[pa.Table], metadata: dict[str, str], out: StoragePath
+) -> dict[str, Any]:
+    first, rows = next(chunks), 0
     cls = pyarrow.csv.CSVWriter if out.name.lower().endswith(".csv") else pq.ParquetWriter
     with out.writing() as file, cls(file, first.schema.with_metadata(metadata)) as writer:
         for chunk in chain([first], chunks):

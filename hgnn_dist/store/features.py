@@ -80,14 +80,6 @@ def _packed(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
     return entries.view(np.int64)
 
 
-def model_rows(features: np.ndarray | Spool) -> Features:
-    """Convert a few encoded rows that are in no store to the tensors that a model takes."""
-    if isinstance(features, SparseMatrix):
-        csr = features.csr
-        return as_features(Ragged(csr.indptr.astype(np.int64), _packed(csr.indices, csr.data)))
-    return torch.tensor(features[:])
-
-
 def as_features(rows: Rows) -> Features:
     """Convert stored feature rows, dense or sparse, to the tensors that a model takes."""
     if isinstance(rows, Ragged):

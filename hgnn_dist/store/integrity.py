@@ -62,8 +62,7 @@ def check_files(
             raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None
         if not intact:
             raise damaged(file)
-    if not IN_MEMORY.get():
-        _leave(mark)
+    _leave(mark)
 
 
 def _mark(files: Iterable[Path], checksums: dict[str, int]) -> Path | None:
@@ -81,6 +80,6 @@ def _mark(files: Iterable[Path], checksums: dict[str, int]) -> Path | None:
 
 
 def _leave(mark: Path | None) -> None:
-    if mark:
+    if mark and not IN_MEMORY.get():
         with suppress(OSError):  # the check is then repeated at the next start
             mark.touch()

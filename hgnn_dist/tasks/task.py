@@ -233,6 +233,11 @@ class Predictor(TaskComponent, ABC):
         """Check that the model can be used on the graph in `store`, which messages call `name`."""
 
     @classmethod
+    def rests_on_labels(cls, run: RunFolder, config: Config) -> bool:
+        """Tell whether the run's answers use the labels of a graph's training nodes."""
+        return False
+
+    @classmethod
     def check_embed(cls, run: RunFolder, config: Config, space: str | None) -> None:
         """Check that the model has embeddings, in the `space` asked for if any."""
 

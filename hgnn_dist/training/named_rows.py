@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from hgnn_dist.datasets.readers.names import composed
 from hgnn_dist.errors import InputError
 from hgnn_dist.matching.pairs.vocabulary import Vocabulary
 from hgnn_dist.runs.data_info import DataInfo
@@ -15,7 +16,7 @@ Names = Callable[[DataInfo], Sequence[Hashable]]
 
 
 def classes(info: DataInfo) -> list[str]:
-    return list(map(str, info.classes))
+    return [composed(str(label)) for label in info.classes]
 
 
 def _relations(info: DataInfo) -> list[Any]:

@@ -191,6 +191,7 @@ def test_ctrl_c_stops_an_endless_search_and_keeps_what_it_found():
         (["absent", "co.graph"], "absent: no such file"),
         (["t", "co.graph", "--out", "path.txt"], "exists already"),
         (["t", "co.graph", "--out", "no/m.parquet"], "is not a folder"),
+        (["absent", "co.graph", "--plot", "no/m.png"], "not a folder that --plot can be written"),
         (["t", "co.graph", "--out", "m.xlsx"], "must end in .parquet, .csv or .tsv"),
         (["t", "co.graph", "--plot", "m.csv"], "must end in .png, .svg or .pdf"),
         (["t", "co.graph", "--at", "0"], "--at takes NODE=ID"),

@@ -152,6 +152,7 @@ def test_another_graph_has_its_values_used_if_it_has_any(tmp_path, caplog):
     blind = answers(tmp_path / "run", graph=source(tmp_path / "bare", None, split=None))
     assert r2_score(VALUES, blind) > 0.3  # the features explain a half
     assert "use no labels of this graph" in caplog.text
+    assert caplog.text.count("come from the model alone") == 1
 
 
 @pytest.mark.parametrize("sharded", [False, True])

@@ -1,5 +1,6 @@
 """Make one class of labels that are the same text, such as an accent in its two Unicode forms."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,17 @@ def with_spellings_merged(graph: Graph) -> Graph:
         arcs = graph.arcs._replace(labels=codes[graph.arcs.labels], classes=classes)
         graph = replace(graph, arcs=arcs)
     return graph
+
+
+def find_labels(labels: Sequence[int | str], among: Sequence[int | str]) -> np.ndarray:
+    """Return the position of each label `among` those of another graph, or MISSING.
+
+    The very same spelling comes first, since the first release kept both forms as classes.
+    """
+    exact = {str(name): at for at, name in enumerate(among)}
+    alike = {composed(name): at for name, at in exact.items()}
+    found = [exact.get(it, alike.get(composed(it), MISSING)) for it in map(str, labels)]
+    return np.array(found, np.int64)
 
 
 def _merged(classes: Classes) -> tuple[np.ndarray, Classes] | None:

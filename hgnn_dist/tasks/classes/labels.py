@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hgnn_dist.config.schema import Config
+from hgnn_dist.datasets.readers.spellings import find_labels
 from hgnn_dist.graph.graph import MISSING, TRAIN
 from hgnn_dist.graph.keyed import uniform_rows
 from hgnn_dist.graph.rows import Ragged
@@ -18,14 +19,13 @@ from hgnn_dist.tasks.task import Context
 
 def unseen_classes(info: DataInfo, store: Store) -> list[int | str]:
     """Return the store's labels for which the model has no output."""
-    seen = set(map(str, info.classes))
-    return [label for label in store.manifest.classes if str(label) not in seen]
+    labels = store.manifest.classes
+    return [labels[at] for at in np.flatnonzero(find_labels(labels, info.classes) == MISSING)]
 
 
 def _numbering(config: Config, info: DataInfo, store: Store) -> tuple[list[int | str], np.ndarray]:
     names = [*info.classes, *unseen_classes(info, store)]
-    codes = {str(label): code for code, label in enumerate(names)}
-    return names, np.array([codes[str(label)] for label in store.manifest.classes], np.int64)
+    return names, find_labels(store.manifest.classes, names)
 
 
 class Labels:

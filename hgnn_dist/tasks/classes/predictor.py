@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import SPLITS
 from hgnn_dist.graph.rows import chunk_rows
@@ -24,6 +25,12 @@ class ClassPredictor(NodePredictor):
     def check_predict(cls, run: RunFolder, request: PredictRequest, store: Store | None) -> None:
         if request.pairs:
             raise InputError(f"{run} predicts classes; --pairs needs a task=link_prediction run.")
+
+    @classmethod
+    def rests_on_labels(cls, run: RunFolder, config: Config) -> bool:
+        """Only a finished run has a mix, and only one that kept it has this baseline."""
+        metrics = json.loads(run.metrics.read_bytes()) if run.metrics.is_file() else {}
+        return "model_alone" in metrics.get("baselines", {}).get("val", {})
 
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
         labels, names = Labels(self.context), pa.array(self.info.classes)

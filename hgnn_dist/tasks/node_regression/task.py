@@ -106,6 +106,10 @@ class ValuePredictor(NodePredictor):
         if request.top:
             raise InputError(f"{run} predicts one number for each node. Leave --top out.")
 
+    @classmethod
+    def rests_on_labels(cls, run: RunFolder, config: Config) -> bool:
+        return config.data.split_by != "graph"
+
     def predict(self, request: PredictRequest) -> Iterator[pa.Table]:
         scale = self.model.scale
         table = known_around(self.graph, scale)

@@ -63,7 +63,7 @@ def test_training_is_that_of_the_papers_protocol(trained, tmp_path):
     assert "model_alone" not in plain["baselines"]["test"]
 
 
-def test_validation_declines_labels_that_say_nothing(tmp_path):
+def test_validation_declines_labels_that_say_nothing(tmp_path, caplog):
     rng = np.random.default_rng(0)
     classes, graph = rng.integers(3, size=NODES), nx.gnm_random_graph(NODES, 2 * NODES, seed=0)
     features = (rng.normal(size=(NODES, 3)) + 2 * np.eye(3)[classes]).tolist()
@@ -72,6 +72,8 @@ def test_validation_declines_labels_that_say_nothing(tmp_path):
     metrics = train(tmp_path / "run", given | {"train.epochs": 12, "train.lr": 0.05})
     assert "model_alone" not in metrics["baselines"]["val"]
     assert metrics["val"]["f1"] == max(metrics["val_history"]) > 0.8
+    hgnn_dist.predict(tmp_path / "run", graph=write_graph(tmp_path / "h", graph, features=features))
+    assert "model alone" not in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["alike", "several"])
@@ -89,7 +91,7 @@ def test_only_the_training_labels_of_other_nodes_change_an_answer(trained, kind,
     assert not np.delete(moved, list(nx.ego_graph(graph, node, 2))).any()
 
 
-def test_another_graph_gives_its_labels_by_the_runs_names_or_none(tmp_path):
+def test_another_graph_gives_its_labels_by_the_runs_names_or_none(tmp_path, caplog):
     columns = {"data.columns.label": "kind", "data.columns.split": "fold"}
     _, labels = write(tmp_path / "g", "alike", columns=("kind", "fold"))
     metrics = train(tmp_path / "run", QUICK | columns | {"data.path": tmp_path / "g"})
@@ -100,6 +102,19 @@ def test_another_graph_gives_its_labels_by_the_runs_names_or_none(tmp_path):
     ):
         found = hgnn_dist.predict(tmp_path / "run", graph=tmp_path / graph)["label"].to_numpy()
         assert (found == labels)[3::5].mean() == want["accuracy"]
+        assert caplog.text.count("come from the model alone") == (graph == "bare")
+    hgnn_dist.load(tmp_path / "run", graph=tmp_path / "bare").predict([name(0)])
+    assert caplog.text.count("come from the model alone") == 2
+
+
+def test_a_label_in_its_other_unicode_form_is_the_same_class(tmp_path):
+    _, labels = write(tmp_path / "plain", "alike")
+    for form, accent in (("composed", "\xe9"), ("apart", "e\u0301")):
+        write(tmp_path / form, "alike", [accent + label for label in labels])
+    for own, other in (("composed", "apart"), ("apart", "composed")):
+        run = tmp_path / f"run-{own}"
+        metrics = train(run, QUICK | {"data.path": tmp_path / own})
+        assert hgnn_dist.evaluate(run, graph=tmp_path / other)["test"] == metrics["test"]
 
 
 def test_a_new_node_gets_the_answer_that_it_has_in_the_whole_graph(trained, tmp_path):
