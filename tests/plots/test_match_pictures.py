@@ -12,6 +12,7 @@ from hgnn_dist.matching.exact.node_types import names_in
 from hgnn_dist.matching.query.model import MatchingModel
 from hgnn_dist.plots.columns import with_columns
 from tests.matching.graphs import labelled, planted, random_graph
+from tests.samples import PLAIN_MATCHING
 
 
 @pytest.fixture(scope="module", params=["neuromatch", "monotone"])
@@ -26,7 +27,7 @@ def run(request, tmp_path_factory):
         "cluster.device": "cpu",
         "output.dir": folder,
     }
-    hgnn_dist.train(None, given, progress=False)
+    hgnn_dist.train(None, given | PLAIN_MATCHING, progress=False)
     return folder
 
 

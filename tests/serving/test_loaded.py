@@ -23,13 +23,14 @@ from hgnn_dist.serving.questions import write_predictions
 from hgnn_dist.serving.worker import Request
 from hgnn_dist.store import node_ids
 from hgnn_dist.tasks.task import PredictRequest
-from tests.samples import snapshot, train, write_communities
+from tests.samples import PLAIN_MATCHING, snapshot, train, write_communities
 from tests.serving.test_questions import served
 from tests.tasks.test_placement import NEW, menu, write
 
 LINKS = {"task": "link_prediction", "train.epochs": 2}
 TABLE = LINKS | {"model.name": "poincare", "train.table_lr": 0.3}
 MATCHING = {"matching.steps_per_epoch": 1, "matching.eval_pairs": 12, "data.synthetic.graphs": 20}
+MATCHING |= PLAIN_MATCHING
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from hgnn_dist.config import registry
 from hgnn_dist.tasks.node_objective import NodeObjective
 from hgnn_dist.tasks.subgraph_matching import MatchingObjective
 from hgnn_dist.training.job import run_job
-from tests.samples import name, train, train_on, write_communities
+from tests.samples import PLAIN_MATCHING, name, train, train_on, write_communities
 
 NEW = {"regression": "tests.tasks.new_tasks:Regression", "degrees": "tests.tasks.new_tasks:Degrees"}
 
@@ -47,6 +47,7 @@ def test_a_construction_with_two_tables(ranks, tmp_path):
 
 MATCHING = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthetic.graphs": 20}
 MATCHING |= {"matching.steps_per_epoch": 5, "matching.eval_pairs": 60, "train.batch_size": 4}
+MATCHING |= PLAIN_MATCHING
 
 
 @pytest.mark.parametrize("given", [{}, {"task": "link_prediction"}, MATCHING])

@@ -11,6 +11,7 @@ from hgnn_dist.errors import Stopped
 from hgnn_dist.sampling.prefetcher import Prefetcher
 from hgnn_dist.training.meter import Meter
 from tests.samples import (
+    PLAIN_MATCHING,
     assert_same_weights,
     curves,
     run_to_the_end,
@@ -99,6 +100,7 @@ def prefetching(pause, job, group, report):
 def test_prefetched_matching_batches_do_not_depend_on_timing(ranks, tmp_path):
     given = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthetic.graphs": 20}
     given |= {"matching.steps_per_epoch": 60, "matching.eval_pairs": 60, "train.batch_size": 4}
+    given |= PLAIN_MATCHING
     quick, slow = (
         train_on(ranks, 2, tmp_path / str(pause), given, partial(prefetching, pause))
         for pause in (0, 0.05)

@@ -24,6 +24,7 @@ from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.training.job import Job, run_job
 from tests.ranks import FORK, Ranks
 from tests.samples import (
+    PLAIN_MATCHING,
     SMALL,
     after_step,
     assert_same_weights,
@@ -41,7 +42,7 @@ from tests.samples import (
 RANDOM = {"model.dropout": 0.2, "sampler.fanouts": 2, "train.patience": 0}
 TABLE = RANDOM | {"task": "link_prediction", "model.inputs": "table", "cluster.sharded": True}
 RESUME = {"train.resume": True}
-MATCHING = {
+MATCHING = PLAIN_MATCHING | {
     "task": "subgraph_matching",
     "data.path": "synthetic",
     "data.synthetic.graphs": 20,

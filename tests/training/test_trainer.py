@@ -14,7 +14,15 @@ from numba.core.dispatcher import Dispatcher
 import hgnn_dist
 from hgnn_dist import TrainingError
 from hgnn_dist.kernels import cpu
-from tests.samples import curves, saved, train, train_on, write_communities, write_graph
+from tests.samples import (
+    PLAIN_MATCHING,
+    curves,
+    saved,
+    train,
+    train_on,
+    write_communities,
+    write_graph,
+)
 
 
 def test_classes_are_learned_and_everything_is_reported(tmp_path):
@@ -70,6 +78,7 @@ MATCHING = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthet
 MATCHING |= {"matching.steps_per_epoch": 4, "matching.eval_pairs": 60, "train.batch_size": 4}
 MATCHING |= {"train.epochs": 1}  # over more steps, Adam magnifies differences in rounding
 MATCHING |= {"matching.directed": True}  # several relations, which the fused sum is for
+MATCHING |= PLAIN_MATCHING
 
 
 @pytest.mark.parametrize(
@@ -171,7 +180,8 @@ def test_sparse_features_train_as_dense_ones_do(tmp_path, monkeypatch, kernels):
     for sparse, share in ((True, 0.125), (False, 0)):
         monkeypatch.setattr("hgnn_dist.store.features.SPARSE_BELOW", share)
         store = tmp_path / f"store{share}"
-        hgnn_dist.partition(tmp_path / "g", 2, store)
+        # METIS cuts differently from call to call, and the cut decides which neighbours are drawn.
+        hgnn_dist.partition(tmp_path / "g", 2, store, {"data.partitioner": "stream"})
         assert (store / "part-0001/features_indptr.npy").exists() == sparse
         metrics = train(tmp_path / f"run{share}", {"data.path": store, "model.kernels": kernels})
         losses.append(metrics["train_loss"] + metrics["val_history"])

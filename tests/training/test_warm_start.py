@@ -15,7 +15,7 @@ from hgnn_dist.runs import checkpoint
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.training.job import run_job
 from tests.growing import before_and_new, frames, saved_as, train_on_frames
-from tests.samples import assert_same_weights, saved, train, train_on
+from tests.samples import PLAIN_MATCHING, assert_same_weights, saved, train, train_on
 
 WHOLE = EDGES, NODES = frames()
 BEFORE, NEW = before_and_new(WHOLE, 12)
@@ -103,6 +103,7 @@ def test_a_table_without_names_is_matched_through_its_store(tmp_path, monkeypatc
 
 def test_a_matching_model_keeps_each_labels_weights(tmp_path, caplog):
     settings = {"task": "subgraph_matching", "matching.steps_per_epoch": 1, "train.epochs": 1}
+    settings |= PLAIN_MATCHING
     train_on_frames(
         tmp_path / "first", BEFORE, settings | {"matching.eval_pairs": 6, "train.batch_size": 6}
     )
