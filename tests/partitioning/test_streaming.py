@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import hgnn_dist
+from hgnn_dist.encoding import sample
 from hgnn_dist.graph import rows, spool
 from hgnn_dist.graph.adjacency import Adjacency
 from hgnn_dist.partitioning.streaming import stream
@@ -33,8 +34,10 @@ def test_streaming_cuts_far_fewer_edges_than_the_three_quarters_of_chance(graph,
 def test_partitioning_holds_a_chunk_of_the_features_and_not_all(tmp_path, monkeypatch):
     for module in (rows, spool):
         monkeypatch.setattr(module, "CHUNK_VALUES", 1 << 15)
-    features = np.random.default_rng(0).random((2000, 2000), np.float32)
-    np.save(write_graph(tmp_path / "g", nx.path_graph(2000)) / "features.npy", features)
+    monkeypatch.setattr(sample, "SAMPLE_VALUES", 1 << 15)  # from which the scaling is fitted
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", (100, 1000))
+    features = np.random.default_rng(0).random((8000, 500), np.float32)
+    np.save(write_graph(tmp_path / "g", nx.path_graph(8000)) / "features.npy", features)
     given = {"data.partitioner": "stream"}
     hgnn_dist.partition(tmp_path / "g", 2, tmp_path / "compiles", given)
     tracemalloc.start()
