@@ -12,7 +12,6 @@ from hgnn_dist.matching.exact.node_types import names_in
 from hgnn_dist.matching.query.model import MatchingModel
 from hgnn_dist.plots.columns import with_columns
 from tests.matching.graphs import labelled, planted, random_graph
-from tests.samples import PLAIN_MATCHING
 
 
 @pytest.fixture(scope="module", params=["neuromatch", "monotone"])
@@ -27,7 +26,7 @@ def run(request, tmp_path_factory):
         "cluster.device": "cpu",
         "output.dir": folder,
     }
-    hgnn_dist.train(None, given | PLAIN_MATCHING, progress=False)
+    hgnn_dist.train(None, given, progress=False)
     return folder
 
 
@@ -138,7 +137,9 @@ def test_what_cannot_be_drawn_is_refused(run, target):
 def test_a_matching_run_is_scored_again_and_embeds_another_target(run, target, tmp_path):
     metrics = json.loads((run / "metrics.json").read_text())
     assert hgnn_dist.evaluate(run)["test"] == metrics["test"]
-    assert 0.5 < hgnn_dist.evaluate(run, graph=target)["test"]["auroc"] != metrics["test"]["auroc"]
+    other = hgnn_dist.evaluate(run, graph=target)["test"]  # re-ranked, both may have an AUROC of 1
+    assert other["auroc"] > 0.5
+    assert other != metrics["test"]
     assert hgnn_dist.embed(run, tmp_path / "e.parquet", graph=target)["space"] == "order"
     rows = pq.read_table(tmp_path / "e.parquet").to_pydict()
     assert rows["id"] == list(target)
