@@ -44,7 +44,8 @@ def query_picture(
     if others:
         raise InputError(f"--query holds {1 + len(others):,} queries, but a picture shows one.")
     options = Options(limit=1, timeout=TIMEOUT, alignment=aligned)
-    (answer,) = search(opened, [loaded], options, Wanted(), model=run)
+    # A mapping needs no model, which would refuse a target whose labels it does not know.
+    (answer,) = search(opened, [loaded], options, Wanted(), model=run if aligned else None)
     if not aligned:
         return match(graph, loaded.graph, answer)
     # The matrix is of the model's best place, and the mapping may be somewhere else.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.matching.exact.bfs import bfs
 from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
 from hgnn_dist.matching.exact.labelled import LabelledGraph
@@ -95,6 +96,8 @@ class Places:
         anchors = found.images[:, self._anchor]
         kept = np.sort(np.unique(anchors, return_index=True)[1])
         kept = kept[(anchors[kept] >= 0) & (self._open is None or self._open[anchors[kept]])]
+        if (kind := pattern.types[self._anchor]) != MISSING:  # which an alignment ignores
+            kept = kept[self._searcher.filter.target.types[anchors[kept]] == kind]
         found = found.take(kept[: 2 * self._top])
         self._mappings = np.r_[found.images, self._mappings]
         self._score(found.images, found.missing)
