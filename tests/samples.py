@@ -27,8 +27,6 @@ from hgnn_dist.training.trainer import Trainer
 
 SMALL = {"data.sir.nodes": 600, "model.dim": 8, "train.epochs": 3, "train.batch_size": 128}
 SMALL["output.pictures"] = False
-# For a matching run that is a test's means and not its subject. Both are slow to compile.
-PLAIN_MATCHING = {"train.hard_negatives": 0, "train.rerank": False}
 
 slow = pytest.mark.skipif(
     not os.environ.get("HGNN_DIST_SLOW_TESTS"), reason="takes a minute; set HGNN_DIST_SLOW_TESTS=1"

@@ -18,7 +18,9 @@ PLAIN_CLASSES: dict[str, Any] = {
     "train.thresholds": False,
     "train.positive_class": "last",
 }
-FIRST_DEFAULTS: dict[str, Any] = {"data.stable_split": False, **PLAIN_CLASSES}
+# NeuroMatch as its paper has it: no mined negatives, and places ranked by their votes.
+PLAIN_MATCHING: dict[str, Any] = {"train.hard_negatives": 0.0, "train.rerank": False}
+FIRST_DEFAULTS: dict[str, Any] = {"data.stable_split": False, **PLAIN_CLASSES, **PLAIN_MATCHING}
 
 
 def lists_every_key(keys: Collection[str]) -> bool:

@@ -20,6 +20,7 @@ import torch
 import yaml
 
 import hgnn_dist
+from hgnn_dist.config.released import PLAIN_CLASSES
 from tests.release import observe
 
 RELEASED = {
@@ -132,6 +133,8 @@ def fresh_run(tmp_path_factory):
     @functools.cache
     def train(version, name):
         overrides = RELEASED[version]["runs"][name]["overrides"]
+        # A fitted batch follows the split's size, and patience how classes are scored.
+        overrides = overrides | {"data.stable_split": False} | PLAIN_CLASSES
         return observe.fresh_run(tmp_path_factory.mktemp(name) / "run", overrides)
 
     return train
@@ -141,6 +144,8 @@ def fresh_run(tmp_path_factory):
 def test_a_run_records_the_released_defaults(version, name, fresh_run):
     """It may leave out the `model.*` options that its model does not have."""
     released = RELEASED[version]["defaults"] | RELEASED[version]["runs"][name]["settings"]
+    if released["model.name"] == "neuromatch":  # changed for new runs; test_stored has the old ones
+        released["train.hard_negatives"] = 0.5
     found = fresh_run(version, name)["settings"]
     optional = {key for key in released if key.startswith("model.")} - {"model.name", "model.dim"}
     wanted = {key: it for key, it in released.items() if key in found or key not in optional}

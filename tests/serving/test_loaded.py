@@ -14,6 +14,7 @@ import hgnn_dist
 from hgnn_dist import InputError
 from hgnn_dist.api.inference_job import InferenceJob
 from hgnn_dist.cli.commands import run as command
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.evaluation import index
 from hgnn_dist.io.storage_path import StoragePath
@@ -23,7 +24,7 @@ from hgnn_dist.serving.questions import write_predictions
 from hgnn_dist.serving.worker import Request
 from hgnn_dist.store import node_ids
 from hgnn_dist.tasks.task import PredictRequest
-from tests.samples import PLAIN_MATCHING, snapshot, train, write_communities
+from tests.samples import snapshot, train, write_communities
 from tests.serving.test_questions import served
 from tests.tasks.test_placement import NEW, menu, write
 

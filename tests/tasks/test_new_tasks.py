@@ -5,10 +5,11 @@ import pytest
 
 import hgnn_dist
 from hgnn_dist.config import registry
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.tasks.node_objective import NodeObjective
 from hgnn_dist.tasks.subgraph_matching import MatchingObjective
 from hgnn_dist.training.job import run_job
-from tests.samples import PLAIN_MATCHING, name, train, train_on, write_communities
+from tests.samples import name, train, train_on, write_communities
 
 NEW = {"regression": "tests.tasks.new_tasks:Regression", "degrees": "tests.tasks.new_tasks:Degrees"}
 

@@ -6,12 +6,12 @@ from functools import partial
 import pytest
 import torch
 
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.errors import Stopped
 from hgnn_dist.sampling.prefetcher import Prefetcher
 from hgnn_dist.training.meter import Meter
 from tests.samples import (
-    PLAIN_MATCHING,
     assert_same_weights,
     curves,
     run_to_the_end,

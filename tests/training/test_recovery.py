@@ -16,6 +16,7 @@ import torch
 
 import hgnn_dist
 from hgnn_dist import InputError, TrainingError
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.errors import Stopped, WorkersLost
 from hgnn_dist.launch.restarts import run_with_restarts
@@ -24,7 +25,6 @@ from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.training.job import Job, run_job
 from tests.ranks import FORK, Ranks
 from tests.samples import (
-    PLAIN_MATCHING,
     SMALL,
     after_step,
     assert_same_weights,

@@ -13,9 +13,9 @@ from numba.core.dispatcher import Dispatcher
 
 import hgnn_dist
 from hgnn_dist import TrainingError
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.kernels import cpu
 from tests.samples import (
-    PLAIN_MATCHING,
     curves,
     saved,
     train,

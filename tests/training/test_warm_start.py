@@ -10,12 +10,13 @@ import torch
 
 import hgnn_dist
 from hgnn_dist import InputError
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.errors import Stopped
 from hgnn_dist.runs import checkpoint
 from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.training.job import run_job
 from tests.growing import before_and_new, frames, saved_as, train_on_frames
-from tests.samples import PLAIN_MATCHING, assert_same_weights, saved, train, train_on
+from tests.samples import assert_same_weights, saved, train, train_on
 
 WHOLE = EDGES, NODES = frames()
 BEFORE, NEW = before_and_new(WHOLE, 12)
