@@ -13,6 +13,7 @@ from hgnn_dist.hierarchy.polar import MAX_RADIUS, Polar
 from hgnn_dist.hierarchy.scores import average_precisions, draw_probes, score
 from hgnn_dist.hierarchy.structure import Hierarchy
 from tests.dags import embedded
+from tests.samples import slow
 
 
 def tree(count, reach, seed=0):
@@ -117,6 +118,7 @@ def test_the_probes_hops_are_shortest_paths():
     assert hops.tolist() == [lengths[a][b] for a, b in pairs.tolist()]
 
 
+@slow
 def test_nodes_that_crowd_at_the_largest_radius_bring_a_warning():
     # Each of 12 levels has 200 children of one node, which in the plane need edges of length 9.
     nodes = np.arange(1, 2401)

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.kernels.triton_interpreter import new_process
+from tests.samples import slow
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 LAYER = [
@@ -31,7 +32,7 @@ def process():
         yield process
 
 
-@pytest.mark.parametrize(("architecture", "width"), [(80, 4096), (90, 67)])
+@pytest.mark.parametrize(("architecture", "width"), [pytest.param(80, 4096, marks=slow), (90, 67)])
 def test_each_kernel_compiles_once_for_all_sizes_and_hardly_spills(process, architecture, width):
     # Unless told not to, Triton compiles separately for 1, multiples of 16, and aligned addresses.
     uses = [(32, 0), (1, 1), (7, 3)]

@@ -9,6 +9,7 @@ from torch.export import Dim
 from torch.nn.functional import leaky_relu
 
 from hgnn_dist import HGCNConv, HyperboloidParameter
+from tests.samples import slow
 from tests.test_manual import blocks
 
 OPTIONS = [{}, {"aggregation": "origin", "skip": True}, {"residual": True, "attention": False}]
@@ -103,7 +104,9 @@ def test_autocast_rounds_the_product_and_nothing_else(options, kernels, dtype, d
         layer.to(dtype)(x.to(dtype), edges)
 
 
-@pytest.mark.parametrize(("options", "pair"), [({"residual": True}, False), (OPTIONS[1], True)])
+@pytest.mark.parametrize(
+    ("options", "pair"), [pytest.param({"residual": True}, False, marks=slow), (OPTIONS[1], True)]
+)
 def test_an_exported_layer_answers_on_graphs_of_other_sizes(options, pair):
     def arguments(sources, destinations, edges):
         x, edge_index = graph(sources, destinations, edges)

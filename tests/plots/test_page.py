@@ -232,6 +232,7 @@ def test_branches_have_their_own_colours_in_either_theme(visit, taxonomy):
     assert grounds[0] > 0.8 > 0.2 > grounds[1]
 
 
+@slow
 def test_a_forest_with_a_deep_and_a_wide_tree_is_exact_far_from_its_roots(visit, hierarchy_run):
     deep, wide = 10_000, 3_000
     parents = [None, *range(deep), None, *[deep + 1] * wide]
