@@ -13,6 +13,7 @@ from hgnn_dist.training.job import run_job
 from tests.samples import (
     assert_same_weights,
     curves,
+    slow,
     train,
     train_on,
     write_communities,
@@ -37,7 +38,7 @@ def sparse_graph(tmp_path_factory):
     [{}, LINKS, TABLE, LINKS | TABLE | {"train.max_grad_norm": 0.05, "train.schedule": "cosine"}],
     ids=["classes", "links", "table", "clipped table"],
 )
-@pytest.mark.parametrize("workers", [2, 4])
+@pytest.mark.parametrize("workers", [2, pytest.param(4, marks=slow)])
 def test_sharded_and_shared_workers_give_the_losses_of_one(
     ranks, tmp_path, sparse_graph, workers, given
 ):
