@@ -137,7 +137,9 @@ def test_what_cannot_be_drawn_is_refused(run, target):
 def test_a_matching_run_is_scored_again_and_embeds_another_target(run, target, tmp_path):
     metrics = json.loads((run / "metrics.json").read_text())
     assert hgnn_dist.evaluate(run)["test"] == metrics["test"]
-    assert 0.5 < hgnn_dist.evaluate(run, graph=target)["test"]["auroc"] != metrics["test"]["auroc"]
+    other = hgnn_dist.evaluate(run, graph=target)["test"]  # re-ranked, both may have an AUROC of 1
+    assert other["auroc"] > 0.5
+    assert other != metrics["test"]
     assert hgnn_dist.embed(run, tmp_path / "e.parquet", graph=target)["space"] == "order"
     rows = pq.read_table(tmp_path / "e.parquet").to_pydict()
     assert rows["id"] == list(target)

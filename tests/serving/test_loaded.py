@@ -14,6 +14,7 @@ import hgnn_dist
 from hgnn_dist import InputError
 from hgnn_dist.api.inference_job import InferenceJob
 from hgnn_dist.cli.commands import run as command
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.evaluation import index
 from hgnn_dist.io.storage_path import StoragePath
@@ -30,6 +31,7 @@ from tests.tasks.test_placement import NEW, menu, write
 LINKS = {"task": "link_prediction", "train.epochs": 2}
 TABLE = LINKS | {"model.name": "poincare", "train.table_lr": 0.3}
 MATCHING = {"matching.steps_per_epoch": 1, "matching.eval_pairs": 12, "data.synthetic.graphs": 20}
+MATCHING |= PLAIN_MATCHING
 
 
 @pytest.fixture(scope="module")

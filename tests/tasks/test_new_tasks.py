@@ -5,6 +5,7 @@ import pytest
 
 import hgnn_dist
 from hgnn_dist.config import registry
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.tasks.node_objective import NodeObjective
 from hgnn_dist.tasks.subgraph_matching import MatchingObjective
 from hgnn_dist.training.job import run_job
@@ -47,6 +48,7 @@ def test_a_construction_with_two_tables(ranks, tmp_path):
 
 MATCHING = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthetic.graphs": 20}
 MATCHING |= {"matching.steps_per_epoch": 5, "matching.eval_pairs": 60, "train.batch_size": 4}
+MATCHING |= PLAIN_MATCHING
 
 
 @pytest.mark.parametrize("given", [{}, {"task": "link_prediction"}, MATCHING])

@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 import torch
 
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.errors import Stopped
 from hgnn_dist.sampling.prefetcher import Prefetcher
@@ -99,6 +100,7 @@ def prefetching(pause, job, group, report):
 def test_prefetched_matching_batches_do_not_depend_on_timing(ranks, tmp_path):
     given = {"task": "subgraph_matching", "data.path": "synthetic", "data.synthetic.graphs": 20}
     given |= {"matching.steps_per_epoch": 60, "matching.eval_pairs": 60, "train.batch_size": 4}
+    given |= PLAIN_MATCHING
     quick, slow = (
         train_on(ranks, 2, tmp_path / str(pause), given, partial(prefetching, pause))
         for pause in (0, 0.05)

@@ -16,6 +16,7 @@ import torch
 
 import hgnn_dist
 from hgnn_dist import InputError, TrainingError
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.errors import Stopped, WorkersLost
 from hgnn_dist.launch.restarts import run_with_restarts
@@ -41,7 +42,7 @@ from tests.samples import (
 RANDOM = {"model.dropout": 0.2, "sampler.fanouts": 2, "train.patience": 0}
 TABLE = RANDOM | {"task": "link_prediction", "model.inputs": "table", "cluster.sharded": True}
 RESUME = {"train.resume": True}
-MATCHING = {
+MATCHING = PLAIN_MATCHING | {
     "task": "subgraph_matching",
     "data.path": "synthetic",
     "data.synthetic.graphs": 20,

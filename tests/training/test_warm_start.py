@@ -10,6 +10,7 @@ import torch
 
 import hgnn_dist
 from hgnn_dist import InputError
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.errors import Stopped
 from hgnn_dist.runs import checkpoint
 from hgnn_dist.runs.folder import RunFolder
@@ -103,6 +104,7 @@ def test_a_table_without_names_is_matched_through_its_store(tmp_path, monkeypatc
 
 def test_a_matching_model_keeps_each_labels_weights(tmp_path, caplog):
     settings = {"task": "subgraph_matching", "matching.steps_per_epoch": 1, "train.epochs": 1}
+    settings |= PLAIN_MATCHING
     train_on_frames(
         tmp_path / "first", BEFORE, settings | {"matching.eval_pairs": 6, "train.batch_size": 6}
     )
