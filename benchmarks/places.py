@@ -13,42 +13,30 @@ import networkx as nx
 import numpy as np
 from planted import plant
 from report import table
-from scipy.sparse import csr_array
 
 from hgnn_dist.api.open_target import load_target
 from hgnn_dist.datasets.readers import from_object
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.matching.exact.labelled import LabelledGraph
-from hgnn_dist.matching.pairs.cycles import triangles_and_squares
 from hgnn_dist.matching.pairs.source import PairSource
 from hgnn_dist.matching.query.index import Index
 from hgnn_dist.matching.query.matcher import Matcher, Options
 from hgnn_dist.matching.query.model import MatchingModel
+from hgnn_dist.matching.query.searches import Searches
 from hgnn_dist.partitioning.cache import store_for
 
-LABEL_COLUMNS = 24
 
-
-class Counts:
-    """Stands in for a model. Like an order embedding, its vectors grow with the graph."""
+class Untrained:
+    """Stands in for a model, with counts for embeddings."""
 
     monotone, reranks = False, True
 
-    def __init__(self, target: LabelledGraph) -> None:
-        self._codes = {name: code for code, name in enumerate(target.classes)}
-        self._scale = np.float32(1)
-        self._scale = self.embed_query(target).std(0) + np.float32(1e-3)
+    def __init__(self, searches: Searches) -> None:
+        self._searches = searches
 
-    def embed_query(self, graph: LabelledGraph) -> np.ndarray:
-        indptr, indices, *_, labels = graph.arrays
-        edges = csr_array((np.ones(len(indices), np.float32), indices, indptr), (len(labels),) * 2)
-        own = np.c_[np.diff(indptr), triangles_and_squares(indptr, indices)].astype(np.float32)
-        columns = [own, edges @ own, edges @ (edges @ own)]
-        if self._codes:
-            codes = np.array([self._codes[name] for name in graph.classes])[labels]
-            near = edges @ np.eye(LABEL_COLUMNS, dtype=np.float32)[codes % LABEL_COLUMNS]
-            columns += [near, edges @ near]
-        return np.sqrt(np.hstack(columns)) / self._scale
+    def embed_query(self, query: LabelledGraph) -> np.ndarray:
+        labels = self._searches.patterns[0].labels_of(query)
+        return self._searches.counts.of(query.arrays._replace(labels=labels))
 
 
 class Bench:
@@ -60,8 +48,8 @@ class Bench:
         self._starts, self._rng = source.anchors[arguments.split], np.random.default_rng(0)
         self.sizes = [n for n in arguments.sizes if n < np.bincount(source.member).max()]
         ((_, index),) = self.target.indexes.values()
-        counts = Counts(self.target.graph)
-        by_counts = Index(counts, counts.embed_query(self.target.graph), np.inf)
+        searches = self.target.searches
+        by_counts = Index(Untrained(searches), searches.counts.target.embeddings, np.inf)
         self.ways = {"No model": None, "Counts": by_counts, "Model": index}
 
     def queries(self, size: int, drop: float, added: int = 0) -> list[tuple[LabelledGraph, list]]:
@@ -79,6 +67,10 @@ class Bench:
     def ask(self, way: str, queries: list, options: Options) -> list[dict]:
         """Return the answers, with `seconds` in CPU time. So is the timeout."""
         matcher = Matcher(self.target.graph, options, self.ways[way], self.target.searches)
+        if options.missing is not None and way == "Counts":  # which is what `match` does by default
+            matcher = Matcher(self.target.graph, options, None, self.target.searches)
+        elif way == "No model":
+            matcher._counts = None
         matcher._must_stop = lambda _: time.process_time() - start > options.timeout
         answers = []
         for query, _ in [queries[0], *queries]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hgnn_dist.config import settings
+from hgnn_dist.config.released import PLAIN_MATCHING
 from hgnn_dist.config.schema import Config, DataConfig
 from hgnn_dist.datasets.model_folder import folder_digest, model_folder
 from hgnn_dist.datasets.source import Source, is_store
@@ -88,7 +89,9 @@ class Trial:
         if earlier := candidate.config.train.init_from:
             given["train.init_from"] = StoragePath.of(earlier).with_password
         given["train.seed"] = candidate.config.train.seed + seed
-        config = settings.build(settings.read_overrides(given))
+        # NeuroMatch's own defaults count as changes, and the first release's had fewer.
+        plain = PLAIN_MATCHING if defaults else {}
+        config = settings.build(settings.read_overrides(plain | given))
         fitted = {key: given[key] for key in FITTED if key in given}
         changed = (settings.changed(config) | fitted).items()
         named_by = {key: value for key, value in changed if not key.startswith(UNNAMED)}

@@ -11,6 +11,7 @@ import numpy as np
 from hgnn_dist.graph.adjacency import find
 from hgnn_dist.jit import compiled, inlined
 from hgnn_dist.matching.exact.labelled import GraphArrays
+from hgnn_dist.matching.exact.pattern import Pattern
 
 MODEL_WEIGHT = 0.5  # of log(1 + violation), beside 1 for a missing edge
 SOURCES = 2  # mapped neighbours of u, among the neighbours of whose images its own is sought
@@ -47,6 +48,15 @@ class Sought(NamedTuple):
     embeddings: np.ndarray
     takes: np.ndarray
     compatible: np.ndarray
+
+    @classmethod
+    def of(cls, pattern: Pattern, embeddings: np.ndarray, labels: int) -> "Sought":
+        """Convert a pattern for a target with so many labels."""
+        takes = np.zeros((len(embeddings), labels + 1), bool)
+        takes[tuple(pattern.choices.T)] = True
+        takes[~takes.any(1)] = True
+        rows = np.ascontiguousarray(embeddings)
+        return cls(GraphArrays(*pattern[:5]), rows, takes, pattern.compatible)
 
 
 class Alignments(NamedTuple):

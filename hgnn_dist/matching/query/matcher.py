@@ -15,13 +15,14 @@ from hgnn_dist.matching.exact.pattern import Pattern
 from hgnn_dist.matching.exact.search import compile_for
 from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.exact.team import default_threads
-from hgnn_dist.matching.members.search import Goal, MemberSearch
+from hgnn_dist.matching.members.search import Goal, MemberSearch, is_connected
 from hgnn_dist.matching.near.answers import NearAnswer, compile_near
 from hgnn_dist.matching.query.findings import Findings, Write
 from hgnn_dist.matching.query.places import Places, is_predicted
 from hgnn_dist.matching.query.probe import compile_probe
 from hgnn_dist.matching.query.ranking import compile_ranking
 from hgnn_dist.matching.query.searches import Searches
+from hgnn_dist.matching.query.verdicts import offer
 
 if TYPE_CHECKING:  # exact search alone does not load torch
     from hgnn_dist.matching.query.index import Index
@@ -79,8 +80,12 @@ class Matcher:
         self.before_long: Callable[[], None] | None = None
         self._searches = searches = searches or Searches(target)
         self._patterns, self._searcher = searches.patterns[bool(options.induced)], searches.searcher
+        self._counts = None
         if options.missing is not None:
             searches.near.check(options.once_per_graph)
+            # Alignments matter only to a search that is cut short, and a model gives its own.
+            if options.timeout < math.inf and not (index and index.model.reranks):
+                self._counts = searches.counts
 
     def compile_for(self, query: LabelledGraph) -> None:
         compile_for_query(query, self.options)
@@ -167,7 +172,11 @@ class Matcher:
         if (missing := self.options.missing) is None:
             return None
         settings = missing, self.options.top, self.options.once_per_graph
-        return self._searches.near.start(query, pattern, settings, must_stop)
+        near = self._searches.near.start(query, pattern, settings, must_stop)
+        if self._counts and pattern and is_connected(pattern) and not pattern.confined:
+            found = self._counts.alignments(pattern, self.options.top)
+            offer(near, found, pattern, self._searcher.filter.target)
+        return near
 
     def _verdict(self, findings: Findings, predicted: bool) -> Answer:
         count, complete = findings.count, findings.complete

@@ -17,7 +17,7 @@ from hgnn_dist.matching.near.answers import NearAnswer
 from hgnn_dist.matching.query.aligning import Embedded, Sought, misfit
 from hgnn_dist.matching.query.findings import Findings
 from hgnn_dist.matching.query.ranking import QUICK, THOROUGH, Effort, rank
-from hgnn_dist.matching.query.verdicts import CONFIRMED, RULED_OUT, VERDICTS, Verdicts, obeys
+from hgnn_dist.matching.query.verdicts import CONFIRMED, RULED_OUT, VERDICTS, Verdicts, obeys, offer
 from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, central_node, vote
 
 if TYPE_CHECKING:  # exact search alone does not load torch
@@ -85,12 +85,8 @@ class Places:
         self.hints = Hints(votes.anchor, ranked, votes.mean == 0 if index.model.monotone else None)
 
     def _align(self, pattern: Pattern, effort: Effort) -> None:
-        takes = np.zeros((len(pattern.labels), len(self._target.classes) + 1), bool)
-        takes[tuple(pattern.choices.T)] = True
-        takes[~takes.any(1)] = True
-        arrays = self._query.arrays._replace(edge_types=pattern.edge_types)
         self._sides = (
-            Sought(arrays, self._embedded, takes, pattern.compatible),
+            Sought.of(pattern, self._embedded, len(self._target.classes)),
             Embedded.of(self._target.arrays, self._index.embeddings),
         )
         found = rank(*self._sides, pattern, self._searcher.filter, self._top, effort)
@@ -161,8 +157,7 @@ class Places:
         elif not findings.count and self._open is None and (proof := self._proof()):
             findings.add(proof)
         if near:
-            target, mappings = self._searcher.filter.target, self._mappings
-            near.offer(mappings[obeys(mappings, self._pattern, target, near.permitted)])
+            offer(near, self._mappings, self._pattern, self._searcher.filter.target)
 
     def _ranked(self) -> list[int]:
         if not (self._verdicts and self._index.model.reranks):

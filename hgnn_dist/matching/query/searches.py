@@ -16,6 +16,7 @@ from hgnn_dist.matching.exact.team import default_threads
 from hgnn_dist.matching.members.collection import Collection
 from hgnn_dist.matching.members.search import Goal, MemberSearch, compile_search, is_connected
 from hgnn_dist.matching.near.answers import NearMatches
+from hgnn_dist.matching.query.counts import Counts
 from hgnn_dist.matching.query.probe import Probe, compile_probe
 
 # The general search copies a hub's neighbours for each neighbour of a query node. That is too dear
@@ -42,6 +43,10 @@ class Searches:
     @cached_property
     def near(self) -> NearMatches:
         return NearMatches(self._target, self.searcher.filter.target.profiles, self.members)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return Counts(self._target, self.searcher.filter)
 
     @cached_property
     def verifier(self) -> Searcher:

@@ -9,6 +9,7 @@ from hgnn_dist.matching.exact.filtering import Hints
 from hgnn_dist.matching.exact.pattern import Pattern
 from hgnn_dist.matching.exact.search import Searcher
 from hgnn_dist.matching.exact.sieve import Target
+from hgnn_dist.matching.near.answers import NearAnswer
 from hgnn_dist.matching.pairs.subgraphs import EncodedGraph, induce
 
 CONFIRMED, UNDECIDED, RULED_OUT = VERDICTS = "confirmed", "undecided", "ruled_out"
@@ -31,6 +32,11 @@ def obeys(
     found = induce(EncodedGraph(*graph[:3], graph.labels), nodes, sizes).links
     found[:, range(count), range(count)] = graph.loops[nodes]
     return np.asarray(fits.all(1) & compatible[kinds, found].all((1, 2)))
+
+
+def offer(near: NearAnswer, images: np.ndarray, pattern: Pattern, target: Target) -> None:
+    """Give the search for near matches those of [P, n] alignments that lack nothing but edges."""
+    near.offer(images[obeys(images, pattern, target, near.permitted)])
 
 
 class Verdicts:

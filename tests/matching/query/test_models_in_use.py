@@ -153,13 +153,14 @@ def test_alignments_answer_when_the_searches_have_no_time(run, target):
     assert (answer["basis"], answer["count"], answer["complete"]) == ("proven", 1, False)
     assert tuple(answer["example"]["target_nodes"]) in all_mappings(target, query)
     query.add_edge(*min(nx.non_edges(query)))
-    (answer,) = hgnn_dist.match(target, [query], model=run[0], missing=1, timeout=1e-9)
-    assert not answer["near_complete"]
-    best = answer["near"][0]
-    image = dict(zip(best["query_nodes"], best["target_nodes"], strict=True))
-    lacking = [{u, w} for u, w in query.edges if not target.has_edge(image[u], image[w])]
-    assert lacking == list(map(set, best["missing"]))
-    assert len(lacking) == 1
+    for model in (run[0], None):  # without a model, counts guide the alignment
+        (answer,) = hgnn_dist.match(target, [query], model=model, missing=1, timeout=1e-9)
+        assert not answer["near_complete"]
+        best = answer["near"][0]
+        image = dict(zip(best["query_nodes"], best["target_nodes"], strict=True))
+        lacking = [{u, w} for u, w in query.edges if not target.has_edge(image[u], image[w])]
+        assert lacking == list(map(set, best["missing"]))
+        assert len(lacking) == 1
 
 
 @pytest.mark.parametrize("run", ["neuromatch"], indirect=True)
