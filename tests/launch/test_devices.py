@@ -53,3 +53,13 @@ def test_a_kernel_is_tried_only_on_a_named_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert devices.gpu_fault() is None
     assert devices.gpu_fault(0)
+
+
+def test_under_torchrun_too(old_driver, monkeypatch):
+    ranks = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "LOCAL_WORLD_SIZE": "1"}
+    master = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0", "TORCHELASTIC_RUN_ID": "test"}
+    for name, value in (ranks | master).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(InputError, match="too old"):
+        launch.drive(ClusterConfig(device="cuda"), print)
+    assert launch.drive(ClusterConfig(), lambda workers: workers.group.device.type) == "cpu"
