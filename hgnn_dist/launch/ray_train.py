@@ -83,6 +83,8 @@ def launch(
     """
     # The watcher is one more process to start, and the workers never read its notices.
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
+    # Ray Train would notice up to 2 s late that the workers have ended.
+    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", str(POLL_SECONDS))
     mailbox = _start_mailbox(plan.workers)
     # Pickled here, or Ray Train's controller would import all that `work` needs just to forward it.
     config = {
