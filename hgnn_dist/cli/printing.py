@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from hgnn_dist.cli.class_table import class_lines
 
-COMPARED = ("mrr", "hits@10", "recall@20", "rmse", "mae", "r2")
+COMPARED = ("mrr", "hits@10", "recall@20", "rmse", "mae", "r2", "auroc")
 FOR_CLASSES = ("f1", "macro_f1", "accuracy", "ap")
 
 

@@ -11,9 +11,7 @@ from hgnn_dist.graph.block import Features, SparseRows
 from hgnn_dist.graph.npy_file import NpyFile
 from hgnn_dist.graph.rows import Ragged, Rows, chunk_rows, group_by_range
 from hgnn_dist.graph.spool import SPARSE_BELOW, SparseMatrix, Spool
-from hgnn_dist.store.fields import FEATURES, data_file, indptr_file
-
-ENTRY = np.dtype([("column", "<i4"), ("value", "<f4")])  # stored and sent as one int64
+from hgnn_dist.store.fields import ENTRY, FEATURES, data_file, indptr_file
 
 
 def write_features(

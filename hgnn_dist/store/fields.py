@@ -13,6 +13,9 @@ from hgnn_dist.graph.graph import SPLITS
 Per = Literal["node", "edge", "item", "store"]
 DECLARED: dict[str, "Field"] = {}  # every field by its name, for the check on opening a store
 
+# One entry of a sparse row of features, which is stored and sent as one int64.
+ENTRY = np.dtype([("column", "<i4"), ("value", "<f4")])
+
 
 class Field(str):
     """The name of a stored array, with its layout.

@@ -10,8 +10,7 @@ import pyarrow.parquet as pq
 
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.store import fields
-from hgnn_dist.store.features import ENTRY
-from hgnn_dist.store.fields import Field, data_file, indptr_file
+from hgnn_dist.store.fields import ENTRY, Field, data_file, indptr_file
 from hgnn_dist.store.manifest import Manifest
 
 CHUNK = 1 << 20  # values

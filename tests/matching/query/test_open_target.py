@@ -1,4 +1,7 @@
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import networkx as nx
 import pyarrow as pa
@@ -83,3 +86,9 @@ def test_a_models_index_stays_open(tmp_path):
 def test_dblp_with_its_communities(dataset):
     opened = hgnn_dist.load_target(dataset("com-dblp"))
     assert hgnn_dist.match(opened, [nx.cycle_graph(3)])[0]["count"] == 13_346_310
+
+
+def test_a_search_without_a_model_does_not_load_torch():
+    code = "import sys, hgnn_dist.api.match_search; print('torch' in sys.modules)"
+    root = Path(hgnn_dist.__file__).parents[1]
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"False"
