@@ -20,8 +20,7 @@ from hgnn_dist.graph.rows import Ragged, Rows
 from hgnn_dist.graph.spool import SparseMatrix
 from hgnn_dist.partitioning.splits import split_new_nodes
 from hgnn_dist.store import fields
-from hgnn_dist.store.features import ENTRY
-from hgnn_dist.store.fields import Field
+from hgnn_dist.store.fields import ENTRY, Field
 from hgnn_dist.store.manifest import Manifest
 from hgnn_dist.tasks.task import Context
 

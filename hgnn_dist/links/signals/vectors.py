@@ -11,7 +11,7 @@ from hgnn_dist.encoding.hashing import pieces_of, split_into_words
 from hgnn_dist.graph.rows import Ragged, chunk_rows
 from hgnn_dist.links.signals.spaces import DenseSpace, Space, SparseSpace
 from hgnn_dist.store import fields
-from hgnn_dist.store.features import ENTRY
+from hgnn_dist.store.fields import ENTRY
 from hgnn_dist.store.view import GraphView
 
 TERMS, PREFIXES = 1 << 18, (4, 6)  # a word also counts by its first letters, in place of a stem

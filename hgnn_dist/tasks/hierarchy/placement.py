@@ -23,7 +23,7 @@ from hgnn_dist.hierarchy.placement.words import Words
 from hgnn_dist.hierarchy.stored import StoredHierarchy
 from hgnn_dist.runs.data_info import DataInfo
 from hgnn_dist.store import fields
-from hgnn_dist.store.features import ENTRY
+from hgnn_dist.store.fields import ENTRY
 from hgnn_dist.store.store import Store
 from hgnn_dist.tasks.hierarchy.model import HierarchyModel, stored_hierarchy
 from hgnn_dist.tasks.task import Context, Objective, Scores
