@@ -22,6 +22,7 @@ from hgnn_dist.matching.pairs.source import PairSource
 from hgnn_dist.matching.query.index import Index
 from hgnn_dist.matching.query.matcher import Matcher, Options
 from hgnn_dist.matching.query.model import MatchingModel
+from hgnn_dist.matching.query.places import Places
 from hgnn_dist.matching.query.searches import Searches
 from hgnn_dist.partitioning.cache import store_for
 
@@ -88,6 +89,7 @@ def milliseconds(answers: list[dict]) -> str:
 def places(bench: Bench, timeout: float) -> None:
     """How often one of the ten places is true, and how soon a first match comes."""
     rows = []
+    Places.conclude = lambda *_: None  # or what exact search finds would count as the model's
     for size in bench.sizes:
         for drop in (0, 0.2):
             queries, row = bench.queries(size, drop), [str(size), f"{drop:.0%}"]

@@ -1,6 +1,7 @@
 """Numba's decorators with this project's options, and two intrinsics that Numba lacks."""
 
 from collections.abc import Callable
+from inspect import ismodule
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,11 +13,32 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # These fastmath flags let sums be vectorised, but keep NaN and infinity, which the trainer detects.
 _OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
+# For each module with compiled code, the stamps of its source and of such modules that it uses.
+_STAMPS: dict[str, dict[str, Any]] = {}
+
+
+def _jit(function: Function, **options: bool) -> Function:
+    """Compile on first use, with a cache that is dropped when a helper's file changes too.
+
+    Numba looks only at the function's own file, and would keep the old code of what it calls.
+    """
+    dispatcher = numba.njit(**options, **_OPTIONS)(function)
+    if numba.config.DISABLE_JIT:
+        return function
+    index, name = dispatcher._cache._cache_file, function.__module__
+    if name not in _STAMPS:
+        stamps = {name: index._source_stamp}
+        for value in list(function.__globals__.values()):
+            used = value.__name__ if ismodule(value) else getattr(value, "__module__", "")
+            stamps |= _STAMPS.get(used, {})
+        _STAMPS[name] = stamps
+    index._source_stamp = sorted(_STAMPS[name].items())
+    return cast(Function, dispatcher)
 
 
 def compiled(function: Function) -> Function:
     """Compile `function` on first use, and cache it on disk. It releases the GIL while it runs."""
-    return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    return _jit(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
@@ -24,17 +46,17 @@ def inlined(function: Function) -> Function:
 
     It is built without reference counting of arrays, which is faster, so it cannot allocate any.
     """
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return _jit(function, forceinline=True, _nrt=False)
 
 
 def lean(function: Function) -> Function:
     """Compile like `compiled`, but without reference counting, as `inlined` does."""
-    return cast(Function, numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function))
+    return _jit(function, nogil=True, _nrt=False)
 
 
 def threaded(function: Function) -> Function:
     """Compile like `compiled`, and run the function's `numba.prange` loops on several threads."""
-    return cast(Function, numba.njit(parallel=True, nogil=True, **_OPTIONS)(function))
+    return _jit(function, parallel=True, nogil=True)
 
 
 @intrinsic

@@ -122,6 +122,8 @@ class Places:
             nodes = nodes if self._open is None else nodes[self._open[nodes]]
             verdicts.search(nodes.tolist(), is_late, once=True)
         verdicts.search(self._ranked(), is_late)
+        if self._query.allowed and self._index.model.reranks:  # a pin starts only one alignment
+            verdicts.fill(self._top, self._open, is_late)
 
     def _proof(self) -> Progress | None:
         """Return the mapping at the best confirmed place, as a search that has found only that."""
@@ -149,6 +151,8 @@ class Places:
         """Exchange what is known with the query's own searches, once the exact one has ended."""
         if not (self._verdicts and self._pattern):
             return
+        if findings.example:
+            self._verdicts.confirm(np.array(findings.example))
         if findings.complete and not findings.count:
             self._verdicts.rule_out(list(self._scores))
         elif findings.complete:

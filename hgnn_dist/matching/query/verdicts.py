@@ -66,14 +66,27 @@ class Verdicts:
         possible = np.zeros(len(self._searcher.filter.target.types), bool)
         while left := [node for node in nodes if self[node] == UNDECIDED]:
             possible[nodes], possible[left] = False, True
-            hints = Hints(self._anchor, possible=possible)
-            for progress in self._searcher.count(self._pattern, hints, steadily=True):
-                if len(progress.mappings):
-                    self.confirm(progress.mappings[0])
-                    break
-                if must_stop():
-                    return
-            else:
+            if (found := self._find(possible, must_stop)) is False:
                 self.rule_out(left)
-            if once:
+            if once or not found:
                 return
+
+    def fill(self, count: int, among: np.ndarray | None, must_stop: Callable[[], bool]) -> None:
+        """Search anywhere, or `among` an [N] mask, until so many nodes are confirmed."""
+        size = len(self._searcher.filter.target.types)
+        possible = np.ones(size, bool) if among is None else among.copy()
+        while len(self.mappings) < count:
+            possible[list(self.mappings)] = False
+            if not self._find(possible, must_stop):
+                return
+
+    def _find(self, possible: np.ndarray, must_stop: Callable[[], bool]) -> bool | None:
+        """Confirm a node of the [N] mask. Return whether there is one, or None if stopped."""
+        hints = Hints(self._anchor, possible=possible)
+        for progress in self._searcher.count(self._pattern, hints, steadily=True):
+            if len(progress.mappings):
+                self.confirm(progress.mappings[0])
+                return True
+            if must_stop():
+                return None
+        return False

@@ -137,13 +137,13 @@ def test_each_place_is_confirmed_or_ruled_out_as_networkx_has_it(run, target, in
     assert verdicts == {"confirmed", "ruled_out"}
 
 
-def test_a_place_is_confirmed_only_where_the_pins_hold(run, target):
+def test_a_place_is_confirmed_just_where_the_pins_hold(run, target, monkeypatch):
+    monkeypatch.setattr(places, "VERIFY_SECONDS", 60)
     hub = max(target, key=target.degree)
     options = {"pattern": "(a)--(b)--(c)", "at": {"a": [hub]}, "top": 500}
     (answer,) = hgnn_dist.match(target, model=run[0], **options)
     confirmed = {it["anchor"] for it in answer["places"] if it["verdict"] == "confirmed"}
-    assert confirmed
-    assert confirmed <= {node for node in target[hub] if target.degree[node] > 1}
+    assert confirmed == {node for node in target[hub] if target.degree[node] > 1}
 
 
 @pytest.mark.parametrize("run", ["neuromatch"], indirect=True)
