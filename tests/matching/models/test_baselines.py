@@ -181,7 +181,7 @@ def test_another_graph_is_scored_on_its_own_pairs_by_labels_that_the_model_never
 
 def test_another_graph_is_scored_at_the_threshold_that_match_uses(tmp_path):
     graph = nx.disjoint_union_all(random_graph(seed, 30, 45, labels=3) for seed in range(8))
-    train(tmp_path, QUICK)
+    train(tmp_path, QUICK | {"train.rerank": False})  # an alignment has no threshold
     assert hgnn_dist.evaluate(tmp_path, graph=graph)["val"]["accuracy"] > 0.55
     file = max((tmp_path / "checkpoints").iterdir())
     content = torch.load(file)
