@@ -157,7 +157,8 @@ class InferenceJob:
         if scoring or self._own_data:
             return self.config, self._store(self.config, workers)
         refusal, config = None, self._without_labels()
-        if self.task.reads_labels(self.config) and config != self.config:  # if it has them
+        reads_labels = self.task.reads_labels(self.run.saved_config())
+        if reads_labels and config != self.config:  # if it has them
             unsplit = {key: it for key, it in self._saved.items() if key != "data.columns.split"}
             others = (
                 [settings.build(unsplit | self._given)] if self.config.data.columns.split else []

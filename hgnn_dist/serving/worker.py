@@ -1,6 +1,7 @@
 """The entry point of a worker that answers from a trained run."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,8 +57,11 @@ def serve(request: Request, group: Group, send: MessageCallback) -> None:
     send = send if group.rank == 0 else lambda message: None
     store = open_store(request.store, run, group)
     context = task.open(config, run.data_info(), store, group, request.all_edges)
+    # The split that it was trained with decides which parts a model has, whatever this graph's is.
+    data = config.data.model_copy(update={"split_by": run.saved_settings()["data.split_by"].value})
+    trained = replace(context, config=config.model_copy(update={"data": data}))
     with torch.random.fork_rng([]):
-        model = task.build_model(context)
+        model = task.build_model(trained)
     for table in tables_of(model):
         table.use_best()
     saved = Checkpointer(run, group, tables_of(model)).restore(send)
