@@ -98,13 +98,17 @@ def _train(
     store = store_for(source, workers.count, config.cluster.sharded, explicit, previous)
     # A named store has its own kind of split, which the run must record.
     source.data = source.data.model_copy(update={"stable_split": has_stable_split(store)})
-    epochs_given = "epochs" in config.train.model_fields_set
+    given = config.train.model_fields_set
     config = task.resolve_config(config.model_copy(update={"data": source.data}), store)
-    info = replace(task.data_info(config, store), source_stamp=stamp)
+    fitted = [f"train.{key}" for key in sorted(config.train.model_fields_set - given)]
+    if before:  # a resumed run is given all its saved keys
+        was, now = run.saved_settings(), settings.as_dict(config)
+        fitted += [key for key in before.fitted_keys if was[key].value == now[key]]
+    info = replace(task.data_info(config, store), source_stamp=stamp, fitted_keys=fitted)
     notes = task.notes(config, store)
     if earlier:
         earlier.check_data(config, info)
-        config = config if epochs_given else earlier.shortened(config)
+        config = config if "epochs" in given else earlier.shortened(config)
         notes += earlier.notes(config, info, store)
     if not (workers.restartable and cluster_is_given()):  # or the workers' hosts may be larger
         check_room(config, info.table * store.manifest.num_nodes // workers.count)

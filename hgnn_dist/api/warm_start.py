@@ -86,6 +86,9 @@ class EarlierRun:
             left_out += ("data.reconstruct",)  # which was for the link phase
         # Of the keys that came after it, only the split must stay as it was.
         own = {*settings.flatten(self.run.recorded("config")), "data.stable_split"}
+        own -= {*self._info.fitted_keys}  # which are chosen anew for the new graph
+        if config.train.metric == "auto":
+            own.discard("train.metric")
         saved = self.run.saved_settings().items()
         return {key: it for key, it in saved if key in own and not key.startswith(left_out)}
 

@@ -21,6 +21,7 @@ class DataInfo:
         encoding, reader_version: As in the store's manifest. Other graphs are read the same way.
         type_names: The user's names for the types of node.
         source_stamp: A hash of the sizes and times of the source's files, if it has any.
+        fitted_keys: The `train.*` keys whose values were chosen for this data, and not by the user.
     """
 
     fingerprint: str
@@ -36,3 +37,4 @@ class DataInfo:
     reader_version: int = 1
     type_names: list[str] = field(default_factory=list)
     source_stamp: str = field(default="", compare=False)
+    fitted_keys: list[str] = field(default_factory=list, compare=False)

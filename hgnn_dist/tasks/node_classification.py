@@ -185,7 +185,7 @@ def _for_rare_class(config: Config, store: Store) -> Config:
         return config
     if "metric" not in train.model_fields_set:
         train = train.model_copy(update={"metric": "ap"})
-    if model.name == "hgcn" and "residual" not in model.model_fields_set:
+    if model.name == "hgcn" and "residual" not in model.model_fields_set and not train.init_from:
         model = model.model_copy(update={"residual": True})
     return config.model_copy(update={"train": train, "model": model})
 

@@ -229,3 +229,15 @@ def test_too_many_classes_leave_out_the_affinity_and_then_the_mix(trained, tmp_p
     assert "mix.affinity" not in saved(tmp_path / "some")["best_model"]
     monkeypatch.setattr("hgnn_dist.tasks.node_classification.MOST_MIXED", 3)
     assert "model_alone" not in train(tmp_path / "none", given)["baselines"]["test"]
+
+
+def test_a_warm_start_chooses_anew_what_the_user_did_not_set(trained, tmp_path):
+    def metric(name, start, kind, **more):
+        given = {"data.path": trained(kind)[0].parent / "g", "train.init_from": start}
+        train(tmp_path / name, given | {"train.epochs": 1} | more)
+        return RunFolder.at(tmp_path / name).recorded("metric")
+
+    assert metric("a", trained("rare")[0], "even") == "f1"
+    assert metric("b", tmp_path / "a", "rare") == "ap"
+    assert metric("c", tmp_path / "a", "rare", **{"train.metric": "ap"}) == "ap"
+    assert metric("d", tmp_path / "c", "even") == "ap"
