@@ -9,7 +9,7 @@ import pyarrow as pa
 from hgnn_dist.datasets.readers.computed import Computed
 from hgnn_dist.datasets.readers.numbers import as_numbers, as_times, is_missing
 from hgnn_dist.datasets.readers.table import first_true, quote
-from hgnn_dist.encoding.layout import MATRIX
+from hgnn_dist.encoding.layout import MATRIX, Entry
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import NODE_TEXT, FeatureColumn, Graph
 from hgnn_dist.graph.spool import Spool
@@ -64,11 +64,11 @@ class Columns:
             return matrix
         return Computed((len(matrix), span.stop - span.start), lambda rows: matrix[rows][:, span])
 
-    def numbers(self, columns: Sequence[FeatureColumn], kinds: Sequence[str]) -> Spool:
-        """Return [N, C] float64 with NaN in the gaps. Each of `kinds` is "number" or "date"."""
+    def numbers(self, columns: Sequence[FeatureColumn], entries: Sequence[Entry]) -> Spool:
+        """Return [N, C] float64 with NaN in the gaps. An entry's kind is "number" or "date"."""
         read = [i for i, column in enumerate(columns) if column.span]
         slots = [column.span.start for column in columns if column.span]
-        parsed = {i: self._parse(it, kinds[i]) for i, it in enumerate(columns) if not it.span}
+        parsed = {i: self._parse(it, entries[i]) for i, it in enumerate(columns) if not it.span}
 
         def rows(which: slice) -> np.ndarray:
             numbers = np.empty((which.stop - which.start, len(columns)))
@@ -84,12 +84,15 @@ class Columns:
         assert column.cells is not None
         return column.cells.cast(pa.large_string())
 
-    def _parse(self, column: FeatureColumn, kind: str) -> np.ndarray:
-        cells = self.words(column)
+    def _parse(self, column: FeatureColumn, entry: Entry) -> np.ndarray:
+        cells, kind, day_first = self.words(column), entry["kind"], entry.get("day_first")
         filled, values = ~is_missing(cells), np.full(len(cells), np.nan)
         if filled.any():
-            values[filled] = (as_times if kind == "date" else as_numbers)(cells.filter(filled))
+            some = cells.filter(filled)
+            values[filled] = as_times(some, day_first) if kind == "date" else as_numbers(some)
         if (row := first_true(filled & ~np.isfinite(values))) is not None:
-            cell = quote(cells[row].as_py())
-            raise InputError(f"{self.where(row)}: feature {column.name!r}: {cell} {FAULTS[kind]}.")
+            fault = f"{quote(cells[row].as_py())} {FAULTS[kind]}."
+            if day_first is not None:
+                fault += f" The run's dates have the {'day' if day_first else 'month'} first."
+            raise InputError(f"{self.where(row)}: feature {column.name!r}: {fault}")
         return values

@@ -4,6 +4,7 @@ import numpy as np
 
 from hgnn_dist.config.schema import NO_COLUMN, DataConfig
 from hgnn_dist.datasets.model_folder import HASHED
+from hgnn_dist.datasets.readers.numbers import is_day_first
 from hgnn_dist.datasets.reading import Encoding
 from hgnn_dist.encoding import hashing
 from hgnn_dist.encoding.categories import fit_category
@@ -34,10 +35,12 @@ def fit_encoding(
     mixed = any(column.kind in ("category", "text") for column in chosen)
     entries: dict[str, Entry] = {}
     if singles := [column for column in chosen if column.kind in ("number", "date")]:
-        sample = sample_of(columns.numbers(singles, [column.kind for column in singles]), fit_on)
+        sample = sample_of(columns.numbers(singles, [{"kind": it.kind} for it in singles]), fit_on)
         scale = [data.scale and (mixed or it.kind == "date" or data.scale) for it in singles]
         for column, fitted in zip(singles, fit_numbers(sample, scale), strict=True):
             entries[column.name] = new_entry(column.name, column.kind, **fitted)
+            if column.kind == "date" and (first := is_day_first(columns.words(column))) is not None:
+                entries[column.name]["day_first"] = first
     length, model = 1.0, _model_fields(data.text_encoder, outline)
     if data.scale and not outline and any(column.kind == "text" for column in chosen):
         length = _text_length(columns, chosen, fit_on)

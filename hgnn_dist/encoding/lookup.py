@@ -21,7 +21,7 @@ def as_given(columns: Columns) -> np.ndarray | Spool | None:
     table, given = columns.table, [it for it in columns.given if it.name != NODE_TEXT]
     if table and not (table.clean and all(column.span for column in given)):
         singles = [column for column in given if column.kind != "list"]
-        numbers = columns.numbers(singles, ["number"] * len(singles))
+        numbers = columns.numbers(singles, [{"kind": "number"}] * len(singles))
         fault = "is blank or too large, and the run was trained on no such column. Correct it"
         _refuse_unfit(numbers, np.ones(len(singles), bool), singles, columns, fault)
     return columns.graph.features
@@ -72,7 +72,7 @@ def find_column(entry: Entry, columns: Columns, source: Source) -> FeatureColumn
 
 def single_numbers(entries: Encoding, found: list[FeatureColumn], columns: Columns) -> Spool:
     """Return the [N, C] single numbers. Those that are not scaled must fit in float32."""
-    numbers = columns.numbers(found, [entry["kind"] for entry in entries])
+    numbers = columns.numbers(found, entries)
     unscaled = np.array(["knots" not in entry for entry in entries])
     if unscaled.any() and columns.table and not columns.table.clean:
         filled = Computed(numbers.shape, lambda which: np.nan_to_num(numbers[which]))

@@ -231,3 +231,14 @@ def test_a_wide_table_with_gaps_is_never_held_whole(save, monkeypatch):
     tracemalloc.stop()
     assert peak < matrix.nbytes / 2
     assert np.array_equal(graph.features[:][:, 2:], matrix[:, 1:].astype(np.float32))
+
+
+@pytest.mark.parametrize(("layout", "other"), [("%d/%m/%Y", "%m/%d/%Y"), ("%m/%d/%Y", "%d/%m/%Y")])
+def test_later_dates_are_read_in_the_order_of_the_first(save, encode, layout, other):
+    days = pd.date_range("2024-03-01", periods=30)
+    features, encoding, _ = encode(save({"day": days.strftime(layout)}), features=["day"])
+    for written in layout, "%Y-%m-%d":
+        later = encode(save({"day": days[4:6].strftime(written)}), encoding, features=["day"])
+        assert np.array_equal(later[0], features[4:6])
+    with pytest.raises(InputError, match=r"The run's dates have the \w+ first"):
+        encode(save({"day": days[24:26].strftime(other)}), encoding, features=["day"])

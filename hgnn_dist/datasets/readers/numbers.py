@@ -41,10 +41,10 @@ def as_numbers(cells: pa.Array) -> np.ndarray:
     return as_numbers(pc.if_else(matches(cells, f"^{NUMBER}$"), cells, None))
 
 
-def as_times(cells: pa.Array) -> np.ndarray:
+def as_times(cells: pa.Array, day_first: bool | None = None) -> np.ndarray:
     """Return [R] float64: numbers as they are, and dates as seconds since 1970 in UTC.
 
-    Dates such as 01/02/2024 are read only if some of them show whether the day comes first.
+    Dates such as 01/02/2024 are read only if `day_first` or some of them show their order.
     """
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("ms"))
@@ -55,10 +55,20 @@ def as_times(cells: pa.Array) -> np.ndarray:
     if not is_text(cells) or 2 * np.isfinite(as_numbers(sample)).sum() > len(sample):
         return as_numbers(cells)
     encoded = cells.fill_null("").dictionary_encode()
-    return _parse_dates(encoded.dictionary)[encoded.indices.to_numpy()]
+    return _parse_dates(encoded.dictionary, day_first)[0][encoded.indices.to_numpy()]
 
 
-def _parse_dates(dates: pa.Array) -> np.ndarray:
+def is_day_first(dates: pa.Array) -> bool | None:
+    """Tell whether the day comes before the month in text such as 25/03/2024. None for others."""
+    return _day_first(_parse_dates(dates.filter(~is_missing(dates)).unique(), None)[1])
+
+
+def _day_first(layout: str) -> bool | None:
+    return layout.index("%d") < layout.index("%m") if "%d" in layout and "%m" in layout else None
+
+
+def _parse_dates(dates: pa.Array, day_first: bool | None) -> tuple[np.ndarray, str]:
+    """Return the seconds and the layout, which is empty if none fits best."""
     import pandas as pd  # a slow import that most files do not need
 
     text = pd.Series(dates.to_pandas())
@@ -69,14 +79,16 @@ def _parse_dates(dates: pa.Array) -> np.ndarray:
 
     year_first = matches(dates, r"^\s*\d{4}\b")  # no one writes year, day, month
     if 2 * year_first.sum() >= (~is_missing(dates)).sum():
-        return seconds("ISO8601")
+        return seconds("ISO8601"), "ISO8601"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a guess contradicts `dayfirst`
         guess = pd.tseries.api.guess_datetime_format
-        layouts = {guess(date, day_first) for date in text[:20] for day_first in (False, True)}
-    readings = [np.full(len(text), np.nan), *(seconds(it) for it in layouts if it)]
-    *others, best = sorted(readings, key=lambda times: np.isfinite(times).sum())
-    for other in others:
+        layouts = {guess(date, order) or "" for date in text[:20] for order in (False, True)}
+    if day_first is not None:
+        layouts = {it for it in layouts if _day_first(it) in (day_first, None)}
+    readings = [(np.full(len(text), np.nan), ""), *((seconds(it), it) for it in layouts if it)]
+    *others, (best, layout) = sorted(readings, key=lambda it: np.isfinite(it[0]).sum())
+    for other, _ in others:
         if (np.isnan(other) == np.isnan(best)).all() and not np.array_equal(other, best, True):
             return readings[0]
-    return best
+    return best, layout
