@@ -133,7 +133,7 @@ def match(
         )
     opened = work.opened(target, keys, directed)
     with opened.lock:
-        loaded = opened.queries(*asked, walk=missing is None)
+        loaded = opened.queries(*asked, walk=missing is None, columns=names)
         answers = work.search(opened, loaded, options, wanted, model, index, cluster)
         if picture:
             from hgnn_dist.api.mapping_picture import draw_first

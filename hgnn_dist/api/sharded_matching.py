@@ -47,7 +47,7 @@ def search_shards(
     workers, interrupts = int(cluster.workers), list[KeyboardInterrupt]()
     target = StoredTarget(source, directed, given, workers)
     with launch.connect(cluster if model else cluster.model_copy(update={"device": "cpu"})) as pool:
-        loaded = target.queries(*asked, walk=False)
+        loaded = target.queries(*asked, walk=False, columns=wanted.columns)
         check_members(target.graph, options)
         check_connected(loaded if model else ())
         location = _indexed(target, model, index, pool) if model else None

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ from hgnn_dist.matching.query.nodes import TargetNodes
 from hgnn_dist.matching.query.questions import Question, pins_by_name
 from hgnn_dist.matching.query.reading import content_of, numbered, read_queries
 from hgnn_dist.matching.query.searches import Searches
+from hgnn_dist.matching.query.unused_columns import TargetNotes
 from hgnn_dist.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -90,7 +92,7 @@ class OpenTarget:
         self._reading = Reading(store.manifest.reader_version) if store else AFRESH
         self._questions: dict[Hashable, list[Question]] = {}
         self._text: pa.Array | None = None
-        self._files = _Files(source)
+        self._files, self.notes = _Files(source), TargetNotes()
 
     def __repr__(self) -> str:
         return f"<open target {self.source.data.path}: {self.graph.num_nodes:,} nodes>"
@@ -101,8 +103,7 @@ class OpenTarget:
             return LabelledGraph.stored(self._store, self._directed)
         self._files.note()
         graph = self.source.read()
-        for note in graph.notes:
-            log.warning(note)
+        self.notes.add(graph.notes)
         self._text = graph.text
         return LabelledGraph.of(graph, self._directed)
 
@@ -144,6 +145,7 @@ class OpenTarget:
         at: Mapping[str, Sequence[Any]] = {},
         graphs: Sequence[Any] = (),
         walk: bool = True,
+        columns: Sequence[str] = (),
     ) -> list[Query]:
         """Read the queries, and log the notes on them.
 
@@ -153,6 +155,7 @@ class OpenTarget:
             at: The ids to which each of these query nodes is pinned.
             graphs: The member graphs to search, or none for all.
             walk: As for `restricted`.
+            columns: Those that the answers are to give.
         """
         entries = [(name, it, content_of(it)) for name, it in numbered(given)]
         known = [self._questions.get((name, key)) for name, _, key in entries]
@@ -167,6 +170,7 @@ class OpenTarget:
                 if len(self._questions) == REMEMBERED:
                     self._questions.clear()
                 self._questions[name, key] = own
+        self.notes.release(chain(columns, *(it.tested_columns() for it in questions)))
         pins = pins_by_name(at, questions, self.nodes) if at else {}
         within = self.nodes.in_graphs(graphs) if graphs else None
         loaded, noted = [], defaultdict(list)

@@ -1,6 +1,6 @@
 """A query that has been fitted to its target, and that can be asked with any pins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
@@ -64,6 +64,9 @@ class Question(NamedTuple):
         numbers = {it: u for u, it in enumerate(query.names)}
         return cls(name, graph, notes, numbers, pins, conditions * any(conditions), query.text)
 
+    def tested_columns(self) -> Iterator[str]:
+        return (test.column for test in _comparisons(self.conditions))
+
     def asked(
         self, at: Mapping[str, set[int]], within: np.ndarray | None, target: HasNodes, walk: bool
     ) -> tuple[LabelledGraph, list[str]]:
@@ -124,14 +127,18 @@ def _take_pins(
     return pins
 
 
+def _comparisons(conditions: list[frozenset[Condition]]) -> Iterator[Comparison]:
+    tests = (it for own in conditions for whole in own for it in leaves(whole))
+    return (it for it in tests if isinstance(it, Comparison))
+
+
 def _check_columns(conditions: list[frozenset[Condition]], target: HasNodes, text: Text) -> None:
-    for test in (it for own in conditions for whole in own for it in leaves(whole)):
-        if isinstance(test, Comparison):
-            nodes = target.nodes  # whose errors are not the pattern's
-            try:
-                nodes.column(test.column)
-            except InputError as error:
-                raise text.error(test.at, str(error)) from None
+    for test in _comparisons(conditions):
+        nodes = target.nodes  # whose errors are not the pattern's
+        try:
+            nodes.column(test.column)
+        except InputError as error:
+            raise text.error(test.at, str(error)) from None
 
 
 def _check_direction(name: str, declared: bool, fit: Fitter) -> None:

@@ -49,6 +49,17 @@ class FlatRows:
         plain = cells.type == INT64 and not cells.null_count  # NumPy is quicker to start
         self._sources.append((u, cells, cells.to_numpy() if plain else None))
 
+    def check_text(self) -> None:
+        """Refuse a column that cannot be written as text, such as one of arbitrary bytes."""
+        for name, (_, cells, _) in zip(self.names[1:], self._sources, strict=True):
+            if not pa.types.is_primitive(cells.type):
+                try:
+                    cells.cast(pa.large_string())
+                except pa.ArrowException:
+                    raise InputError(
+                        f"the column {name} holds {cells.type}, which text cannot. Write .parquet."
+                    ) from None
+
     def table(self, mappings: np.ndarray) -> pa.Table:
         """Convert [mappings, query nodes] target nodes."""
         count, images = len(mappings), mappings.T.astype(np.int64, order="C")
@@ -71,6 +82,8 @@ class TextFile:
                 raise InputError(
                     f"the column {column.name} holds lists, which text cannot. Write .parquet."
                 )
+        for layout in layouts:
+            layout.check_text()
         self._path, self._stream = path, pa.OSFile(str(path), "wb")
         options = pyarrow.csv.WriteOptions(delimiter=separator)
         self._writer = pyarrow.csv.CSVWriter(self._stream, self._schema, write_options=options)

@@ -1,6 +1,5 @@
 """A target as the driver of a sharded search knows it: from its store, and never with its edges."""
 
-import logging
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +10,6 @@ from hgnn_dist.matching.query.nodes import TargetNodes
 from hgnn_dist.matching.query.target_store import target_store
 from hgnn_dist.matching.shards.reader import Reader
 from hgnn_dist.store.store import Store
-
-log = logging.getLogger(__name__)
 
 
 class StoredTarget(OpenTarget):
@@ -30,8 +27,7 @@ class StoredTarget(OpenTarget):
     @cached_property
     def reader(self) -> Reader:
         store = self.stored[0]
-        for note in () if is_store(self.source.path) else store.manifest.notes:
-            log.warning(note)
+        self.notes.add(() if is_store(self.source.path) else store.manifest.notes)
         return Reader(store, self._directed)
 
     @cached_property
