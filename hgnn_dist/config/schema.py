@@ -95,6 +95,7 @@ class ColumnsConfig(Section):
     """The user's own names for the native columns. An empty one stands for the usual name."""
 
     first_release: ClassVar[bool] = False  # whether to read only as the first release did
+    decimal_comma: ClassVar[bool] = False  # true for a run whose features had one
 
     src: str = ""
     dst: str = ""

@@ -16,6 +16,10 @@ class FirstReleaseColumns(ColumnsConfig):
     first_release: ClassVar[bool] = True
 
 
+class DecimalCommaColumns(ColumnsConfig):
+    decimal_comma: ClassVar[bool] = True
+
+
 class Reading(NamedTuple):
     """How a source is read, besides what its `data.*` keys say.
 
@@ -36,6 +40,8 @@ class Reading(NamedTuple):
             marked = FirstReleaseColumns(**dict(data.columns))
             off = {"bipartite": data.bipartite is True, "scale": False, "columns": marked}
             data = data.model_copy(update=off)
+        if any(it.get("decimal_comma") for it in self.encoding or ()):
+            data = data.model_copy(update={"columns": DecimalCommaColumns(**dict(data.columns))})
         # As categories, cells are kept as written, though in this table they may look like numbers.
         named = (it for it in self.encoding or () if it.get("name", NODE_TEXT) != NODE_TEXT)
         if words := tuple(it["name"] for it in named if it["kind"] not in ("number", "list")):

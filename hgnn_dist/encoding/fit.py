@@ -41,6 +41,8 @@ def fit_encoding(
             entries[column.name] = new_entry(column.name, column.kind, **fitted)
             if column.kind == "date" and (first := is_day_first(columns.words(column))) is not None:
                 entries[column.name]["day_first"] = first
+            if column.kind == "number" and columns.table and columns.table.decimal_comma:
+                entries[column.name]["decimal_comma"] = True
     length, model = 1.0, _model_fields(data.text_encoder, outline)
     if data.scale and not outline and any(column.kind == "text" for column in chosen):
         length = _text_length(columns, chosen, fit_on)

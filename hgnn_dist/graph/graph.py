@@ -81,6 +81,7 @@ class FeatureTable(NamedTuple):
         lists: [N, W] finite float32.
         clean: Whether `numbers` has no gap and fits in float32.
         where: Returns a row's place for a message, such as "nodes.csv, line 7".
+        decimal_comma: Whether the single numbers were written with one.
     """
 
     columns: tuple[FeatureColumn, ...]
@@ -88,6 +89,7 @@ class FeatureTable(NamedTuple):
     lists: np.ndarray | Spool
     clean: bool
     where: Callable[[int], str]
+    decimal_comma: bool = False
 
 
 @dataclass(frozen=True)

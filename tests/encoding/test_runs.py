@@ -110,3 +110,14 @@ def test_a_run_on_a_store_knows_the_stores_columns(tmp_path, cache):
     hgnn_dist.train(None, keys, graph=tmp_path / "store", progress=False)
     on_source = hgnn_dist.predict(tmp_path / "run", graph=(edges, nodes))
     assert on_source.equals(hgnn_dist.predict(tmp_path / "run"))
+
+
+def test_a_new_node_is_read_with_the_runs_decimal_comma_and_order_of_dates(save, tmp_path):
+    days = pd.date_range("2024-03-01", periods=40).strftime("%d/%m/%Y")
+    nodes = {"price": [f"{it},5" for it in range(40)], "day": days, "label": [0, 1] * 20}
+    given = {"data.path": save(nodes), "data.columns.features": "price,day", "train.epochs": 1}
+    hgnn_dist.train(None, QUICK | given | {"output.dir": tmp_path / "run"})
+    new = ({"price": ["1,234"], "day": ["05/03/2024"]}, {"price": [1.234], "day": ["2024-03-05"]})
+    run = hgnn_dist.load(tmp_path / "run")
+    written, plain = (run.predict(new=(None, pd.DataFrame({"id": [99]} | it))) for it in new)
+    assert written == plain

@@ -39,15 +39,19 @@ def finite_features(matrix: np.ndarray, where: Callable[[int], str]) -> np.ndarr
     return features
 
 
-def read_numbers(table: Table, roles: list[str]) -> np.ndarray:
-    """Return C columns of single numbers as [R, C] float64, with NaN in their gaps."""
+def read_numbers(table: Table, roles: list[str], comma: bool) -> tuple[np.ndarray, bool]:
+    """Return C columns of single numbers as [R, C] float64, with NaN in their gaps.
+
+    `comma` says whether the decimal mark is known to be a comma, and is returned up to date.
+    """
     text = [role for role in roles if is_text(table.columns[role])]
-    parts = dict(zip(text, _parse_numbers(table, text), strict=True))
+    parsed, comma = _parse_numbers(table, text, comma)
+    parts = dict(zip(text, parsed, strict=True))
     numbers = np.empty((len(roles), len(table)))
     for i, role in enumerate(roles):
         numbers[i] = parts[role] if role in parts else _cast_numbers(table, role)
     _refuse_any(table, roles, np.isinf(numbers).ravel(), f"is not finite. {ADVICE}")
-    return numbers.T
+    return numbers.T, comma
 
 
 def read_words(table: Table, role: str) -> pa.Array:
@@ -72,10 +76,10 @@ def _cast_numbers(table: Table, role: str) -> np.ndarray:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _parse_numbers(table: Table, roles: list[str]) -> np.ndarray:
+def _parse_numbers(table: Table, roles: list[str], comma: bool) -> tuple[np.ndarray, bool]:
     """Parse C text columns into [C, R] float64. All must use the same decimal mark."""
     if not roles:
-        return np.empty((0, len(table)))
+        return np.empty((0, len(table))), comma
     cells = pa.concat_arrays([table.columns[role] for role in roles]).fill_null("")
     try:
         numbers = cells.cast(pa.float64())
@@ -86,13 +90,14 @@ def _parse_numbers(table: Table, roles: list[str]) -> np.ndarray:
         for word, digit in (("true", "1"), ("false", "0")):
             cells = pc.if_else(pc.equal(cells, word), pa.scalar(digit, cells.type), cells)
         commas = matches(cells, r"^[-+]?\d*,\d")
-        if matches(cells, r"\.").any() or not (commas & ~matches(cells, THOUSANDS)).any():
+        comma = comma or bool((commas & ~matches(cells, THOUSANDS)).any())
+        if matches(cells, r"\.").any() or not comma:
             fault = "may have a decimal comma or a thousands mark. Write it as in 1234.5"
             _refuse_any(table, roles, commas, fault)
         cells = pc.replace_substring(cells, ",", ".")
         _refuse_any(table, roles, ~matches(cells, NUMBER), STRAY)
         numbers = cells.cast(pa.float64())
-    return np.asarray(numbers).reshape(len(roles), -1)
+    return np.asarray(numbers).reshape(len(roles), -1), comma
 
 
 def _refuse_any(table: Table, roles: list[str], bad: np.ndarray, fault: str) -> None:

@@ -45,7 +45,7 @@ def split_off_features(
         The other columns as one table, and the fields of `Graph` that the features fill.
     """
     others: list[Table] = []
-    reader = _FeatureReader()
+    reader = _FeatureReader(columns.decimal_comma)
 
     def matrices() -> Iterator[np.ndarray]:
         for chunk in map(_without_false_text, chunks):
@@ -86,13 +86,13 @@ class _FeatureReader:
     single numbers, since float32 would lose a small spread around a large offset. Lists follow.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, comma: bool) -> None:
         self.roles: list[str] = []
         self.widths: dict[str, int | None] = {}  # of the columns of lists
         self.singles: list[str] = []
         self.undecided: list[str] = []  # those singles that have had only gaps so far
         self.words: dict[str, list[pa.Array]] = {}
-        self.rows, self.clean = 0, True
+        self.rows, self.clean, self.comma = 0, True, comma
 
     def read(self, chunk: Table) -> np.ndarray:
         if not self.roles:
@@ -109,7 +109,8 @@ class _FeatureReader:
 
         numbers = np.zeros((len(chunk), len(self.singles)))
         used = [i for i, role in enumerate(self.singles) if role not in self.words]
-        numbers[:, used] = read_numbers(chunk, [self.singles[i] for i in used])
+        roles = [self.singles[i] for i in used]
+        numbers[:, used], self.comma = read_numbers(chunk, roles, self.comma)
         self.clean &= bool((np.abs(numbers) <= LARGEST).all())
         lists = [read_lists(chunk, role, width) for role, width in self.widths.items()]
         self.widths = {role: it.shape[1] for role, it in zip(self.widths, lists, strict=True)}
@@ -157,7 +158,8 @@ class _FeatureReader:
             lambda rows: np.ascontiguousarray(packed[rows][:, :cut]).view(np.float64),
         )
         lists = Computed((self.rows, start), lambda rows: packed[rows][:, cut:]) if cut else packed
-        return FeatureTable(tuple(columns), numbers, lists, self.clean, nodes.where), text
+        table = FeatureTable(tuple(columns), numbers, lists, self.clean, nodes.where, self.comma)
+        return table, text
 
 
 def _join(texts: list[pa.Array]) -> pa.Array:
