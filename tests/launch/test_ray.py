@@ -145,6 +145,7 @@ def with_plugins(folder):
     return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
+@slow
 def test_a_users_model_reaches_workers_that_do_not_have_it_on_their_path(head, tmp_path):
     given = {"model.name": "my_package:MyEncoder", "model.pool": "mean"}
     status, _, err = finish(start(tmp_path, given, **head, **with_plugins(tmp_path)))

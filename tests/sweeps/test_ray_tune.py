@@ -57,6 +57,7 @@ def test_trials_equal_plain_runs_and_a_wider_sweep_adds_to_them_on_the_same_ray(
     assert_same_weights(row["runs"][1]["run_dir"], tmp_path / "plain")
 
 
+@slow
 def test_a_process_is_reused_or_replaced_and_an_error_lets_the_other_trials_save(tmp_path):
     def note_process():
         # If this ended sooner, Tune would give its process to the trial that is still starting.
