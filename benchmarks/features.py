@@ -43,6 +43,8 @@ def planted(count, alike, rng):
 
 
 def trained(graph, **keys):
+    if keys.get("task", "node_classification") == "node_classification":
+        keys["train.known_labels"] = False  # the neighbours' labels would hide useless features
     with tempfile.TemporaryDirectory() as folder:
         keys |= {"output.dir": Path(folder) / "run", "output.pictures": False}
         return hgnn_dist.train(None, keys, graph=graph, progress=False)

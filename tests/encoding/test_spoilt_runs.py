@@ -23,6 +23,7 @@ Y = np.arange(N) % 3
 X = RNG.normal(size=(N, 8)) + 3 * np.eye(8)[Y]
 A = sparse.eye_array(N, k=3) + sparse.eye_array(N, k=12)
 QUICK = {"model.dim": 16, "train.epochs": 4, "train.batch_size": 32, "output.pictures": False}
+QUICK["train.known_labels"] = False  # the neighbours' labels alone would score 1
 
 
 def words(width):
