@@ -101,7 +101,7 @@ def reranked(sweeps: Sweeps) -> None:
     for title in (*PUBLISHED, "com-DBLP"):
         config = _config(title)
         base = BUDGET | EXCEPT.get(config.removeprefix("neuromatch_"), {})
-        (run,) = sweeps(config, base, {"Re-ranked": {}}, 1, [{}], f"{config}_reranked").values()
+        (run,) = sweeps(f"{config}_reranked", base, {"Re-ranked": {}}, 1, None, config).values()
         rival = 100 * mean(_trained(sweeps, title, ["RDGCN"])["RDGCN"], "auroc")
         others, own = run["baselines"]["test"], 100 * mean(run, "auroc")
         stages = [others[it]["auroc"]["mean"] for it in ("before_reranking", "untrained_alignment")]
