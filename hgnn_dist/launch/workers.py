@@ -81,8 +81,7 @@ class RayWorkers:
             self._run(work, on_message, graceful_stop)
 
     def _run(self, work: Work, on_message: MessageCallback, graceful_stop: bool) -> None:
-        if not ray_runtime.cluster_is_given():
-            self._environment = self._stack.enter_context(ray_runtime.start_local(self._plan))
+        self.start_ray()
         from hgnn_dist.launch import ray_placement, ray_train  # once Ray's variables are set
 
         stdout, stop = sys.stdout, threading.Event()
@@ -99,3 +98,9 @@ class RayWorkers:
             with interrupts(stop if graceful_stop else None):
                 plan = self._plan._replace(workers=self._started)
                 ray_train.launch(plan, self._environment, work, deliver, stop)
+
+    def start_ray(self) -> ray_runtime.Environment:
+        """Start a local Ray, unless there is a Ray. Returns what its workers must set."""
+        if not ray_runtime.cluster_is_given():
+            self._environment = self._stack.enter_context(ray_runtime.start_local(self._plan))
+        return self._environment
