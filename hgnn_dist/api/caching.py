@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # By folder: what an entry is called in the list, and the names that hgnn-dist gives to entries.
 KINDS = {
-    "stores": ("store", r"[0-9a-f]{24}(-shuffled)?-(auto|metis|stream)-\d+-[0-9a-z.]+"),
+    "stores": ("store", r"[0-9a-f]{24}(-shuffled)?-(auto|metis|stream|buckets)-\d+-[0-9a-z.]+"),
     "indexes": ("index", r"[0-9a-f]{16}-[0-9a-f]{16}-(True|False)-[0-9a-z.]+"),
     "text": ("text", r"[0-9a-f]{24}"),
     "scratch": ("scratch", r"(tmp|\.match-)\w{8}"),

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from hgnn_dist.api.warm_start import EarlierRun
 from hgnn_dist.config import settings
-from hgnn_dist.config.schema import Config, DataConfig
+from hgnn_dist.config.schema import ClusterConfig, Config, DataConfig
 from hgnn_dist.config.unused_keys import unused_keys
 from hgnn_dist.errors import InputError, Stopped
 from hgnn_dist.io.formats import METRICS
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from hgnn_dist.store.store import Store
 
 log = logging.getLogger(__name__)
+
+TASK_KEYS = ("cluster.workers", "cluster.max_restarts", "cluster.wait_seconds")
 
 
 def train(
@@ -76,6 +78,7 @@ def _train(
     from hgnn_dist.datasets.reading import AFRESH, Reading
     from hgnn_dist.datasets.source import source_of
     from hgnn_dist.launch.ray_runtime import cluster_is_given
+    from hgnn_dist.launch.ray_tasks import tasks_on
     from hgnn_dist.launch.restarts import run_with_restarts
     from hgnn_dist.partitioning.cache import has_stable_split, store_for
     from hgnn_dist.tasks.task import task_for
@@ -93,6 +96,7 @@ def _train(
         reading = Reading(before.reader_version, before.encoding)
     source = source_of(config.data.path if graph is None else graph, config.data, reading)
     source.run_on_workers, stamp = workers.run, stamp_of(source.path)
+    source.open_tasks = partial(tasks_on, config.cluster, workers)
     task = task_for(config)
     previous = Path(before.store) if before else None
     store = store_for(source, workers.count, config.cluster.sharded, explicit, previous)
@@ -154,19 +158,25 @@ def partition(
         source: A path, the name of a data set, or a Python object.
         parts: The number of partitions. A run can have at most so many workers.
         out: The folder to create. If it holds this very store already, it is left as it is.
-        overrides: `data.*` keys.
+        overrides: `data.*` keys, and for Parquet that is partitioned by buckets, `cluster.workers`,
+            `cluster.max_restarts` and `cluster.wait_seconds`.
 
     Returns:
         The store's counts, and its folder under `store_dir`.
     """
-    data = settings.data_only(overrides or {}, "partitioning")
+    given = settings.read_overrides(overrides or {})
+    of_tasks = {key: given.pop(key) for key in TASK_KEYS if key in given}
+    cluster = settings.section(ClusterConfig, "cluster", of_tasks)
+    data = settings.data_only({key: it.value for key, it in given.items()}, "partitioning")
     if parts < 1:
         raise InputError(f"the number of parts must be at least 1, not {parts}.")
 
     from hgnn_dist.datasets.source import source_of
+    from hgnn_dist.launch.ray_tasks import tasks_on
     from hgnn_dist.partitioning.cache import store_at
 
     found = source_of(source, data)
+    found.open_tasks = partial(tasks_on, cluster)
     store = store_at(found, parts, absolute(out))
     _describe(store, found.data.path, store.manifest.notes + store.manifest.embedding_notes)
     counts = ("num_nodes", "num_edges", "parts", "partitioner", "cut_edges", "training_nodes")

@@ -102,10 +102,12 @@ def _parser() -> argparse.ArgumentParser:
         help="write a partitioned store (train does this by itself)",
         description="Split and partition a graph into a store that can be given as data.path.",
     )
-    partition.add_argument("source", metavar="SOURCE", help="a file, a folder, or `sir`")
+    partition.add_argument("source", metavar="SOURCE", help="a file, a folder, a URI or `sir`")
     partition.add_argument("--parts", type=int, required=True, metavar="N", help="partitions")
     partition.add_argument("--out", required=True, metavar="DIR", help="the folder to create")
-    partition.add_argument("words", nargs="*", metavar="key=value", help="a data.* setting")
+    partition.add_argument(
+        "words", nargs="*", metavar="key=value", help="a data.* setting, or cluster.workers"
+    )
     partition.set_defaults(command=_partition)
     inspect_command.add_to(commands.add_parser("inspect", help="describe a graph"))
     run_commands.add_to(commands)

@@ -135,7 +135,7 @@ class DataConfig(Section):
     split_seed: Seed = 0
     stable_split: bool = True
     reconstruct: bool = False
-    partitioner: Literal["auto", "metis", "stream"] = "auto"
+    partitioner: Literal["auto", "metis", "stream", "buckets"] = "auto"
     sir: SirConfig = SirConfig()
     synthetic: SyntheticConfig = SyntheticConfig()
 

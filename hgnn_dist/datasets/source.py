@@ -5,7 +5,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,7 @@ from hgnn_dist.datasets.readers import (
     source_files,
 )
 from hgnn_dist.datasets.reading import AFRESH, Reading
+from hgnn_dist.datasets.remote import Remote
 from hgnn_dist.datasets.sir import generate_sir
 from hgnn_dist.datasets.synthetic import generate_synthetic
 from hgnn_dist.errors import InputError
@@ -33,10 +35,13 @@ from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.spool import SparseMatrix
 from hgnn_dist.io.formats import MANIFEST
 from hgnn_dist.io.paths import absolute, expand
+from hgnn_dist.io.storage_path import StoragePath
 
 GENERATORS: dict[str, Callable[..., Graph]] = {"sir": generate_sir, "synthetic": generate_synthetic}
 # Calls a function on every worker, and passes their messages to a callback: `Workers.run`.
 RunOnWorkers = Callable[[Callable[..., None], Callable[[Any], None]], None]
+# Yields task(0) to task(count - 1) in order, wherever they ran. A task may be run more than once.
+MapTasks = Callable[[Callable[[int], Any], int], Generator[Any, None, None]]
 
 # Stores and runs record a fingerprint, so it must not change when a release adds a `data.*` key.
 # The keys of the first release are always hashed. Never add to them: any other key is hashed only
@@ -56,14 +61,16 @@ def locate(name: str, *, download: bool = False) -> Path | None:
         download: Whether to fetch a public data set that is not found on disk.
 
     Returns:
-        The path, or None if `name` is a generator.
+        The path, or None if `name` is a generator or a URI of object storage.
 
     Raises:
         InputError: If nothing has this name, or several data sets do.
     """
     if name in GENERATORS:
         return None
-    path = expand(name)
+    path = StoragePath.of(name).local if "://" in name else expand(name)
+    if path is None:
+        return None
     if path.exists():
         return path
     if len(path.parts) > 1 and (path.is_absolute() or path.parent.exists()):
@@ -98,16 +105,23 @@ class Source:
 
     Attributes:
         data: The `data.*` settings.
-        path: The graph's file or folder. None for a generator or an object in memory.
+        path: The graph's file or folder. None for a generator, a URI or an object in memory.
+        remote: The files of a URI. Its password is left out of `data.path`.
         reading: How it is read: afresh, or as an existing run read its own data.
         run_on_workers: Where a pretrained text encoder runs. None means in this process.
+        open_tasks: Likewise for the tasks that partition a graph by buckets.
     """
 
+    remote: Remote | None = None
     run_on_workers: RunOnWorkers | None = None
+    open_tasks: Callable[[], AbstractContextManager[MapTasks]] | None = None
 
     def __init__(self, data: DataConfig, reading: Reading = AFRESH) -> None:
         self.data, self.reading = with_absolute_encoder(data), reading
         self.path = locate(data.path, download=True)
+        if self.path is None and data.path not in GENERATORS:
+            self.remote = Remote(StoragePath.of(data.path))
+            self.data = self.data.model_copy(update={"path": str(self.remote.root)})
 
     @property
     def reader_version(self) -> int:
@@ -153,6 +167,7 @@ class Source:
 
     def _content(self) -> Iterator[bytes]:
         """Yield the name, size and bytes of each file."""
+        yield from self.remote.content() if self.remote else ()
         for path in source_files(self.path) if self.path else ():
             # Subfolders count, since their names may hold a Parquet column, as in split=train/.
             name = path.name if path == self.path else path.relative_to(self.path or "")
@@ -166,9 +181,12 @@ class Source:
 
     def read(self) -> Graph:
         """Read the files or run the generator."""
+        data = self.reading.settings(self.data)
+        if self.remote:
+            return _obey_text_off(self.remote.read(data), data)
         if self.path is None:
             return GENERATORS[self.data.path](**getattr(self.data, self.data.path).model_dump())
-        return _obey_text_off(read_graph(self.path, data := self.reading.settings(self.data)), data)
+        return _obey_text_off(read_graph(self.path, data), data)
 
 
 class LoadedSource(Source):

@@ -31,7 +31,7 @@ def encode_features(graph: Graph, source: Source, fit_on: np.ndarray) -> tuple[G
     columns, encoding = Columns(graph), source.reading.encoding
     if encoding is None:
         encoding, notes = fit_encoding(columns, source.reading.settings(source.data), fit_on)
-        graph = _described(graph, encoding, notes)
+        graph = described(graph, encoding, notes)
     check_version(encoding)
     features, notes = apply_encoding(encoding, columns, source)
     notes = [*graph.notes, *notes]
@@ -48,10 +48,11 @@ def describe_features(graph: Graph, source: Source) -> tuple[Graph, int | None]:
     everywhere = np.ones(graph.num_nodes, bool)
     encoding, notes = fit_encoding(Columns(graph), source.data, everywhere, outline=True)
     widths = [entry["width"] for entry in encoding]
-    return _described(graph, encoding, notes), None if None in widths else sum(widths)
+    return described(graph, encoding, notes), None if None in widths else sum(widths)
 
 
-def _described(graph: Graph, encoding: Encoding, notes: list[str]) -> Graph:
+def described(graph: Graph, encoding: Encoding, notes: list[str]) -> Graph:
+    """Add what a new encoding does, and the `notes` of its fitting, to the notes and columns."""
     uses = {entry["name"]: _use(entry) for entry in encoding}
     columns = tuple(
         it._replace(use=uses.get(it.name, it.use)) if it.use in ("number", "date") else it

@@ -21,7 +21,11 @@ MAX_TEXT_LENGTH = 4.0  # encoders shorten whole rows to this anyway
 
 
 def fit_encoding(
-    columns: Columns, data: DataConfig, fit_on: np.ndarray, outline: bool = False
+    columns: Columns,
+    data: DataConfig,
+    fit_on: np.ndarray,
+    outline: bool = False,
+    sampled: np.ndarray | None = None,
 ) -> tuple[Encoding, list[str]]:
     """Return an entry for each column that becomes features, and notes.
 
@@ -30,12 +34,14 @@ def fit_encoding(
         data: Its settings.
         fit_on: [N] mask of the nodes to learn from.
         outline: Load no pretrained model, and give None as its width.
+        sampled: [N] mask of a sample that has been drawn already, as in `sample_of`.
     """
     chosen, notes = _choose(columns, data)
     mixed = any(column.kind in ("category", "text") for column in chosen)
     entries: dict[str, Entry] = {}
     if singles := [column for column in chosen if column.kind in ("number", "date")]:
-        sample = sample_of(columns.numbers(singles, [{"kind": it.kind} for it in singles]), fit_on)
+        numbers = columns.numbers(singles, [{"kind": it.kind} for it in singles])
+        sample = sample_of(numbers, fit_on, sampled)
         scale = [data.scale and (mixed or it.kind == "date" or data.scale) for it in singles]
         for column, fitted in zip(singles, fit_numbers(sample, scale), strict=True):
             entries[column.name] = new_entry(column.name, column.kind, **fitted)
@@ -45,11 +51,11 @@ def fit_encoding(
                 entries[column.name]["decimal_comma"] = True
     length, model = 1.0, _model_fields(data.text_encoder, outline)
     if data.scale and not outline and any(column.kind == "text" for column in chosen):
-        length = _text_length(columns, chosen, fit_on)
+        length = _text_length(columns, chosen, fit_on if sampled is None else sampled)
     for column in chosen:
         name = column.name
         if column.kind == "list":
-            fitted = fit_list(sample_of(columns.lists(column), fit_on), data.scale)
+            fitted = fit_list(sample_of(columns.lists(column), fit_on, sampled), data.scale)
             entries[name] = new_entry(name, "list", **fitted)
         elif column.kind == "category":
             entries[name], more = fit_category(column, fit_on)

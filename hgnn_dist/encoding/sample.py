@@ -35,13 +35,23 @@ class Sample(NamedTuple):
         return [it[~np.isnan(it)] for it in np.ascontiguousarray(self.rows.T, np.float64)]
 
 
-def sample_of(matrix: np.ndarray | Spool, among: np.ndarray | None = None) -> Sample:
-    """Survey the rows in an [N] mask. The sample is all of a small matrix, and always the same."""
+def sample_size(width: int) -> int:
+    """Return how many rows are sampled, if each has `width` values."""
+    return min(max(SAMPLE_VALUES // (width or 1), SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
+
+
+def sample_of(
+    matrix: np.ndarray | Spool, among: np.ndarray | None = None, sampled: np.ndarray | None = None
+) -> Sample:
+    """Survey the rows in an [N] mask. The sample is all of a small matrix, and always the same.
+
+    An [N] mask `sampled` gives the sample, and the other rows count only towards the extremes.
+    """
     count, width = matrix.shape
     among = np.ones(count, bool) if among is None else among
     per_row = matrix.csr.nnz // count if isinstance(matrix, SparseMatrix) else width
-    size, chosen = min(max(SAMPLE_VALUES // (per_row or 1), SAMPLE_ROWS[0]), SAMPLE_ROWS[1]), among
-    if count > size:
+    size, chosen = sample_size(per_row), among if sampled is None else sampled
+    if count > size and sampled is None:
         chosen = np.zeros(count, bool)
         chosen[np.random.default_rng(0).permutation(np.flatnonzero(among))[:size]] = True
     gaps = np.zeros(width, bool)

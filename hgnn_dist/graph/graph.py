@@ -187,6 +187,10 @@ def simple_edges(
     codes = codes[np.diff(codes, prepend=-1) > 0]  # np.unique hashes, which is many times slower
     loops = len(not_loop) - int(not_loop.sum())
     repeats = len(not_loop) - loops - len(codes)
+    return np.stack(np.divmod(codes, max(num_nodes, 1)), axis=1), left_out_notes(loops, repeats)
+
+
+def left_out_notes(loops: int, repeats: int) -> tuple[str, ...]:
+    """Return notes on the arcs that a simple graph leaves out."""
     left_out = {"Self-loops dropped": loops, MERGED: repeats}
-    notes = tuple(f"{what}: {count:,}." for what, count in left_out.items() if count)
-    return np.stack(np.divmod(codes, max(num_nodes, 1)), axis=1), notes
+    return tuple(f"{what}: {count:,}." for what, count in left_out.items() if count)

@@ -104,6 +104,24 @@ class StoragePath:
         listed = system.get_file_info(FileSelector(path, allow_not_found=True))
         return [entry.base_name for entry in listed]
 
+    def sizes(self) -> dict[tuple[str, ...], int]:
+        """Map the names of each file below a URI to its bytes. A file itself has no names."""
+        from pyarrow.fs import FileSelector
+
+        system, path = self._remote()
+        if (info := system.get_file_info(path)).is_file:
+            return {(): info.size}
+        listed = system.get_file_info(FileSelector(path, allow_not_found=True, recursive=True))
+        start = len(path.rstrip("/")) + 1
+        return {tuple(it.path[start:].split("/")): it.size for it in listed if it.is_file}
+
+    def open(self) -> Any:
+        """Open a file for reading at any position."""
+        if self.local:
+            return self.local.open("rb")
+        system, path = self._remote()
+        return system.open_input_file(path)
+
     def holds_more_than(self, *prefixes: str) -> bool:
         """Tell whether this is a file, or holds a name that starts with none of the prefixes."""
         return self.is_file() or not all(name.startswith(prefixes) for name in self.entries())

@@ -20,7 +20,7 @@ from hgnn_dist.store.fields import ARC_NEIGHBOURS, EDGE_ATTRIBUTES, data_file, i
 IN_ALL, IN_TRAIN = 1, 2  # bits, for the edge sets that an arc or an entry is in
 
 
-def _attributes(arcs: Arcs) -> dict[str, np.ndarray]:
+def attributes_of(arcs: Arcs) -> dict[str, np.ndarray]:
     """Return the [A] values that the arcs have, by their name in a `Block`."""
     labels = arcs.labels if arcs.classes else None
     known = {"edge_type": labels, "edge_weight": arcs.weights, "edge_time": arcs.times}
@@ -29,7 +29,7 @@ def _attributes(arcs: Arcs) -> dict[str, np.ndarray]:
 
 def has_attributes(arcs: Arcs) -> bool:
     """Tell whether the arcs say more than the simple neighbour lists do."""
-    return arcs.directed or bool(_attributes(arcs))
+    return arcs.directed or bool(attributes_of(arcs))
 
 
 def write_attribute_lists(
@@ -47,8 +47,10 @@ def write_attribute_lists(
     index = np.int32 if max(count, arcs.ends.size) < 2**31 else np.int64
     indptr, entries, neighbours = _sort(writer.renumbered.astype(index)[arcs.ends].ravel(), count)
     sets = (kept & (arcs.ends[:, 0] != arcs.ends[:, 1])) * (training * np.uint8(IN_TRAIN) | IN_ALL)
-    attributes = _attributes(arcs)
-    listed, lengths = _merge_repeats(indptr, entries, neighbours, sets, arcs.directed, _bits(arcs))
+    attributes = attributes_of(arcs)
+    listed, lengths = merge_repeats(
+        indptr, entries, neighbours, sets, arcs.directed, attribute_bits(arcs)
+    )
 
     def columns(at: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         yield "neighbour", neighbours[at]
@@ -77,7 +79,7 @@ def _begin(folder: Path, edges: str, lengths: np.ndarray, names: list[str]) -> d
     return {name: NpyFile(folder / data_file(fields[name]), fields[name].dtype) for name in names}
 
 
-def _bits(arcs: Arcs) -> tuple[np.ndarray, ...]:
+def attribute_bits(arcs: Arcs) -> tuple[np.ndarray, ...]:
     """Return labels, weights and times as integers, so that NaN equals NaN. Empty where absent."""
     labels, weights, times = (
         np.ascontiguousarray(() if values is None else values, dtype)
@@ -114,7 +116,7 @@ def _sort(ends: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 
 @compiled
-def _merge_repeats(
+def merge_repeats(
     indptr: np.ndarray,
     entries: np.ndarray,
     neighbours: np.ndarray,

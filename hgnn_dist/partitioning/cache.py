@@ -22,8 +22,8 @@ from hgnn_dist.encoding.layout import same_features
 from hgnn_dist.errors import InputError
 from hgnn_dist.io.paths import cache_folder, is_vacant
 from hgnn_dist.io.storage_path import StoragePath
+from hgnn_dist.partitioning.choice import write_suitably
 from hgnn_dist.partitioning.origins import note_origin
-from hgnn_dist.partitioning.partition import write_store
 from hgnn_dist.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -179,7 +179,7 @@ def _open(path: Path, sharded: bool = False) -> Store:
 
 
 def _build(source: Source, parts: int, path: Path) -> Store:
-    write_store(source, parts, path)
+    write_suitably(source, parts, path)
     log.info("Partitioned %s into %s", source.data.path, path)
     return Store(path)
 

@@ -13,6 +13,7 @@ from hgnn_dist.partitioning.marks import Marks
 from hgnn_dist.partitioning.splits import Members, split_by_hashes, split_by_shares, split_graphs
 
 MAX_ROUNDS = 50  # of drawing non-edges; a nearly complete graph then yields fewer than requested
+DRAWN = "No edge is held out as {}: {:,} training edges are used."
 Cut = Callable[[np.ndarray, Sequence[float]], list[np.ndarray]]  # of shuffled edges, by shares
 
 
@@ -97,10 +98,7 @@ def _by_codes(
     pieces = cut(parts[TRAIN], [shares[code] / total for code in drawn])
     for code, part in zip(drawn, pieces, strict=True):
         parts[code] = part
-    return parts, tuple(
-        f"No edge is held out as {SPLITS[code]}: {len(parts[code]):,} training edges are used."
-        for code in drawn[1:]
-    )
+    return parts, tuple(DRAWN.format(SPLITS[code], len(parts[code])) for code in drawn[1:])
 
 
 def _by_graph(

@@ -1,5 +1,6 @@
 """Which edges are held out, where the source's own split or its times decide that."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,11 +30,10 @@ def mark_edges(graph: Graph, data: DataConfig) -> tuple[Marks | None, list[str]]
     Raises:
         InputError: If `data.split_by=time` and the times cannot give three parts.
     """
-    arcs, notes = graph.source_arcs, []
-    given = None if arcs.split is None or (arcs.split == MISSING).all() else arcs.split
-    key = "data.reconstruct=true" if data.reconstruct else f"data.split_by={data.split_by}"
-    if given is not None and (data.reconstruct or data.split_by != "node"):
-        given, notes = None, [f"{key} replaces the source's split of edges."]
+    arcs = graph.source_arcs
+    blank = len(arcs.ends) if arcs.split is None else int((arcs.split == MISSING).sum())
+    is_used, notes = uses_given_split(data, len(arcs.ends), blank)
+    given = arcs.split if is_used else None
     if given is None and data.split_by != "time":
         return None, notes
 
@@ -42,14 +42,22 @@ def mark_edges(graph: Graph, data: DataConfig) -> tuple[Marks | None, list[str]]
         codes = _by_time(graph, rows, data)
     else:
         codes = np.where(given == MISSING, TRAIN, given).astype(np.int8)
-        blank = int((given == MISSING).sum())
-        blanks = f", with {blank:,} blank(s) as train" if blank else ""
-        notes.append(f"Link prediction uses the source's split of edges{blanks}.")
     of_edges = _least(codes, rows, len(graph.edges), TEST)
     latest = -_least(-codes, rows, len(graph.edges), TRAIN)
     if shared := np.count_nonzero((of_edges == TRAIN) & (latest > TRAIN)):
         notes.append(f"{NOT_SCORED}: {shared:,}.")
     return Marks(codes, of_edges), notes
+
+
+def uses_given_split(data: DataConfig, arcs: int, blank: int) -> tuple[bool, list[str]]:
+    """Tell whether the source's split counts, if `blank` of its arcs have none. Also gives notes."""
+    if blank == arcs:
+        return False, []
+    if data.reconstruct or data.split_by != "node":
+        key = "data.reconstruct=true" if data.reconstruct else f"data.split_by={data.split_by}"
+        return False, [f"{key} replaces the source's split of edges."]
+    blanks = f", with {blank:,} blank(s) as train" if blank else ""
+    return True, [f"Link prediction uses the source's split of edges{blanks}."]
 
 
 def _least(values: np.ndarray, rows: np.ndarray, count: int, initial: float) -> np.ndarray:
@@ -60,25 +68,47 @@ def _least(values: np.ndarray, rows: np.ndarray, count: int, initial: float) -> 
 
 
 def _by_time(graph: Graph, rows: np.ndarray, data: DataConfig) -> np.ndarray:
-    """Return each arc's split. The two cuts lie between moments, nearest to the shares."""
+    """Return each arc's split."""
     if (times := graph.source_arcs.times) is None:
-        raise InputError(
+        raise without_times(data)
+    if len(unknown := np.flatnonzero(np.isnan(times))):
+        ends = graph.ids.take(graph.source_arcs.ends[unknown[0]]).to_pylist()
+        raise without_times(data, len(unknown), ends)
+    moments, counts = np.unique(_least(times, rows, len(graph.edges), np.inf), return_counts=True)
+    return by_moments(
+        times, held_out_from(moments, (counts.cumsum() - counts) / len(graph.edges), data)
+    )
+
+
+def without_times(data: DataConfig, count: int = 0, ends: Sequence[int | str] = ()) -> InputError:
+    """Refuse a graph that has no times, or `count` arcs without one, of which one has `ends`."""
+    if not count:
+        return InputError(
             f"data.split_by=time needs a time for each edge, and {data.path} has none. Add a "
             "`time` column to its edges, or name yours with data.columns.time."
         )
-    if len(unknown := np.flatnonzero(np.isnan(times))):
-        src, dst = graph.ids.take(graph.source_arcs.ends[unknown[0]]).to_pylist()
-        raise InputError(
-            f"data.split_by=time needs a time for each edge, but {data.path} has {len(unknown):,} "
-            f"without, such as that from {src!r} to {dst!r}. Give them one, or remove them."
-        )
-    moments, counts = np.unique(_least(times, rows, len(graph.edges), np.inf), return_counts=True)
+    return InputError(
+        f"data.split_by=time needs a time for each edge, but {data.path} has {count:,} without, "
+        f"such as that from {ends[0]!r} to {ends[1]!r}. Give them one, or remove them."
+    )
+
+
+def held_out_from(moments: np.ndarray, earlier: np.ndarray, data: DataConfig) -> np.ndarray:
+    """Return the [2] moments at which validation and test begin, nearest to their shares.
+
+    Args:
+        moments: [M] increasing times at which two nodes are first linked.
+        earlier: [M] the share of the edges before each.
+    """
     if len(moments) < 3:
         raise InputError(
             f"data.split_by=time needs at least 3 distinct times at which two nodes are first "
             f"linked, and {data.path} has {len(moments)}."
         )
-    earlier = (counts.cumsum() - counts) / len(graph.edges)  # the share of edges before each moment
     val, test = (int(np.abs(earlier - share).argmin()) for share in np.cumsum(data.edge_split)[:2])
     val = min(max(val, 1), len(moments) - 2)
-    return (times >= moments[val]).astype(np.int8) + (times >= moments[max(test, val + 1)])
+    return moments[[val, max(test, val + 1)]]
+
+
+def by_moments(times: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.asarray((times >= starts[0]).astype(np.int8) + (times >= starts[1]))

@@ -42,8 +42,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
     graph, data = source.read(), source.data
     if graph.values is not None:  # they are split as one class, so that no value affects the split
         graph = dataclasses.replace(graph, labels=np.where(np.isnan(graph.values), MISSING, 0))
-    if parts > graph.num_nodes:
-        raise InputError(f"{data.path} has {graph.num_nodes} nodes, too few for {parts} parts.")
+    check_parts(data.path, graph.num_nodes, parts)
     member = member_codes(graph.graphs, graph.num_nodes)
     adjacency = Adjacency.of(graph.edges, graph.num_nodes)
     node_splits, notes = splits.split_nodes(graph, member, data)
@@ -54,7 +53,7 @@ def write_store(source: Source, parts: int, path: Path) -> None:
         codes = splits.split_graphs(graph, member, data)[member]
         visible, edges = codes == TRAIN, edges[codes[edges[:, 0]] == codes[edges[:, 1]]]
         if dropped := len(graph.edges) - len(edges):
-            notes.append(f"Edges that join graphs of different splits, left out: {dropped:,}.")
+            notes.append(splits.BETWEEN_SPLITS.format(dropped))
 
     graph, encoding = encode_features(graph, source, visible)
     training = np.zeros(graph.num_nodes, bool)
@@ -105,12 +104,17 @@ def write_store(source: Source, parts: int, path: Path) -> None:
         STORE.write_json(draft / MANIFEST, dataclasses.asdict(manifest))
 
 
+def check_parts(source: str, nodes: int, parts: int) -> None:
+    if parts > nodes:
+        raise InputError(f"{source} has {nodes} nodes, too few for {parts} parts.")
+
+
 def _partition(
     graph: Graph, adjacency: Adjacency, parts: int, training: np.ndarray, partitioner: str
 ) -> tuple[int, str, np.ndarray]:
     """Return the number of edges cut, the method that cut fewest, and each node's partition."""
     methods = [partitioner]
-    if partitioner == "auto":  # METIS is better on most graphs, but streaming on trees, and cheap
+    if partitioner not in PARTITIONERS:  # METIS is better on most graphs, but streaming on trees
         small = graph.num_nodes + len(graph.edges) <= METIS_UP_TO
         methods = ["metis", "stream"] if small else ["stream"]
     if parts == 1:  # METIS would end the process

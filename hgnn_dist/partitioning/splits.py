@@ -12,6 +12,10 @@ from hgnn_dist.graph.id_hashes import hash_ids
 from hgnn_dist.store.manifest import Manifest
 
 NO_VAL = "No node is marked val"  # the start of a note
+DRAWN_VAL = NO_VAL + ": {:,} training nodes are used for it."
+UNLABELLED = "Nodes in a split but without a label, left out of it: {:,}."
+REPLACED = "data.split_by=graph replaces the source's split."
+BETWEEN_SPLITS = "Edges that join graphs of different splits, left out: {:,}."
 
 
 class Members(NamedTuple):
@@ -118,6 +122,13 @@ def split_new_nodes(new: Graph, made: Manifest) -> np.ndarray:
     return np.where(drawn, parts, codes)
 
 
+def too_few_graphs(data: DataConfig, count: int) -> InputError:
+    return InputError(
+        f"data.split_by=graph needs labelled nodes or edges in at least 3 graphs, named by a "
+        f"`graph` column, but {data.path} has {count}."
+    )
+
+
 def split_graphs(graph: Graph, member: np.ndarray, data: DataConfig) -> np.ndarray:
     """Return each member graph's split, which node classification and link prediction share.
 
@@ -128,10 +139,7 @@ def split_graphs(graph: Graph, member: np.ndarray, data: DataConfig) -> np.ndarr
     if len(present) < 3:
         present = np.unique(member[graph.edges])
     if len(present) < 3:
-        raise InputError(
-            f"data.split_by=graph needs labelled nodes or edges in at least 3 graphs, named by a "
-            f"`graph` column, but {data.path} has {len(present)}."
-        )
+        raise too_few_graphs(data, len(present))
     rng, codes = np.random.default_rng([data.split_seed, 0]), np.full(member.max() + 1, TRAIN)
     if data.stable_split:
         assert graph.graphs is not None
@@ -168,7 +176,7 @@ def split_nodes(
 
     if data.split_by == "graph":
         codes = split_graphs(graph, member, data)[member[labelled]]
-        notes = [] if graph.split is None else ["data.split_by=graph replaces the source's split."]
+        notes = [] if graph.split is None else [REPLACED]
         return [labelled[codes == code] for code in range(3)], notes
     if graph.split is None or not is_marked(graph):
         return draw(labelled, data.node_split), []
@@ -177,7 +185,7 @@ def split_nodes(
     if len(parts[VAL]) == 0 and len(parts[TRAIN]) > 1:
         shares = np.array(data.node_split[:2]) / sum(data.node_split[:2])
         parts[:2] = draw(parts[TRAIN], shares.tolist())
-        notes.append(f"{NO_VAL}: {len(parts[VAL]):,} training nodes are used for it.")
+        notes.append(DRAWN_VAL.format(len(parts[VAL])))
     if len(labelled) and (unused := int(((graph.split != MISSING) & (labels == MISSING)).sum())):
-        notes.append(f"Nodes in a split but without a label, left out of it: {unused:,}.")
+        notes.append(UNLABELLED.format(unused))
     return parts, notes

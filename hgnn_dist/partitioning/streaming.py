@@ -18,7 +18,7 @@ SLACK = 0.03  # how much larger or smaller than the mean a partition may become
 def stream(adjacency: Adjacency, parts: int, training: np.ndarray) -> np.ndarray:
     """Return each node's partition, [N]. The nodes in the [N] mask `training` are spread evenly,
     and so are the others."""
-    order, kinds = _depth_first(*adjacency), training.astype(np.int8)
+    order, kinds = depth_first(*adjacency), training.astype(np.int8)
     part = np.empty(adjacency.num_nodes, np.int32)
     counts = np.zeros((2, parts), np.int64)
     for kind in (0, 1):
@@ -32,7 +32,7 @@ def stream(adjacency: Adjacency, parts: int, training: np.ndarray) -> np.ndarray
 
 
 @compiled
-def _depth_first(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
+def depth_first(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Return all nodes in depth-first order."""
     count = len(indptr) - 1
     order, stack = np.empty(count, np.int64), np.empty(count, np.int64)

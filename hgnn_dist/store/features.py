@@ -11,6 +11,7 @@ from hgnn_dist.graph.block import Features, SparseRows
 from hgnn_dist.graph.npy_file import NpyFile
 from hgnn_dist.graph.rows import Ragged, Rows, chunk_rows, group_by_range
 from hgnn_dist.graph.spool import SPARSE_BELOW, SparseMatrix, Spool
+from hgnn_dist.store.entries import packed, packed_entries
 from hgnn_dist.store.fields import ENTRY, FEATURES, data_file, indptr_file
 
 
@@ -48,7 +49,7 @@ def write_features(
     files = [NpyFile(folder / data_file(FEATURES), *layout) for folder in folders]
     for chunk in chunks:
         for file, rows in zip(files, by_partition(features[chunk], part[chunk]), strict=True):
-            file.append(_packed_entries(rows) if sparse else rows)
+            file.append(packed_entries(rows) if sparse else rows)
     if sparse:
         for folder, lengths in zip(folders, by_partition(non_zeros, part), strict=True):
             np.save(folder / indptr_file(FEATURES), np.r_[0, lengths.cumsum()])
@@ -60,22 +61,11 @@ def _write_sparse(
 ) -> np.ndarray:
     for index, folder in enumerate(folders):
         rows = csr[part == index]
-        np.save(folder / data_file(FEATURES), _packed(rows.indices, rows.data))
+        np.save(folder / data_file(FEATURES), packed(rows.indices, rows.data))
         np.save(folder / indptr_file(FEATURES), rows.indptr.astype(np.int64))
     rows = csr[rms_mask]
     squares = np.bincount(rows.indices, np.square(rows.data, dtype=np.float64), csr.shape[1])
     return np.sqrt(squares / rms_mask.sum())
-
-
-def _packed_entries(rows: np.ndarray) -> np.ndarray:
-    indices = rows.nonzero()
-    return _packed(indices[1], rows[indices])
-
-
-def _packed(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-    entries = np.empty(len(columns), ENTRY)
-    entries["column"], entries["value"] = columns, values
-    return entries.view(np.int64)
 
 
 def as_features(rows: Rows) -> Features:

@@ -33,13 +33,17 @@ def checksum(file: Path) -> int:
 def checksums_of(root: Path) -> dict[str, dict[str, int]]:
     """Return the CRC-32 of each file of a store that has just been written, by folder and name."""
     files = {folder.name: sorted(folder.iterdir()) for folder in sorted(root.iterdir())}
-    large = sum(file.stat().st_size for some in files.values() for file in some) > ALWAYS_CHECKED
-    found = {}
-    for folder, some in files.items():
-        found[folder] = {file.name: checksum(file) for file in some}
-        if large:
-            _leave(_mark(some, found[folder]))
+    found = {folder: {it.name: checksum(it) for it in some} for folder, some in files.items()}
+    mark_checked(root, found)
     return found
+
+
+def mark_checked(root: Path, checksums: dict[str, dict[str, int]]) -> None:
+    """Spare a large store that has just been written its first check."""
+    files = {folder: [root / folder / name for name in some] for folder, some in checksums.items()}
+    if sum(file.stat().st_size for some in files.values() for file in some) > ALWAYS_CHECKED:
+        for folder, some in files.items():
+            _leave(_mark(some, checksums[folder]))
 
 
 def check_files(

@@ -13,7 +13,7 @@ class Manifest:
     Attributes:
         fingerprint: A hash of the source's content and of `settings`.
         settings: The `data.*` keys that the store was made with.
-        partitioner: The method that was used, "metis" or "stream".
+        partitioner: The method that was used, "metis", "stream" or "buckets".
         bounds: Partition p holds the nodes from `bounds[p]` up to `bounds[p + 1]`.
         cut_edges: The number of edges whose ends lie in different partitions.
         training_nodes: The number of training nodes in each partition.

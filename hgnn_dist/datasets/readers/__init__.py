@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 
 from hgnn_dist.config.schema import DataConfig
-from hgnn_dist.datasets.readers.attributes import LABEL_LISTS
+from hgnn_dist.datasets.readers.attributes import LABEL_LISTS, lists_of_labels
 from hgnn_dist.datasets.readers.columns import DEFAULTS, named_columns
 from hgnn_dist.datasets.readers.files import reading
 from hgnn_dist.datasets.readers.molecules.graphs import from_rdkit
@@ -34,6 +34,8 @@ from hgnn_dist.datasets.readers.tensors import from_dgl, from_matrices, from_pyg
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
+EMPTY = "the graph is empty: it has no edges and no nodes."
+NO_EDGES = "the graph has no edges (self-loops do not count)."
 # Keyed by the package that defines an object's class, so that none of them is imported here.
 CONVERTERS: dict[str, tuple[str, Callable[[Any, DataConfig], Graph]]] = {
     "networkx": ("the networkx graph", from_networkx),
@@ -124,13 +126,10 @@ def _converter(obj: Any) -> tuple[str, Callable[[Any, DataConfig], Graph]]:
 def _check(graph: Graph, source: Path | str, allow_no_edges: bool) -> None:
     """Refuse a graph that is empty or, unless it is a query, has what only a query may have."""
     if not allow_no_edges and any(column.use == LABEL_LISTS for column in graph.columns):
-        raise InputError(
-            f"{source}: its edges' labels are lists, not integers or strings. Give each label "
-            "a row of its own."
-        )
+        raise lists_of_labels(source)
     if allow_no_edges and graph.values is not None:
         raise InputError(f"{source}: its labels have fractions. Give whole numbers or strings.")
     if not graph.num_nodes:
-        raise InputError(f"{source}: the graph is empty: it has no edges and no nodes.")
+        raise InputError(f"{source}: {EMPTY}")
     if not (len(graph.edges) or allow_no_edges):
-        raise InputError(f"{source}: the graph has no edges (self-loops do not count).")
+        raise InputError(f"{source}: {NO_EDGES}")

@@ -14,6 +14,7 @@ from hgnn_dist.datasets.readers.header import key_of
 from hgnn_dist.datasets.readers.names import encode_labels, read_labels, read_names
 from hgnn_dist.datasets.readers.numbers import as_numbers, as_times, is_missing
 from hgnn_dist.datasets.readers.table import LISTS, Table, first_true, is_text, matches, quote
+from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING, TEST, TRAIN, VAL, Arcs
 
 SPLIT_NAMES = {"train": TRAIN, "val": VAL, "test": TEST}
@@ -23,6 +24,14 @@ MASKS = {"train_mask": TRAIN, "val_mask": VAL, "test_mask": TEST}
 NO_LABEL = r"^-?\d*\.\d*[1-9]\d*$|\n"  # fractions, and paragraphs
 DIRECTIONS = r"(?i)^(|(un)?directed|mutual)$"  # Gephi's column Type
 LABEL_LISTS = "alternatives"  # the role of edge labels that are lists, which only a query may have
+BLANK_WEIGHTS = "Blank weights in"  # the start of a note
+
+
+def lists_of_labels(source: object) -> InputError:
+    return InputError(
+        f"{source}: its edges' labels are lists, not integers or strings. Give each label a row of "
+        "its own."
+    )
 
 
 def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
@@ -47,7 +56,7 @@ def read_arcs(edges: Table, ends: np.ndarray) -> tuple[Arcs, Table]:
     times, edges = _read(edges, "time", as_times, fault)
     split, edges = _read(edges, "split", _as_splits, UNKNOWN_SPLIT)
     if weights is not None and (blank := np.isnan(weights)).any():
-        edges = edges.noting(f"Blank weights in {edges.path.name} read as 1: {blank.sum():,}.")
+        edges = edges.noting(f"{BLANK_WEIGHTS} {edges.path.name} read as 1: {blank.sum():,}.")
         weights = np.where(blank, np.float32(1), weights)
     split = None if split is None else np.nan_to_num(split, nan=MISSING).astype(np.int8)
     if "label" in edges.columns and isinstance(edges.columns["label"].type, LISTS):

@@ -10,6 +10,13 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph, simple_edges
 
 
+def on_both_sides(name: int | str, sides: tuple[str, str], origin: Path | str) -> InputError:
+    return InputError(
+        f"{origin}: {quote(name)} is both {sides[0]} and {sides[1]}, but has one row of node "
+        "data. Give it a row for each `type`, or set data.bipartite=false."
+    )
+
+
 def as_bipartite(graph: Graph, names: tuple[str, str], origin: Path | str) -> Graph:
     """Give each side its own ids. An id that occurs on both sides becomes two nodes.
 
@@ -37,11 +44,7 @@ def as_bipartite(graph: Graph, names: tuple[str, str], origin: Path | str) -> Gr
     if any(
         it is not None for it in (*node_data, graph.text, graph.feature_table, graph.node_types)
     ):
-        raise InputError(
-            f"{origin}: {quote(graph.ids[first].as_py())} is both {names[0]} and {names[1]}, "
-            "but has one row of node data. Give it a row for each `type`, or set "
-            "data.bipartite=false."
-        )
+        raise on_both_sides(graph.ids[first].as_py(), names, origin)
     both, number = np.flatnonzero(is_src & is_dst), np.arange(count)
     number[both] = count + np.arange(len(both))
     ends = np.stack([arcs.ends[:, 0], number[arcs.ends[:, 1]]], axis=1)

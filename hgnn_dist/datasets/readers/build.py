@@ -59,16 +59,11 @@ def graph_from_ids(
 
     `types` are the fields from `read_types`. With them, ids may repeat.
     """
-    edges = _complete_rows(read_ends(edges, data))
+    edges = complete_rows(read_ends(edges, data))
     if types and (has_end_types(edges) or len(ids.unique()) < len(ids)):
         ends = look_up_typed(edges, ids, types, data)
     else:
-        fault = f"is not a node of {node_file}, whose ids are written like {quote(ids[0].as_py())}"
-        if sides := side_names(edges, data):
-            fault += (
-                f". Give it a row for each {sides[0]} and each {sides[1]}, told apart by a column "
-                "`type`, or give the edges' file alone"
-            )
+        fault = not_a_node(edges, node_file, ids[0].as_py(), data)
         found = [edges.look_up(end, *common_type(edges.columns[end], ids), fault) for end in ENDS]
         ends = np.stack(found, axis=1)
         if has_end_types(edges):
@@ -76,22 +71,38 @@ def graph_from_ids(
     return _with_arcs(ids, ends, edges, data, **types)
 
 
+def not_a_node(edges: Table, node_file: str, example: int | str, data: DataConfig) -> str:
+    """Say what is wrong with an end that the table of nodes lacks."""
+    fault = f"is not a node of {node_file}, whose ids are written like {quote(example)}"
+    if sides := side_names(edges, data):
+        fault += (
+            f". Give it a row for each {sides[0]} and each {sides[1]}, told apart by a column "
+            "`type`, or give the edges' file alone"
+        )
+    return fault
+
+
+def in_order_of_numbering(edges: Table) -> tuple[str, ...]:
+    """Return "src" and "dst" in the order in which a row's ends count as appearing."""
+    roles = [role for _, role in edges.header if role in ENDS]
+    # Stored node tables rely on this order: `src` first, or else as the file has the columns.
+    by_file = "src" not in edges.chosen and edges.name("src").lower() not in ("src", "source")
+    return ENDS[::-1] if by_file and roles == ["dst", "src"] else ENDS
+
+
 def graph_from_edges(edges: Table, data: DataConfig = DEFAULTS) -> Graph:
     """Build the graph of an edge list alone, numbering the nodes in order of first appearance."""
     edges = read_ends(edges, data)
     if is_hierarchy(edges, data) and lists_nodes(edges):
         edges = unlisted_parents(edges)[1]
-    roles = [role for _, role in edges.header if role in ENDS]
-    # Stored node tables rely on this order: `src` first, or else as the file has the columns.
-    by_file = "src" not in edges.chosen and edges.name("src").lower() not in ("src", "source")
-    step = -1 if by_file and roles == ["dst", "src"] else 1
+    step = 1 if in_order_of_numbering(edges) == ENDS else -1
     both = pa.concat_arrays([edges.columns[end] for end in ENDS[::step]])
     encoded = both.take(np.arange(len(both)).reshape(2, -1).T.ravel()).dictionary_encode()
     ends = encoded.indices.fill_null(MISSING).to_numpy().reshape(-1, 2)[:, ::step]
     ids = names.infer_integers(edges, encoded.dictionary)
     edges = edges.noting(*_id_notes(ids, ends, edges))
     if encoded.null_count:
-        edges, ends = _complete_rows(edges), ends[(ends != MISSING).all(axis=1)]
+        edges, ends = complete_rows(edges), ends[(ends != MISSING).all(axis=1)]
     if edges.declared_nodes and not is_text(ids):
         declared = np.arange(edges.declared_nodes) + min(pc.min(ids).as_py(), 1)
         ids = pa.concat_arrays([ids, pa.array(np.setdiff1d(declared, ids.to_numpy()))])
@@ -99,7 +110,7 @@ def graph_from_edges(edges: Table, data: DataConfig = DEFAULTS) -> Graph:
     return split_by_type(graph, edges) if has_end_types(edges) else graph
 
 
-def _complete_rows(edges: Table) -> Table:
+def complete_rows(edges: Table) -> Table:
     src, dst = (edges.columns[end] for end in ENDS)
     if not (src.null_count or dst.null_count):
         return edges

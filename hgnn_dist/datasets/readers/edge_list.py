@@ -36,6 +36,11 @@ def read_edge_table(path: Path, data: DataConfig = DEFAULTS) -> Table:
 
 def read_edges(table: OpenTable, data: DataConfig) -> Table:
     """Read an open table as edges. In one with a parent column, they lead to the parents."""
+    return concat_chunks(table.read(edge_roles(table, data)))
+
+
+def edge_roles(table: OpenTable, data: DataConfig) -> Roles:
+    """Return the roles of a table of edges, with the columns that its header points to."""
     ends = find_ends(table.header) or find_parent(table.header, data)
     by_name = {it.lower() for it in table.header} & {"src", "source"}
     if (ends is None and table.by_position) or (
@@ -49,9 +54,7 @@ def read_edges(table: OpenTable, data: DataConfig) -> Table:
     )
     if has_middle_label(table.header) and not data.columns.edge_label and ends == (0, 2):
         found["label"] = 1
-    return concat_chunks(
-        table.read(replace(Roles.for_edges(data.columns), found=tuple(found.items())))
-    )
+    return replace(Roles.for_edges(data.columns), found=tuple(found.items()))
 
 
 def open_edges(path: Path, data: DataConfig) -> OpenTable:

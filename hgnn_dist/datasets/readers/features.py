@@ -31,7 +31,7 @@ from hgnn_dist.datasets.readers.table import Table, concat_chunks, is_text, matc
 from hgnn_dist.graph.graph import NODE_TEXT, FeatureColumn, FeatureTable
 from hgnn_dist.graph.spool import Spool, collect
 
-__all__ = ["LARGEST", "NUMBER", "finite_features", "split_off_features"]
+__all__ = ["LARGEST", "NUMBER", "FeatureReader", "finite_features", "split_off_features"]
 
 LARGEST = float(np.finfo(np.float32).max)
 
@@ -45,10 +45,10 @@ def split_off_features(
         The other columns as one table, and the fields of `Graph` that the features fill.
     """
     others: list[Table] = []
-    reader = _FeatureReader(columns.decimal_comma)
+    reader = FeatureReader(columns.decimal_comma)
 
     def matrices() -> Iterator[np.ndarray]:
-        for chunk in map(_without_false_text, chunks):
+        for chunk in map(without_false_text, chunks):
             rest = {role: cells for role, cells in chunk.columns.items() if not is_feature(role)}
             others.append(replace(chunk, columns=rest))
             if len(rest) < len(chunk.columns) and len(chunk):
@@ -58,7 +58,13 @@ def split_off_features(
     nodes = concat_chunks(others)
     if packed is None:
         return nodes, {"features": None}
-    table, text = reader.finish(packed, replace(nodes, columns={}))
+    return with_features(nodes, *reader.finish(packed, replace(nodes, columns={})))
+
+
+def with_features(
+    nodes: Table, table: FeatureTable, text: pa.Array | None
+) -> tuple[Table, dict[str, Any]]:
+    """Return what `split_off_features` does, given what `FeatureReader.finish` has returned."""
     kinds = {column.name: column.kind for column in table.columns}
     header = tuple(
         (name, kinds.get(column_name(role), role) if is_feature(role) else role)
@@ -69,7 +75,7 @@ def split_off_features(
     return replace(nodes, header=header), fields | ({} if text is None else {"text": text})
 
 
-def _without_false_text(chunk: Table) -> Table:
+def without_false_text(chunk: Table) -> Table:
     """Ignore a column that is text only by its name, and holds something else, such as tokens."""
     for role, cells in chunk.columns.items():
         guessed = role.startswith("text ") and not role.startswith(ASKED_TEXT)
@@ -79,7 +85,7 @@ def _without_false_text(chunk: Table) -> Table:
     return chunk
 
 
-class _FeatureReader:
+class FeatureReader:
     """Reads the chunks of one table. Words stay in memory, and all numbers go to one matrix.
 
     A row of that float32 matrix starts with the bytes of a float64 for each column that may hold
@@ -128,9 +134,12 @@ class _FeatureReader:
         self.undecided = self.singles[:]
 
     def finish(
-        self, packed: np.ndarray | Spool, nodes: Table
+        self, packed: np.ndarray | Spool, nodes: Table, as_written: bool = False
     ) -> tuple[FeatureTable, pa.Array | None]:
-        """Return the columns, each with its kind, and the nodes' [N] text, if any."""
+        """Return the columns, each with its kind, and the nodes' [N] text, if any.
+
+        With `as_written` all words are categories, for an encoding that knows their kinds.
+        """
         columns, texts, start = [], [], 0
         slots = {role: slice(i, i + 1) for i, role in enumerate(self.singles)}
         for role in self.roles:
@@ -142,7 +151,7 @@ class _FeatureReader:
             elif role.startswith("text"):
                 texts.append(pa.concat_arrays(self.words[role]))
             else:
-                cells, forced = pa.concat_arrays(self.words[role]), role not in slots
+                cells, forced = pa.concat_arrays(self.words[role]), as_written or role not in slots
                 if not forced and holds_numbers(cells):  # though its first chunk did not
                     stray = ~matches(cells, NUMERIC) & ~is_missing(cells)
                     replace(nodes, columns={role: cells}).refuse(stray, role, STRAY)

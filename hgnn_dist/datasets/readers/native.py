@@ -50,7 +50,7 @@ def read_native(files: Files, data: DataConfig = DEFAULTS) -> Graph:
             read_edge_table(files["edges"], data), files["features"], data
         )
     else:
-        _refuse_typed_dgl_folder(files["edges"])
+        refuse_typed_dgl_folder(files["edges"])
         graph = _read_tables(open_edges(files["edges"], data), nodes, data)
     return _with_feature_matrix(graph, files) if "features" in files else graph
 
@@ -80,6 +80,12 @@ def graph_of_tables(edges: Table, nodes: OpenTable | None, data: DataConfig) -> 
     if nodes is None:
         refuse_node_keys(edges.path, data.columns, NAME_THE_TABLES)
         return with_sides(graph_from_edges(edges, data), edges, data)
+    roles, data = node_roles(nodes, data)
+    return with_sides(graph_with_nodes(edges, nodes.read(roles), data), edges, data)
+
+
+def node_roles(nodes: OpenTable, data: DataConfig) -> tuple[Roles, DataConfig]:
+    """Return the roles of a table of nodes, and the settings with the columns that DGL names."""
     is_dgl = "node_id" in nodes.header and not ("id" in nodes.header or data.columns.id)
     if is_dgl and "feat" in nodes.header and not data.columns.features:
         data = data.with_columns(features=("feat",))
@@ -88,7 +94,7 @@ def graph_of_tables(edges: Table, nodes: OpenTable | None, data: DataConfig) -> 
     roles = Roles.for_nodes(data.columns)
     if is_dgl and "split" not in nodes.header:
         roles = replace(roles, given=roles.given | dict.fromkeys(MASKS, ""))
-    return with_sides(graph_with_nodes(edges, nodes.read(roles), data), edges, data)
+    return roles, data
 
 
 def _read_tables(table: OpenTable, nodes: OpenTable | None, data: DataConfig) -> Graph:
@@ -103,16 +109,23 @@ def _read_tables(table: OpenTable, nodes: OpenTable | None, data: DataConfig) ->
             f"{table.path}: has no column for data.columns.{min(keys)}; its columns are "
             f"{format_names(table.header, 30)}. That key is for a source that is one table."
         )
-    has_split = [
-        it and position(it.path, it.header, columns.split) is not None for it in (table, nodes)
-    ]
-    if columns.split and has_split[0] and not (has_split[1] or columns.edge_split):
-        data = data.with_columns(split="", edge_split=columns.split)
+    data = with_split_placed(table, nodes, data)
     edges = read_edges(table, data)
     return graph_of_tables(edges, nodes, data.with_columns(id="") if found and not nodes else data)
 
 
-def _refuse_typed_dgl_folder(edges: Path) -> None:
+def with_split_placed(edges: OpenTable, nodes: OpenTable | None, data: DataConfig) -> DataConfig:
+    """Let `data.columns.split` name a column of the edges, if only they have it."""
+    columns = data.columns
+    has_split = [
+        it and position(it.path, it.header, columns.split) is not None for it in (edges, nodes)
+    ]
+    if columns.split and has_split[0] and not (has_split[1] or columns.edge_split):
+        return data.with_columns(split="", edge_split=columns.split)
+    return data
+
+
+def refuse_typed_dgl_folder(edges: Path) -> None:
     """Refuse a file that is only one relation of DGL's CSVDataset, whose ids restart by type."""
     meta = edges.with_name("meta.yaml")
     if meta.is_file() and {"etype", "ntype"} & set(

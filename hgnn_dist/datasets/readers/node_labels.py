@@ -31,10 +31,7 @@ def with_node_labels(graph: Graph, nodes: Table, separator: str) -> Graph:
             )
         return graph
     if has_fractions(cells):
-        note = (
-            f"Labels in {nodes.path.name} have fractions, so are numbers for task=node_regression."
-        )
-        return with_node_values(replace(graph, notes=(*graph.notes, note)), nodes)
+        return with_fractions(graph, nodes)
     if is_text(cells) and (lists := _parse_lists(nodes, cells, separator)) is not None:
         note = f"Labels in {nodes.path.name} read as lists."
         graph = graph if separator else replace(graph, notes=(*graph.notes, note))
@@ -42,8 +39,13 @@ def with_node_labels(graph: Graph, nodes: Table, separator: str) -> Graph:
     if isinstance(cells.type, LISTS):
         return _with_lists(graph, nodes, cells, from_text=False)
     labels, classes = names.read_labels(nodes)
-    notes = (*graph.notes, *names.lookalike_notes(classes), *_separator_notes(classes))
+    notes = (*graph.notes, *names.lookalike_notes(classes), *separator_notes(classes))
     return replace(graph, labels=labels, classes=classes, notes=notes)
+
+
+def with_fractions(graph: Graph, nodes: Table) -> Graph:
+    note = f"Labels in {nodes.path.name} have fractions, so are numbers for task=node_regression."
+    return with_node_values(replace(graph, notes=(*graph.notes, note)), nodes)
 
 
 def with_label_sets(graph: Graph, nodes: np.ndarray, labels: pa.Array) -> Graph:
@@ -124,7 +126,7 @@ def _with_lists(graph: Graph, nodes: Table, lists: pa.Array, *, from_text: bool)
     return with_label_sets(graph, node_of_item, labels)
 
 
-def _separator_notes(classes: tuple[int | str, ...]) -> tuple[str, ...]:
+def separator_notes(classes: tuple[int | str, ...]) -> tuple[str, ...]:
     """Return a note on a label such as "a;b" that is probably two, since "a" is a label too."""
     known = set(map(str, classes))
     for label in classes:

@@ -15,6 +15,9 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import Graph
 
 END_TYPES = ("src_type", "dst_type")
+NO_SUCH_ID = "is not in the table of nodes"
+NO_SUCH_TYPE = "is not a type in the table of nodes. Correct it, or set data.columns.src_type=none"
+OTHER_TYPE = "is in the table of nodes, but not with this type"
 
 
 def read_types(nodes: Table) -> dict[str, Any]:
@@ -23,7 +26,7 @@ def read_types(nodes: Table) -> dict[str, Any]:
         return {}
     if "type" not in nodes.chosen and not (is_text(cells) or pa.types.is_integer(cells.type)):
         return {}
-    codes, names = encode_labels(_type_names(nodes, "type"))
+    codes, names = encode_labels(read_type_names(nodes, "type"))
     if codes is None or names == ("",):
         return {}
     return {"node_types": codes.astype(np.int32), "type_names": names}
@@ -44,7 +47,7 @@ def has_end_types(edges: Table) -> bool:
 def split_by_type(graph: Graph, edges: Table) -> Graph:
     """Make a node of each distinct (type, id) in the rows of `edges`, one for each arc."""
     arcs = graph.source_arcs
-    codes, names = encode_labels(pa.concat_arrays([_type_names(edges, it) for it in END_TYPES]))
+    codes, names = encode_labels(pa.concat_arrays([read_type_names(edges, it) for it in END_TYPES]))
     if codes is None:
         return graph
     keys = pa.array((arcs.ends.astype(np.int64) * len(names) + codes.reshape(2, -1).T).ravel())
@@ -64,7 +67,7 @@ def types_from_ends(edges: Table, ends: np.ndarray, count: int) -> tuple[dict[st
     Returns:
         The fields of `Graph`, and the table. If a node has two types, there are none, and a note.
     """
-    cells = pa.concat_arrays([*(_type_names(edges, it) for it in END_TYPES), pa.array([""])])
+    cells = pa.concat_arrays([*(read_type_names(edges, it) for it in END_TYPES), pa.array([""])])
     nodes, row_of = ends.T.ravel(), np.full(count, len(cells) - 1)
     row_of[nodes] = np.arange(len(nodes))
     types = cells.take(row_of)
@@ -97,31 +100,28 @@ def look_up_typed(
     keys = pa.array(distinct.indices.to_numpy().astype(np.int64) * count + node_types)
     ends = [edges.columns[end].cast(pa.string()) for end in ENDS]
     codes = [
-        edges.look_up(end, cells, distinct.dictionary, "is not in the table of nodes").astype(
-            np.int64
-        )
+        edges.look_up(end, cells, distinct.dictionary, NO_SUCH_ID).astype(np.int64)
         for end, cells in zip(ENDS, ends, strict=True)
     ]
     kinds: list[Any]
     if has_end_types(edges):
-        fault = "is not a type in the table of nodes. Correct it, or set data.columns.src_type=none"
         kinds = [
-            edges.look_up(it, _type_names(edges, it), pa.array(names), fault) for it in END_TYPES
+            edges.look_up(it, read_type_names(edges, it), pa.array(names), NO_SUCH_TYPE)
+            for it in END_TYPES
         ]
     else:
         fits = [
             [t for t in range(count) if pc.all(pc.is_in(pa.array(code * count + t), keys)).as_py()]
             for code in codes
         ]
-        kinds = _types_of_sides(edges, names, fits, data)
-    fault = "is in the table of nodes, but not with this type"
+        kinds = types_of_sides(edges, names, fits, data)
     found = zip(ENDS, codes, kinds, strict=True)
     return np.stack(
-        [edges.look_up(e, pa.array(c * count + k), keys, fault) for e, c, k in found], 1
+        [edges.look_up(e, pa.array(c * count + k), keys, OTHER_TYPE) for e, c, k in found], 1
     )
 
 
-def _types_of_sides(
+def types_of_sides(
     edges: Table, names: tuple[str, ...], fits: list[list[int]], data: DataConfig
 ) -> list[int]:
     """Choose one type for all sources and one for all destinations, given those that fit each."""
@@ -141,5 +141,5 @@ def _types_of_sides(
     )
 
 
-def _type_names(table: Table, role: str) -> pa.Array:
+def read_type_names(table: Table, role: str) -> pa.Array:
     return read_names(table, role, blanks=True).cast(pa.string()).fill_null("")

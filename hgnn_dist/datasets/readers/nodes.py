@@ -33,6 +33,7 @@ NODE_KEYS = (
 )
 MOSTLY = 0.9
 CAPTION = "caption"
+NO_ROWS = "has no rows, so the graph is empty."
 
 
 def graph_with_nodes(edges: Table, chunks: Iterable[Table], data: DataConfig) -> Graph:
@@ -45,15 +46,20 @@ def graph_with_nodes(edges: Table, chunks: Iterable[Table], data: DataConfig) ->
         read_ids(nodes, types.get("node_types")), edges, nodes.path.name, data, **types
     )
     graph = with_node_columns(replace(graph, **features), nodes, data.columns)
-    if _has_captions(graph, nodes, edges):
-        graph = _with_captions(graph, nodes)
+    if graph.labels is not None:
+        labelled = int((graph.labels != MISSING).sum())
+        graph = with_captions_marked(graph, nodes, edges, labelled, graph.num_nodes)
     ends = graph.source_arcs.ends.ravel()
     isolated = np.flatnonzero(np.bincount(ends, minlength=graph.num_nodes) == 0)
     if not (len(isolated) and len(ends)):
         return graph
-    last = quote(graph.ids[isolated[-1]].as_py())  # the last may be a spreadsheet's "Total" row
-    note = f"Nodes of {nodes.path.name} kept without any edge: {len(isolated):,}, such as {last}."
+    note = isolated_note(nodes, len(isolated), graph.ids[isolated[-1]].as_py())
     return replace(graph, notes=(*graph.notes, note))
+
+
+def isolated_note(nodes: Table, count: int, last: int | str) -> str:
+    """The example is the last such node, which may be a spreadsheet's "Total" row."""
+    return f"Nodes of {nodes.path.name} kept without any edge: {count:,}, such as {quote(last)}."
 
 
 def with_node_columns(graph: Graph, nodes: Table, columns: ColumnsConfig) -> Graph:
@@ -71,28 +77,29 @@ def with_node_columns(graph: Graph, nodes: Table, columns: ColumnsConfig) -> Gra
 
 def _with_ids_by_graph(edges: Table, nodes: Table) -> tuple[Table, Table]:
     """Where ids restart in each member graph, make node 17 of graph 3 the node "3:17"."""
-
-    def prefixed(table: Table, *roles: str) -> Table:
-        ids = {it: prefix_ids(read_names(table, "graph"), read_names(table, it)) for it in roles}
-        return replace(table, columns=table.columns | ids)
-
     if len(nodes.columns["id"].unique()) < len(nodes):
         edges, nodes = prefixed(edges, "src", "dst"), prefixed(nodes, "id")
     return replace(edges, columns=edges.recast("graph", "").columns), nodes
 
 
-def _has_captions(graph: Graph, nodes: Table, edges: Table) -> bool:
-    """Tell whether `label` names each node, as in Gephi's tables, and not its class."""
-    usual = edges.name("src").lower() == "source" or nodes.name("label") == "Label"
-    if graph.labels is None or "label" in nodes.chosen or not (usual or edges.path == nodes.path):
-        return False
-    return len(graph.classes) > max(2, MOSTLY * (graph.labels != MISSING).sum())
+def prefixed(table: Table, *roles: str) -> Table:
+    """Put each row's member graph before the ids in some columns."""
+    ids = {it: prefix_ids(read_names(table, "graph"), read_names(table, it)) for it in roles}
+    return replace(table, columns=table.columns | ids)
 
 
-def _with_captions(graph: Graph, nodes: Table) -> Graph:
-    """Mark the labels as captions. They stay, since a query may name nodes by them."""
+def with_captions_marked(
+    graph: Graph, nodes: Table, edges: Table, labelled: int, count: int
+) -> Graph:
+    """Say so if `label` names each node, as in Gephi's tables, and not its class.
+
+    The labels stay, since a query may name nodes by them. `labelled` of the `count` nodes have one.
+    """
     name = nodes.name("label")
-    every = "Every" if len(graph.classes) == graph.num_nodes else "Nearly every"
+    usual = edges.name("src").lower() == "source" or name == "Label" or edges.path == nodes.path
+    if "label" in nodes.chosen or not usual or len(graph.classes) <= max(2, MOSTLY * labelled):
+        return graph
+    every = "Every" if len(graph.classes) == count else "Nearly every"
     note = (
         f"{every} {name} in {nodes.path.name} differs, so it is read as a caption, not a class. "
         "Name the column of classes with data.columns.label=NAME."
@@ -117,7 +124,7 @@ def read_ids(nodes: Table, types: np.ndarray | None = None) -> pa.Array:
     """Return the "id" column, checking that none is blank or repeats within its [N] type."""
     ids = read_names(nodes, "id")
     if not len(ids):
-        raise InputError(f"{nodes.path}: has no rows, so the graph is empty.")
+        raise InputError(f"{nodes.path}: {NO_ROWS}")
     codes = ids.dictionary_encode().indices.to_numpy().astype(np.int64)
     nodes.refuse_repeats("id", pa.array(codes if types is None else codes * len(ids) + types))
     return infer_integers(nodes, ids)

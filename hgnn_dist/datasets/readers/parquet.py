@@ -1,9 +1,9 @@
 """Read selected columns of a Parquet file, or of a folder of parts, in chunks of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from tempfile import TemporaryFile
 from typing import Any
 from urllib.parse import unquote
@@ -21,9 +21,11 @@ from hgnn_dist.io.paths import cache_folder
 NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 OPEN_COLUMNS = 16  # decoded at once; each keeps a page and a dictionary, about 1 MB, in memory
 SMALL_GROUP = 1 << 25  # bytes; all columns of a smaller row group are decoded at once
+# Without a buffer, Arrow would load each column of a row group whole.
+OPTIONS = {"page_checksum_verification": True, "buffer_size": 1 << 16, "pre_buffer": False}
 
 
-def is_parquet(path: Path) -> bool:
+def is_parquet(path: PurePath) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
@@ -46,7 +48,7 @@ def parquet_header(path: Path) -> list[str]:
 
     parts = parts_of(path)
     with reading(parts[0], "Parquet"), pq.ParquetFile(parts[0]) as file:
-        return list(dict.fromkeys([*file.schema_arrow.names, *_partition_keys(path, parts)[0]]))
+        return list(dict.fromkeys([*file.schema_arrow.names, *partition_keys(path, parts)[0]]))
 
 
 def read_parquet(path: Path, roles: Roles) -> Iterator[Table]:
@@ -54,10 +56,8 @@ def read_parquet(path: Path, roles: Roles) -> Iterator[Table]:
     import pyarrow.parquet as pq  # a slow import that text files do not need
 
     parts, start, first_header = parts_of(path), 0, None
-    for part, keys in zip(parts, _partition_keys(path, parts), strict=True):
-        # Without a buffer, Arrow would load each column of a row group whole.
-        options = {"page_checksum_verification": True, "buffer_size": 1 << 16, "pre_buffer": False}
-        with reading(part, "Parquet"), pq.ParquetFile(part, **options) as file:
+    for part, keys in zip(parts, partition_keys(path, parts), strict=True):
+        with reading(part, "Parquet"), pq.ParquetFile(part, **OPTIONS) as file:
             stored = file.schema_arrow.names
             header = [*stored, *(key for key in keys if key not in stored)]
             first_header = first_header or header
@@ -67,14 +67,14 @@ def read_parquet(path: Path, roles: Roles) -> Iterator[Table]:
             described = roles.describe(first_header, selected)
             names = {role: first_header[i] for role, i in selected.items()}
             needed = [name for name in stored if name in names.values()]
-            for count, found in _read_chunks(file, needed):
+            for count, found in read_chunks(file, needed, range(file.num_row_groups)):
                 found = {key: pa.repeat(value, count) for key, value in keys.items()} | found
                 columns = {role: decode_column(found[name]) for role, name in names.items()}
                 yield Table(path, columns, notes=notes, start=start, **described)
                 start += count
 
 
-def _partition_keys(path: Path, parts: list[Path]) -> list[dict[str, pa.Scalar]]:
+def partition_keys(path: PurePath, parts: Sequence[PurePath]) -> list[dict[str, pa.Scalar]]:
     """Return each part's Hive partition values: the columns in folder names, as in split=train/.
 
     `pyarrow.dataset` can do this too, but it would read both label=007 and label=7 as 7.
@@ -89,11 +89,13 @@ def _partition_keys(path: Path, parts: list[Path]) -> list[dict[str, pa.Scalar]]
     return [{unquote(key): columns[key][i] for key in row} for i, row in enumerate(rows)]
 
 
-def _read_chunks(file: Any, names: list[str]) -> Iterator[tuple[int, dict[str, pa.Array]]]:
-    """Yield (number of rows, column name -> cells). An empty file yields one empty chunk."""
+def read_chunks(
+    file: Any, names: list[str], groups: Iterable[int]
+) -> Iterator[tuple[int, dict[str, pa.Array]]]:
+    """Yield (number of rows, column name -> cells) of some row groups, or of an empty file."""
     if not file.metadata.num_rows:
         yield 0, {name: pa.array([], file.schema_arrow.field(name).type) for name in names}
-    for i in range(file.num_row_groups):
+    for i in groups:
         group = file.metadata.row_group(i)
         values = sum(group.column(column).num_values for column in range(group.num_columns))
         step = rows_per_chunk(max(values, group.total_byte_size // 8) // max(group.num_rows, 1))

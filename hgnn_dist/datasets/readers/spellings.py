@@ -13,13 +13,13 @@ Classes = tuple[int | str, ...]
 
 def with_spellings_merged(graph: Graph) -> Graph:
     """Merge such labels of nodes, and of edges. A label that has one spelling keeps it."""
-    if found := _merged(graph.classes):
+    if found := merged(graph.classes):
         codes, classes = found
         labels = None if graph.labels is None else codes[graph.labels]
         if (pairs := graph.memberships) is not None:
             pairs = np.unique(np.c_[pairs[:, 0], codes[pairs[:, 1]]], axis=0)
         graph = replace(graph, labels=labels, classes=classes, memberships=pairs)
-    if graph.arcs and graph.arcs.labels is not None and (found := _merged(graph.arcs.classes)):
+    if graph.arcs and graph.arcs.labels is not None and (found := merged(graph.arcs.classes)):
         codes, classes = found
         arcs = graph.arcs._replace(labels=codes[graph.arcs.labels], classes=classes)
         graph = replace(graph, arcs=arcs)
@@ -37,7 +37,7 @@ def find_labels(labels: Sequence[int | str], among: Sequence[int | str]) -> np.n
     return np.array(found, np.int64)
 
 
-def _merged(classes: Classes) -> tuple[np.ndarray, Classes] | None:
+def merged(classes: Classes) -> tuple[np.ndarray, Classes] | None:
     """Return each class's new code and then MISSING, and the new classes. None if none merge."""
     spellings: dict[str, list[str]] = {}
     if not all(str(label).isascii() for label in classes):

@@ -13,6 +13,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import ColumnUse
 
 NUMERAL = r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$"  # with a decimal point or comma
+DUPLICATE = "is a duplicate. List each once"
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
@@ -104,7 +105,7 @@ class Table:
     def refuse_repeats(self, column: str, values: pa.Array) -> None:
         """Raise for the first row whose value in the [R] `values` has already appeared."""
         repeated = values.dictionary_encode().indices.to_numpy() != np.arange(len(values))
-        self.refuse(repeated, column, "is a duplicate. List each once")
+        self.refuse(repeated, column, DUPLICATE)
 
     def look_up(self, column: str, values: pa.Array, keys: pa.Array, fault: str) -> np.ndarray:
         """Return the position in `keys` of each of a column's [R] `values`. Refuse any absent."""

@@ -1,0 +1,231 @@
+"""Reading both tables, and giving the nodes the numbers that one process would give them."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hgnn_dist.config.schema import NO_COLUMN, DataConfig
+from hgnn_dist.datasets.readers import EMPTY, NO_EDGES
+from hgnn_dist.datasets.readers.bipartite import on_both_sides
+from hgnn_dist.datasets.readers.build import not_a_node, with_sides
+from hgnn_dist.datasets.readers.names import ENDS
+from hgnn_dist.datasets.readers.node_types import (
+    NO_SUCH_ID,
+    OTHER_TYPE,
+    has_end_types,
+    side_names,
+    types_of_sides,
+)
+from hgnn_dist.datasets.readers.nodes import isolated_note
+from hgnn_dist.datasets.readers.table import DUPLICATE
+from hgnn_dist.errors import InputError
+from hgnn_dist.partitioning.buckets import ids
+from hgnn_dist.partitioning.buckets.chunks import Chunks
+from hgnn_dist.partitioning.buckets.columns import Column, column, ranges, several
+from hgnn_dist.partitioning.buckets.edge_rows import EdgePlan, Edges, read_edges
+from hgnn_dist.partitioning.buckets.labels import bare_graph
+from hgnn_dist.partitioning.buckets.lists import MOST_NODES, codes_of, sampled
+from hgnn_dist.partitioning.buckets.node_rows import NodePlan, Nodes, read_nodes
+from hgnn_dist.partitioning.buckets.scratch import Files, Scratch
+from hgnn_dist.partitioning.buckets.sums import scatter
+from hgnn_dist.partitioning.buckets.tables import NeedsOneProcess
+
+
+class Numbered(NamedTuple):
+    """A graph whose N nodes have been numbered in the source's order.
+
+    Attributes:
+        edges: Each chunk now has the "ends" of its rows.
+        table: The table of nodes, if there is one.
+        nodes: Each chunk has the "ids" of some.
+        id_type: The type in which they are stored.
+        types, type_names, sides, separate_ids, notes: As in `Graph`.
+        samples: For `Buckets.balanced`.
+    """
+
+    edges: Edges
+    table: Nodes | None
+    nodes: Chunks
+    id_type: pa.DataType
+    types: Column | None = None
+    type_names: tuple[str, ...] = ()
+    sides: tuple[int, int] | None = None
+    separate_ids: bool = False
+    notes: tuple[str, ...] = ()
+    samples: tuple[np.ndarray, ...] = ()
+
+
+def number(
+    scratch: Scratch, of_edges: EdgePlan, of_nodes: NodePlan | None, data: DataConfig
+) -> Numbered:
+    """Read the source, and replace the ids of the edges' ends with node numbers.
+
+    Raises:
+        InputError: As `read_graph` would.
+    """
+    if not of_edges.table.rows:
+        raise InputError(f"{data.path}: {NO_EDGES if of_nodes else EMPTY}")
+    graph, by, known, shared = _read(scratch, of_edges, of_nodes, data)
+    edges, table, head = graph.edges, graph.table, graph.edges.head
+    sides, typed = side_names(head, data), has_end_types(head)
+    if table and typed and not graph.types:
+        raise NeedsOneProcess(
+            f"{head.path} has the types of its ends, but {table.head.path.name} has none",
+            "Give the nodes a column `type`, set data.columns.src_type=none",
+        )
+    scratch.step("numbering the nodes")
+    asked, told = scratch.files(edges.chunks.total), scratch.files(by.buckets)
+    tagged, lone = bool(sides or typed or shared), not (table or typed)
+    types = table.types if table else edges.types
+    scratch.run(ids.ask, edges.chunks.total, edges, types, tagged, lone, by, asked)
+    kinds = np.arange(3 * len(types.names)) // 3 if typed else None
+    if not known:
+        graph = _discovered(scratch, graph, asked, by, sides)
+        known, (_, shared) = _announced(scratch, graph, by, check=typed)
+        kinds = np.array([0, 1, 0]) if sides and not typed else kinds
+    elif shared and not typed:
+        fits = np.all(scratch.run(ids.fitting_types, by.buckets, known, asked, len(types.names)), 0)
+        fitting = [np.flatnonzero(it).tolist() for it in fits]
+        kinds = np.array(types_of_sides(head, graph.type_names, fitting, data))
+    uses = scratch.run(ids.resolve, by.buckets, known, asked, kinds, told)
+    fault = NO_SUCH_ID
+    if table and kinds is None:
+        fault = not_a_node(head, table.head.path.name, _id_of(graph, 0), data)
+    samples = scratch.run(_ends, edges.chunks.total, edges, told, fault, scratch.size)
+    graph = graph._replace(samples=tuple(samples))
+    if table and (isolated := sum(it["isolated"] for it in uses)):
+        last = _id_of(graph, max(row for it in uses for row in it["last"]))
+        graph = graph._replace(notes=(isolated_note(table.head, isolated, last),))
+    if sides and not graph.sides:
+        graph = _with_sides(scratch, graph, sides, uses, told)
+    for used in (asked, told, known, *map(edges.chunks.files.named, ("ids", "slots"))):
+        used.remove()
+    sample = bare_graph(pa.nulls(0, graph.id_type), node_types=graph.types and graph.types.empty)
+    graph = graph._replace(
+        notes=(*graph.notes, *with_sides(sample, head, data).notes),
+        separate_ids=bool(graph.types and (graph.sides or shared)),
+    )
+    if data.columns.type == NO_COLUMN and not graph.separate_ids:
+        return graph._replace(types=None, type_names=())
+    return graph
+
+
+def _read(
+    scratch: Scratch, of_edges: EdgePlan, of_nodes: NodePlan | None, data: DataConfig
+) -> tuple[Numbered, ids.Hashing, Files | None, bool]:
+    """Return the graph so far, the ids' buckets, any nodes in them, and whether ids are shared."""
+    in_graphs = bool(
+        of_nodes and "graph" in of_nodes.head.columns and "graph" in of_edges.head.columns
+    )
+    for by_graph in (False, True):
+        scratch.step(f"reading {of_edges.table.rows:,} edges")
+        edges, table = read_edges(scratch, of_edges, data, in_graphs, by_graph), None
+        if of_nodes:
+            scratch.step(f"reading {_checked(of_nodes.table.rows, data.path):,} nodes")
+            table = read_nodes(scratch, of_nodes, by_graph)
+        kind = pa.string() if edges.has_text or (table and table.has_text) else pa.int64()
+        if not table:
+            return (
+                Numbered(edges, None, edges.chunks, kind),
+                ids.Hashing(kind, edges.chunks.total),
+                None,
+                False,
+            )
+        by = ids.Hashing(kind, edges.chunks.total + len(ranges(scratch, table.chunks.rows)) // 2)
+        graph = Numbered(edges, table, table.chunks, pa.string() if table.has_text else pa.int64())
+        if table.types.names:
+            types = column(scratch, _types, table.chunks.total, table)
+            graph = graph._replace(types=types, type_names=tuple(map(str, table.types.names)))
+        known, (again, shared) = _announced(scratch, graph, by, check=True)
+        if not (in_graphs and shared and not by_graph):
+            break
+    assert table
+    if again is not None:
+        cell = {"id": table.chunks.cell(again, "ids", "id")}
+        replace(table.head, columns=cell, start=again).refuse(np.ones(1, bool), "id", DUPLICATE)
+    return graph, by, known, shared
+
+
+def _checked(count: int, source: object) -> int:
+    if not count:
+        raise InputError(f"{source}: {EMPTY}")
+    if count > MOST_NODES:
+        raise InputError(
+            f"{source}: has {count:,} nodes, and at most {MOST_NODES:,} are supported."
+        )
+    return count
+
+
+def _types(i: int, table: Nodes) -> np.ndarray:
+    return table.types.encode(table.chunks.read(i, "ids")["type"])
+
+
+def _id_of(graph: Numbered, node: int) -> Any:
+    return graph.nodes.cell(node, "ids", "id")[0].as_py()
+
+
+def _announced(
+    scratch: Scratch, graph: Numbered, by: ids.Hashing, check: bool
+) -> tuple[Files, tuple[int | None, bool]]:
+    """Send the nodes to their ids' buckets. Also returns what `ids.repeats` finds in them all."""
+    known = scratch.files(graph.nodes.total)
+    scratch.run(ids.announce, graph.nodes.total, graph.nodes, graph.types, by, known)
+    found = scratch.run(ids.repeats, by.buckets, known) if check else []
+    return known, (
+        min((row for it, _ in found for row in it), default=None),
+        any(it for _, it in found),
+    )
+
+
+def _discovered(
+    scratch: Scratch, graph: Numbered, asked: Files, by: ids.Hashing, sides: tuple[str, str] | None
+) -> Numbered:
+    """Add the nodes of a source that has only edges, in the order in which they appear."""
+    edges, told, files = graph.edges, scratch.files(by.buckets), scratch.files(0)
+    typed = has_end_types(edges.head)
+    scratch.run(ids.discover, by.buckets, asked, bool(sides) and not typed, told)
+    count = edges.chunks.total * (2 if sides and not typed else 1)
+    types = several(scratch, ids.list_nodes, count, told, edges.chunks.total, files)[0]["type"]
+    told.remove()
+    _checked(len(types), edges.head.path)
+    graph = graph._replace(nodes=Chunks(files, np.arange(count), types.bounds))
+    if typed:
+        return graph._replace(types=types, type_names=tuple(map(str, edges.types.names)))
+    return graph._replace(types=types, type_names=sides, sides=(0, 1)) if sides else graph
+
+
+def _ends(i: int, edges: Edges, told: Files, fault: str, size: int) -> np.ndarray:
+    """Write the [R, 2] nodes of a chunk's rows, and return a sample of their entries."""
+    answers, slots = told.gather(i), edges.chunks.read(i, "slots")
+    nodes = np.zeros(len(answers["slot"]) + 1, np.int32)
+    nodes[answers["slot"]] = answers["node"]
+    found = {end: nodes[slots[end]] * slots["whole"] for end in ENDS}
+    for code, why in ((ids.NO_ID, fault), (ids.NO_TYPE, OTHER_TYPE)):
+        for end in ENDS:
+            if (unknown := found[end] == code).any():
+                edges.table(i, edges.chunks.read(i, "ids")).refuse(unknown, end, why)
+    ends = np.stack([found[end][slots["whole"]] for end in ENDS], axis=1)
+    edges.chunks.write(i, "ends", {"ends": ends})
+    at = sampled(ends.size, size, i)
+    return codes_of(ends.ravel()[at], ends.ravel()[at ^ 1])
+
+
+def _with_sides(
+    scratch: Scratch, graph: Numbered, names: tuple[str, str], uses: list[Any], told: Files
+) -> Numbered:
+    """Do what `as_bipartite` does, given how each bucket's nodes are used."""
+    src, dst = (sorted(set().union(*(it["types"][side] for it in uses))) for side in (0, 1))
+    if graph.types and len(src) == len(dst) == 1 and src != dst:
+        return graph._replace(sides=(src[0], dst[0]))
+    if both := [row for it in uses for row in it["both"]]:
+        name, path = _id_of(graph, min(both)), graph.edges.head.path
+        if graph.table and list(graph.table.head.columns) == ["id"]:
+            fault = f"{path}: {name!r} is both {names[0]} and {names[1]}, and listed once as a node"
+            raise NeedsOneProcess(fault, "Give the edges alone")
+        raise on_both_sides(name, names, path)
+    if graph.types:
+        return graph
+    types = scatter(scratch, graph.nodes.rows, np.int32(0), ids.destinations, told.senders, told)
+    return graph._replace(types=types, type_names=names, sides=(0, 1))

@@ -1,0 +1,110 @@
+"""Finding a source's Parquet tables, and telling from their footers whether buckets can take them."""
+
+from typing import NamedTuple
+
+from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.datasets.model_folder import HASHED
+from hgnn_dist.datasets.readers import native
+from hgnn_dist.datasets.readers.columns import named_columns
+from hgnn_dist.datasets.readers.ends import find_parent
+from hgnn_dist.datasets.readers.hierarchies.levels import names_levels
+from hgnn_dist.datasets.readers.molecules.tables import names_molecules
+from hgnn_dist.datasets.readers.nodes import refuse_node_keys
+from hgnn_dist.datasets.readers.parquet import is_parquet
+from hgnn_dist.datasets.readers.recognition import recognise, unread_file_notes
+from hgnn_dist.datasets.source import Source
+from hgnn_dist.datasets.spans import ParquetTable
+from hgnn_dist.errors import InputError
+
+
+class NeedsOneProcess(InputError):
+    """The source is sound, but cannot be partitioned by buckets."""
+
+    def __init__(self, fault: str, remedy: str) -> None:
+        super().__init__(fault, remedy)
+
+    def __str__(self) -> str:
+        return (
+            "{}, so the graph cannot be partitioned by buckets. {}, or set data.partitioner=stream "
+            "to read it in one process."
+        ).format(*self.args)
+
+
+class Tables(NamedTuple):
+    """A source in the native format.
+
+    Attributes:
+        matrix: The name of a file of features beside the tables, or "".
+        notes: On files that are not read.
+    """
+
+    edges: ParquetTable
+    nodes: ParquetTable | None
+    matrix: str = ""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return self.edges.rows + (self.nodes.rows if self.nodes else 0)
+
+
+def tables_of(source: Source) -> Tables | None:
+    """Read the footers of a source's tables. None if it is not the native format in Parquet."""
+    if remote := source.remote:
+        found = {role: ParquetTable.of(remote, role) for role in remote.tables}
+        return Tables(found["edges"], found.get("nodes"))
+    if not source.path:
+        return None
+    fmt, files = recognise(source.path)
+    paths = {role: path for role, path in files.items() if role != "features"}
+    if fmt is not native.FORMAT or not all(map(is_parquet, paths.values())):
+        return None
+    native.refuse_typed_dgl_folder(files["edges"])
+    found = {role: ParquetTable.at(path) for role, path in paths.items()}
+    matrix = str(files.get("features", ""))
+    notes = tuple(unread_file_notes(source.path, fmt, files))
+    return Tables(found["edges"], found.get("nodes"), matrix, notes)
+
+
+def settings_for(tables: Tables, source: Source) -> DataConfig:
+    """Return the settings by which the tables are read.
+
+    Raises:
+        NeedsOneProcess: If a key or a header asks for something that takes the whole graph.
+    """
+    data, edges = source.reading.settings(source.data), tables.edges.opened
+    of_parents = {"parent", "levels"} & set(named_columns(data.columns))
+    alone = not tables.nodes
+    models = [data.text_encoder, *(it.get("model", HASHED) for it in source.reading.encoding or ())]
+    faults = {
+        ("data.reconstruct=true scores shortest paths through the whole graph", "Leave it out"): (
+            data.reconstruct
+        ),
+        ("data.stable_split=false shuffles all nodes and edges", "Leave it out"): (
+            not data.stable_split
+        ),
+        ("the run reads its data as release 0.1 did", "Start a new run"): source.reader_version
+        == 1,
+        ("data.text_encoder names a pretrained model", "Store its vectors as features"): (
+            set(models) != {HASHED}
+        ),
+        (
+            f"{tables.matrix} is a matrix of features",
+            "Make it a column of the nodes",
+        ): tables.matrix,
+        (f"{edges.path} is a table of parents or levels", "Give it as edges, src and dst"): (
+            of_parents
+            or find_parent(edges.header, data)
+            or (alone and names_levels(edges.header, data))
+        ),
+        (f"{edges.path} is a table of molecules", "Give it as edges, src and dst"): (
+            alone and names_molecules(edges.header, data)
+        ),
+    }
+    for (fault, remedy), applies in faults.items():
+        if applies:
+            raise NeedsOneProcess(fault, remedy)
+    data = native.with_split_placed(edges, tables.nodes.opened if tables.nodes else None, data)
+    if alone:
+        refuse_node_keys(edges.path, data.columns, native.NAME_THE_TABLES)
+    return data
