@@ -10,7 +10,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from hgnn_dist.distributed.channel import Channel, collective
+from hgnn_dist.distributed import mailboxes
+from hgnn_dist.distributed.channel import TIMEOUT, Channel, collective
 
 Item = TypeVar("Item")
 
@@ -39,12 +40,20 @@ class Group:
     @cached_property
     def graph_channel(self) -> Channel:
         """The channel for neighbours and features. In training, the prefetching thread uses it."""
-        return Channel(self.rank, self.size)
+        return Channel(self.rank, self.size, self.open_mailboxes())
 
     @cached_property
     def table_channel(self) -> Channel:
         """The channel for node table rows, which change at each step and cannot be prefetched."""
-        return Channel(self.rank, self.size)
+        return Channel(self.rank, self.size, self.open_mailboxes())
+
+    def open_mailboxes(self) -> mailboxes.Mailboxes | None:
+        """Connect the workers through shared memory, if all are on one host."""
+        spin = self.device.type == "cpu"  # a GPU's worker has two busy threads
+        with collective():
+            return mailboxes.connect(
+                self.rank, self.size, self.all_gather_object, TIMEOUT.total_seconds(), spin
+            )
 
     def all_reduce_max(self, tensor: Tensor) -> None:
         """Replace `tensor`, in place, by its elementwise maximum over the workers."""

@@ -1,7 +1,7 @@
 """What an encoder's first layer is given for each node: features, its degree or a table row."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from itertools import repeat
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from torch import Tensor
 from hgnn_dist.config.schema import Config
 from hgnn_dist.errors import InputError
 from hgnn_dist.graph.block import Features
+from hgnn_dist.graph.rows import assemble
+from hgnn_dist.inputs.row_requests import RowRequest
 from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
 from hgnn_dist.nn.encoder import EncoderConfig, EncoderInputs
 from hgnn_dist.sampling.degrees import degrees_of, local_degrees
@@ -41,8 +43,11 @@ class StoredFeatures:
             else None
         )
 
-    def take(self, nodes: np.ndarray, exclude_edges: np.ndarray) -> Features:
-        return self._resident(nodes) if self._resident else as_features(self._graph.features(nodes))
+    def request(self, nodes: np.ndarray, exclude_edges: np.ndarray) -> Callable[[], Features]:
+        if self._resident:
+            return partial(self._resident, nodes)
+        pieces = self._graph.find_features(nodes)
+        return lambda: as_features(assemble(len(nodes), pieces))
 
     def local_chunks(self, size: int) -> Iterator[Features]:
         local = self._graph.nodes
@@ -58,8 +63,8 @@ class DegreeFeatures:
         self._graph, self._device = graph, graph.group.device
         self.column_rms = torch.zeros(1 + DEGREE_BINS)
 
-    def take(self, nodes: np.ndarray, exclude_edges: np.ndarray) -> Features:
-        return self._encode(degrees_of(self._graph, nodes, exclude_edges))
+    def request(self, nodes: np.ndarray, exclude_edges: np.ndarray) -> Callable[[], Features]:
+        return partial(self._encode, degrees_of(self._graph, nodes, exclude_edges))
 
     def local_chunks(self, size: int) -> Iterator[Features]:
         return map(
@@ -78,6 +83,7 @@ class Prefetched(NamedTuple):
 
     nodes: np.ndarray
     features: Features | None
+    points: RowRequest | None
     degrees: Tensor | None
 
 
@@ -99,21 +105,31 @@ class NodeInputs:
             )
         self.column_rms = self._features.column_rms if self._features else torch.zeros(config.dim)
 
-    def prefetch(self, nodes: np.ndarray, exclude_edges: np.ndarray = NO_EDGES) -> Prefetched:
-        """Read what can be read before the batch's step. Every worker must call this.
+    def request(
+        self, nodes: np.ndarray, exclude_edges: np.ndarray = NO_EDGES
+    ) -> Callable[[], Prefetched]:
+        """Ask the other workers for all that a batch can have before its step. It is collective.
 
         Args:
             nodes: [S] distinct input nodes.
             exclude_edges: [X, 2] edges that must not count towards degrees.
+
+        Returns:
+            A function that gathers the rows, and needs no other worker.
         """
         degrees = degrees_of(self._graph, nodes, exclude_edges) if self._needs_degrees else None
-        features = self._features.take(nodes, exclude_edges) if self._features else None
-        return Prefetched(nodes, features, degrees)
+        features = self._features.request(nodes, exclude_edges) if self._features else None
+        points = self._table.request(nodes) if self._table else None
+        return lambda: Prefetched(nodes, features() if features else None, points, degrees)
+
+    def prefetch(self, nodes: np.ndarray) -> Prefetched:
+        """Make a `request`, and gather its rows at once."""
+        return self.request(nodes)()
 
     def complete(self, prefetched: Prefetched) -> EncoderInputs:
         """Add the table's present points. Every worker must call this."""
-        nodes, features, degrees = prefetched
-        return EncoderInputs(features, self._table(nodes) if self._table else None, degrees)
+        _, features, points, degrees = prefetched
+        return EncoderInputs(features, self._table(points) if self._table else None, degrees)
 
     def local_chunks(self, size: int) -> Iterator[EncoderInputs]:
         """Yield the inputs of this worker's nodes, in order and `size` at a time."""

@@ -13,7 +13,9 @@ from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.geometry.adam import BETAS, adam_step
 from hgnn_dist.geometry.manifolds import Euclidean
 from hgnn_dist.graph.keyed import uniform_rows
-from hgnn_dist.graph.rows import assemble, chunk_rows
+from hgnn_dist.graph.rows import chunk_rows
+from hgnn_dist.inputs.row_requests import RowRequest
+from hgnn_dist.jit import compiled
 from hgnn_dist.kernels import Kernels, operators
 from hgnn_dist.kernels.moments import AdamState
 from hgnn_dist.store import fields
@@ -28,9 +30,9 @@ class ShardedEmbedding(nn.Module):
     """An embedding table whose rows are split over the workers, with a sparse Adam of its own.
 
     The trainer finds such tables among a model's submodules. A step is `forward`, a backward pass,
-    `reduce_grads` and `step`, on every worker. Only the rows in the batch move, and each counts its
-    own steps for Adam's bias correction. Rows stay in host memory, and are not in `state_dict`:
-    checkpoints hold each worker's `shard`.
+    `send_grads`, `reduce_grads` and `step`, on every worker. Only the rows in the batch move, and
+    each counts its own steps for Adam's bias correction. Rows stay in host memory, and are not in
+    `state_dict`: checkpoints hold each worker's `shard`.
 
     Args:
         graph: Decides which nodes are this worker's.
@@ -69,6 +71,7 @@ class ShardedEmbedding(nn.Module):
             for width in (dim, dim, 1 if hyperbolic else dim, 1)
         )
         self._saved = ["points", "best", "exp_avg", "exp_avg_sq", "steps"]
+        self._slots = np.zeros(len(self._keys), np.int32)  # scratch for `_sum_repeats`
         self._loaded = np.zeros(len(self._keys), bool)
         self._incomplete = False  # whether the shards loaded so far leave out any worker's rows
 
@@ -86,12 +89,16 @@ class ShardedEmbedding(nn.Module):
         """Switch to the best epoch's points for good. `load_shard` will load only those."""
         self.points, self._saved = self.best, ["best"]
 
-    def forward(self, nodes: np.ndarray) -> Tensor:
+    def request(self, nodes: np.ndarray) -> RowRequest:
+        """Tell the owners of [N] distinct nodes that a later step will fetch them."""
+        return RowRequest(self._graph, nodes, self._graph.channel, self._channel)
+
+    def forward(self, nodes: np.ndarray | RowRequest) -> Tensor:
         """Fetch the points of [N] distinct nodes, as [N, dim] tangent vectors at the origin."""
         self._refuse_if(self._incomplete, "more")
-        self._route = route = Route(self._channel, self._graph.bounds, nodes)
-        local = self.points.index_select(0, self._local_rows(route.requested))
-        rows = assemble(len(nodes), [route.reply(local.numpy(), np.arange(len(nodes)))])
+        if not isinstance(nodes, RowRequest):  # the graph's channel may be another thread's
+            nodes = RowRequest(self._graph, nodes, self._channel, self._channel)
+        self._route, rows = nodes.route, nodes.fetch(self.points.numpy())
         self._fetched = torch.from_numpy(rows).to(self._graph.group.device)
         return self._tangents(self._fetched.requires_grad_(not self.frozen))
 
@@ -107,19 +114,22 @@ class ShardedEmbedding(nn.Module):
     def _local_rows(self, nodes: np.ndarray) -> Tensor:
         return torch.from_numpy(nodes - self._graph.nodes.start)
 
+    def send_grads(self) -> None:
+        """Begin to send the gradients of the fetched rows to their owners."""
+        if not self.frozen:
+            assert self._fetched.grad is not None
+            self._arrival = self._route.start_forward(self._fetched.grad.cpu().numpy())
+
     def reduce_grads(self) -> float:
-        """Sum each row's gradients at its owner. Returns the squared norm of this worker's sums."""
+        """Wait for the gradients of this worker's rows, and return their sums' squared norm."""
         if self.frozen:
             return 0.0
-        assert self._fetched.grad is not None
-        grads = torch.from_numpy(self._route.forward(self._fetched.grad.cpu().numpy()))
-        nodes = self._route.requested
+        rows, grads = self._route.requested - self._graph.nodes.start, self._arrival().rows
         if self._channel.size > 1:  # several workers may have fetched a row
-            nodes, position = np.unique(nodes, return_inverse=True)
-            sums = grads.new_zeros(len(nodes), grads.shape[1])
-            grads = sums.index_add_(0, torch.from_numpy(position), grads)
-        self._touched, self._grads = self._local_rows(nodes), grads
-        return float(grads.flatten().dot(grads.flatten()))
+            count = _sum_repeats(rows, grads, self._slots)
+            rows, grads = rows[:count], grads[:count]
+        self._touched, self._grads = torch.from_numpy(rows), torch.from_numpy(grads)
+        return float(self._grads.flatten().dot(self._grads.flatten()))
 
     def step(self, lr: float, scale: Tensor) -> None:
         """Move the rows that have gradients, times the scalar `scale`. If it is NaN, none moves."""
@@ -159,6 +169,30 @@ class ShardedEmbedding(nn.Module):
 
 def tables_of(model: nn.Module) -> list[ShardedEmbedding]:
     return [module for module in model.modules() if isinstance(module, ShardedEmbedding)]
+
+
+@compiled
+def _sum_repeats(rows: np.ndarray, grads: np.ndarray, slots: np.ndarray) -> int:
+    """Move the distinct [R] `rows` to the front, each with the sum of its [R, D] `grads`.
+
+    Returns their number. `slots` has a zero for every row, before and after.
+    """
+    count = 0
+    for i in range(len(rows)):
+        if slots[rows[i]]:
+            first = slots[rows[i]] - 1
+            for k in range(grads.shape[1]):
+                grads[first, k] += grads[i, k]
+            continue
+        if count < i:
+            for k in range(grads.shape[1]):
+                grads[count, k] = grads[i, k]
+        rows[count] = rows[i]
+        count += 1
+        slots[rows[i]] = count
+    for i in range(count):
+        slots[rows[i]] = 0
+    return count
 
 
 def _move_flat(

@@ -56,7 +56,6 @@ class DeviceSampler:
         batches: Sequence[SamplerInput],
         fanouts: Sequence[int],
         rng: np.random.Generator,
-        own_seeds: bool,
     ) -> list[Sampled]:
         self._generator.manual_seed(int(rng.integers(2**63)))
         return [self._sample(batch, fanouts) for batch in batches]

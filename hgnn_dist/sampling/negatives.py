@@ -5,6 +5,8 @@ from edges. For the same reason they lie on different sides of a bipartite graph
 reconstructed. Uniform draws are made over node keys, so they do not depend on the partitioning.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hgnn_dist.graph.keyed import mix
@@ -44,24 +46,28 @@ def draw_local_non_edges(graph: GraphView, count: int, rng: np.random.Generator)
     return pairs[first_valid[valid.any(axis=1)]]
 
 
-def draw_pool(graph: GraphView, count: int, one_side: bool, rng: np.random.Generator) -> np.ndarray:
-    """Draw [count] nodes uniformly from the member graphs that are trained on.
+def draw_pools(
+    graph: GraphView, count: int, one_side: bool, rngs: Sequence[np.random.Generator]
+) -> np.ndarray:
+    """Draw [len(rngs), count] nodes uniformly from the member graphs that are trained on.
 
     Args:
         one_side: Draw only from the destination side of a bipartite graph.
-        rng: The same on every worker, and so is the result.
+        rngs: The same on every worker, and so is the result.
     """
     manifest = graph.store.manifest
     if not one_side:
-        return np.asarray(graph.take(BY_KEY, _training_keys(graph, count, rng)))
+        keys = np.concatenate([_training_keys(graph, count, rng) for rng in rngs])
+        return np.asarray(graph.take(BY_KEY, keys)).reshape(-1, count)
     assert manifest.sides
     bounds, types = graph.store.common.array(TYPE_BOUNDS), len(manifest.type_names)
     groups = np.arange(manifest.sides[1], len(bounds) - 1, types)
     groups = groups[graph.store.common.array(TRAIN_MEMBERS)] if manifest.by_graph else groups
     ends = (bounds[groups + 1] - bounds[groups]).cumsum()
-    positions = rng.integers(ends[-1], size=count)
+    positions = np.concatenate([rng.integers(ends[-1], size=count) for rng in rngs])
     which = ends.searchsorted(positions, "right")
-    return np.asarray(graph.take(BY_TYPE, bounds[groups[which] + 1] + positions - ends[which]))
+    nodes = graph.take(BY_TYPE, bounds[groups[which] + 1] + positions - ends[which])
+    return np.asarray(nodes).reshape(-1, count)
 
 
 def draw_partners(graph: GraphView, nodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

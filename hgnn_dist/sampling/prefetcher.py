@@ -21,7 +21,7 @@ class Prefetcher:
 
     Args:
         device: Where the batches are used.
-        waits: Whether making a batch waits for other workers, as it does on a sharded graph.
+        waits: Whether making a batch waits for the network.
 
     Attributes:
         depth: How many batches are made ahead of the one in use. It is 0 without prefetching.

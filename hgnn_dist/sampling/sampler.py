@@ -46,9 +46,7 @@ class Sampled(NamedTuple):
 
 
 # Takes the arguments of `sample` that follow `graph`.
-Sampler = Callable[
-    [Sequence[SamplerInput], Sequence[int], np.random.Generator, bool], list[Sampled]
-]
+Sampler = Callable[[Sequence[SamplerInput], Sequence[int], np.random.Generator], list[Sampled]]
 
 
 def sample(
@@ -56,7 +54,6 @@ def sample(
     batches: Sequence[SamplerInput],
     fanouts: Sequence[int],
     rng: np.random.Generator,
-    own_seeds: bool = False,
 ) -> list[Sampled]:
     """Sample several batches independently, sharing each call to DGL and each all-to-all.
 
@@ -65,7 +62,6 @@ def sample(
         batches: The seed nodes and excluded edges of each batch.
         fanouts: The most neighbours per node for each layer, from the input layer on. -1 is all.
         rng: The source of seeds for the draws.
-        own_seeds: Whether every worker owns all of its seed nodes, which saves an exchange.
 
     Returns:
         The neighbourhood of each batch, on the CPU.
@@ -73,10 +69,9 @@ def sample(
     excluded = [edge_codes(batch.exclude_edges, graph.num_nodes) for batch in batches]
     sampled = [Sampled(batch.seeds, []) for batch in batches]
     has_attributes = bool(graph.block_fields)
-    for depth, fanout in enumerate(reversed(fanouts)):
+    for fanout in reversed(fanouts):
         frontier = np.concatenate([nodes for nodes, _ in sampled])
-        own = own_seeds and depth == 0
-        indptr, drawn = graph.neighbours(frontier, fanout, rng, own, edge_ids=has_attributes)
+        indptr, drawn = graph.neighbours(frontier, fanout, rng, edge_ids=has_attributes)
         src = graph.take_edges(graph.block_lists, drawn) if has_attributes else drawn
         for i, (dst, blocks) in enumerate(sampled):
             nodes, block = _block(dst, indptr, src, excluded[i], graph.num_nodes)

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hgnn_dist.graph.rows import chunk_rows
+from hgnn_dist.jit import compiled
 
 
 def choose_nodes(neighbour_lists: Iterable[np.ndarray], local: range, limit: int) -> np.ndarray:
@@ -23,22 +24,34 @@ def choose_nodes(neighbour_lists: Iterable[np.ndarray], local: range, limit: int
     return np.sort(nodes[np.argsort(-counts, kind="stable")[:limit]])
 
 
-def look_up(
-    cached: np.ndarray, nodes: np.ndarray, remote: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Find the cache hits among some nodes.
+@compiled
+def sort_out(
+    nodes: np.ndarray, start: int, stop: int, cached: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Tell where the row of each of [N] nodes is to be had.
 
     Args:
+        start, stop: The range of this worker's own nodes.
         cached: The sorted nodes in the cache.
-        nodes: [N] nodes.
-        remote: [N] mask of those that other workers own. Only these are searched for.
 
     Returns:
-        An [N] mask of the hits, and the position of each hit in `cached`.
+        The positions in `nodes` of the own nodes, of the cache's misses and of its hits, and the
+        position of each hit in `cached`.
     """
-    hit = np.zeros(len(nodes), bool)
-    if len(cached) == 0:
-        return hit, cached
-    rows = np.searchsorted(cached, nodes[remote]).clip(max=len(cached) - 1)
-    hit[remote] = found = cached[rows] == nodes[remote]
-    return hit, rows[found]
+    found, owned, missed, hit = np.empty((4, len(nodes)), np.int64), 0, 0, 0
+    for i, node in enumerate(nodes):
+        if start <= node < stop:
+            found[0, owned] = i
+            owned += 1
+            continue
+        row, left = 0, len(cached)
+        while left > 1:  # a binary search with no branch to mispredict
+            row += left // 2 * (cached[row + left // 2] <= node)
+            left -= left // 2
+        if left and cached[row] == node:
+            found[2, hit], found[3, hit] = i, row
+            hit += 1
+        else:
+            found[1, missed] = i
+            missed += 1
+    return found[0, :owned], found[1, :missed], found[2, :hit], found[3, :hit]

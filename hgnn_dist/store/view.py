@@ -23,7 +23,7 @@ from hgnn_dist.graph.rows import (
 )
 from hgnn_dist.store import fields, halo
 from hgnn_dist.store.fields import Field
-from hgnn_dist.store.routing import across_workers
+from hgnn_dist.store.routing import Route, across_workers
 from hgnn_dist.store.store import Store
 
 # An edge's id is its partition times this, plus its position in that partition's `block_lists`.
@@ -105,7 +105,11 @@ class GraphView:
 
     def features(self, nodes: np.ndarray) -> Rows:
         """Return the stored feature rows of any [N] nodes."""
-        return self.take(fields.FEATURES, nodes)
+        return assemble(len(nodes), self.find_features(nodes))
+
+    def find_features(self, nodes: np.ndarray) -> list[Piece]:
+        """Fetch what `features` needs from other workers, and leave the copying to `assemble`."""
+        return self._local(fields.FEATURES)(nodes, np.arange(len(nodes)))
 
     def local(self, field: Field) -> np.ndarray:
         """Return a field's values in this worker's partitions, concatenated."""
@@ -204,8 +208,8 @@ class GraphView:
 class ShardedView(GraphView):
     """A view that opens only this worker's partitions, and fetches other rows from their owners.
 
-    `take`, `take_edges`, `features` and `neighbours` are collective calls here: all workers must
-    make them in the same order.
+    `take`, `take_edges`, `features`, `find_features` and `neighbours` are collective calls here:
+    all workers must make them in the same order.
 
     Args:
         halo_share: The most remote feature rows to cache, as a share of this worker's nodes.
@@ -225,17 +229,19 @@ class ShardedView(GraphView):
         self._halo_size = int(halo_share * len(self.nodes))
         self._halo: tuple[np.ndarray, Rows] | None = None
 
-    def features(self, nodes: np.ndarray) -> Rows:
+    def find_features(self, nodes: np.ndarray) -> list[Piece]:
         if self._halo is None:
             lists = (part.rows(self.messages)[1] for part in self.parts)
             chosen = halo.choose_nodes(lists, self.nodes, self._halo_size)
             self._halo = chosen, self.take(fields.FEATURES, chosen)
         cached_nodes, cached_rows = self._halo
-        hit, rows = halo.look_up(cached_nodes, nodes, ~self.owns(nodes))
+        own, missed, hit, rows = halo.sort_out(
+            np.require(nodes, np.int64, "CW"), self.nodes.start, self.nodes.stop, cached_nodes
+        )
         self.counts["cached"] += len(rows)
-        fetch = self._global(self._local(fields.FEATURES), self.bounds)
-        misses = fetch(nodes[~hit], np.flatnonzero(~hit))
-        return assemble(len(nodes), [Piece(np.flatnonzero(hit), cached_rows, rows), *misses])
+        find, route = self._local(fields.FEATURES), Route(self.channel, self.bounds, nodes[missed])
+        fetched = route.reply(take(find, route.requested), missed)
+        return [Piece(hit, cached_rows, rows), fetched, *find(nodes[own], own)]
 
     def bytes_held(self) -> int:
         return super().bytes_held() + sum(array.nbytes for array in self._halo or ())

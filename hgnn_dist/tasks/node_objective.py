@@ -1,13 +1,14 @@
 """Mini-batches for the tasks on node embeddings: shuffling, sharing among workers, and sampling."""
 
-from abc import abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import chain, pairwise
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hgnn_dist.distributed.balance import balance
 from hgnn_dist.graph.block import Block
 from hgnn_dist.graph.keyed import shuffle
 from hgnn_dist.graph.rows import group_by_range
@@ -21,10 +22,11 @@ from hgnn_dist.tasks.task import Context, Objective
 
 _ORDER, _SHARED, _LOCAL = range(3)  # independent random streams
 ITEMS_PER_CALL, MAX_BATCHES_PER_CALL = 8192, 16  # of the sampler
+CALIBRATIONS = 3  # each about halves the difference between the workers' loads
 
 
 class Examples(NamedTuple):
-    """N examples of M nodes each. An example belongs to the worker that owns its first node.
+    """N examples of M nodes each. The owner of an example's first node makes it.
 
     Attributes:
         nodes: [N, M] nodes, such as one for a class or two for a link.
@@ -33,6 +35,14 @@ class Examples(NamedTuple):
 
     nodes: np.ndarray
     targets: np.ndarray
+
+
+class Step(NamedTuple):
+    """The arguments of `NodeObjective.local_batch`."""
+
+    items: np.ndarray
+    size: int
+    rng: np.random.Generator
 
 
 class LocalBatch(NamedTuple):
@@ -81,7 +91,7 @@ class NodeObjective(Objective[NodeBatch]):
         super().__init__(context, model)
         self.inputs = NodeInputs(model.encoder.config, self.graph, model.table)
         self._sample = sampler_for(self.graph, self.config.sampler.backend, self.group.device)
-        self._prefetch = Prefetcher(self.group.device, self.config.cluster.sharded)
+        self._prefetch = Prefetcher(self.group.device, self.graph.channel.remote)
         self._num_items = self.store.count(self.items)
         self.steps_per_epoch = -(-self._num_items // self.config.train.batch_size)
         # Small batches are sampled several at a time, which spreads the cost of each call.
@@ -89,8 +99,8 @@ class NodeObjective(Objective[NodeBatch]):
         self.batches_per_call = int(np.clip(count, 1, MAX_BATCHES_PER_CALL))
         if -1 in self.config.fanouts:  # a single batch may reach the whole graph
             self.batches_per_call = 1
+        self._costs, self._calibrated = np.ones(self.group.size), self.group.size == 1
 
-    @abstractmethod
     def local_batch(self, items: np.ndarray, count: int, rng: np.random.Generator) -> LocalBatch:
         """Make this worker's examples for one step.
 
@@ -99,6 +109,17 @@ class NodeObjective(Objective[NodeBatch]):
             count: The number of the step's items on all workers.
             rng: In the same state on every worker.
         """
+        raise NotImplementedError
+
+    def local_batches(self, steps: list[Step]) -> list[LocalBatch]:
+        """Make this worker's shares of some steps. An override can serve them all at once."""
+        shares = [self.local_batch(*step) for step in steps]
+        examples = self.balanced([share.examples for share in shares])
+        return [share._replace(examples=it) for share, it in zip(shares, examples, strict=True)]
+
+    def balanced(self, examples: list[Examples]) -> list[Examples]:
+        """Move some of each step's examples between the workers, so that all have as much to do."""
+        return [Examples(*it) for it in balance(self.graph.channel, examples, self._costs)]
 
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """Return the scalar sum of N losses, from [N, ...] logits and targets. N may be 0."""
@@ -119,27 +140,53 @@ class NodeObjective(Objective[NodeBatch]):
 
         The global batches are of equal size, so that no short last one weighs more per example.
         """
-        seed, steps, per_call = self.config.train.seed, self.steps_per_epoch, self.batches_per_call
+        if not self._calibrated:
+            self._calibrate()
+        calls = self._calls(epoch, first_step - first_step % self.batches_per_call)
+        batches = chain.from_iterable(
+            self._with_blocks(self.local_batches(steps), rng, max(first_step - start, 0))
+            for start, steps, rng in calls
+        )
+        early_rows = self.model.table and self.graph.channel.remote
+        yield from self._prefetch(_chained(batches) if early_rows else batches)
+
+    def _calls(
+        self, epoch: int, first: int
+    ) -> Iterator[tuple[int, list[Step], np.random.Generator]]:
+        """Yield the steps that are sampled together, with the first one's number and an `rng`."""
+        seed, total, per_call = self.config.train.seed, self.steps_per_epoch, self.batches_per_call
         items = self.graph.local(self.items)
         positions = self.graph.local(fields.POSITIONS[self.items])
         # A worker computes where the epoch's permutation puts its own items, and so their steps.
         key = int(np.random.default_rng([seed, _ORDER, epoch]).integers(2**63))
-        bounds = np.arange(steps + 1) * self._num_items // steps
+        bounds = np.arange(total + 1) * self._num_items // total
         order, counts = group_by_range(shuffle(positions, self._num_items, key), bounds)
         starts = np.r_[0, counts.cumsum()]
 
-        def share_of(step: int) -> LocalBatch:
+        def step_at(step: int) -> Step:
             rng = np.random.default_rng([seed, _SHARED, epoch, step])
             local = items[order[starts[step] : starts[step + 1]]]
-            return self.local_batch(local, int(bounds[step + 1] - bounds[step]), rng)
+            return Step(local, int(bounds[step + 1] - bounds[step]), rng)
 
-        def sampled() -> Iterator[NodeBatch]:
-            for start in range(first_step - first_step % per_call, steps, per_call):
-                rng = np.random.default_rng([seed, _LOCAL, epoch, start, self.group.rank])
-                shares = [share_of(step) for step in range(start, min(start + per_call, steps))]
-                yield from self._with_blocks(shares, rng, max(first_step - start, 0))
+        for start in range(first, total, per_call):
+            steps = [step_at(step) for step in range(start, min(start + per_call, total))]
+            yield start, steps, np.random.default_rng([seed, _LOCAL, epoch, start, self.group.rank])
 
-        yield from self._prefetch(sampled())
+    def _calibrate(self) -> None:
+        """Find the workers' costs for `balance` that even out the rows of the run's first batches.
+
+        Rows are counted, and nothing is timed, so that a resumed run finds the same costs.
+        """
+        self._calibrated, (_, steps, rng) = True, next(self._calls(0, 0))
+        for _ in range(CALIBRATIONS):
+            shares = self.local_batches(steps)
+            used = [np.r_[it.examples.nodes.ravel(), it.shared] for it in shares]
+            sampled = self._sample(
+                [SamplerInput(np.unique(it)) for it in used], self.config.fanouts, rng
+            )
+            rows = sum(len(nodes) + sum(it.num_dst for it in blocks) for nodes, blocks in sampled)
+            loads = self.graph.channel.all_gather(np.array([1 + rows + sum(map(len, used))]))
+            self._costs *= (loads / loads.mean()).clip(0.5, 2)
 
     def _with_blocks(
         self, shares: list[LocalBatch], rng: np.random.Generator, skip: int
@@ -153,15 +200,22 @@ class NodeObjective(Objective[NodeBatch]):
             SamplerInput(nodes, share.exclude_edges)
             for (nodes, _), share in zip(seeds, shares, strict=True)
         ]
-        all_local = shares[0].examples.nodes.shape[1] == 1  # a pair's second node may be anywhere
-        sampled = self._sample(requests, self.config.fanouts, rng, all_local)
-        dropout_seeds = rng.integers(2**31, size=len(shares)).tolist()
-        for at in range(skip, len(shares)):
-            (nodes, targets), total, exclude_edges, _ = shares[at]
+        sampled = self._sample(requests, self.config.fanouts, rng)
+        dropout_seeds, kept = (
+            rng.integers(2**31, size=len(shares)).tolist(),
+            range(skip, len(shares)),
+        )
+        inputs: Iterable[Callable[[], Prefetched]] = (
+            self.inputs.request(sampled[at].nodes, shares[at].exclude_edges) for at in kept
+        )
+        if not self._prefetch.depth:  # every exchange makes the faster worker wait, so bunch them
+            inputs = list(inputs)
+        for at, gather in zip(kept, inputs, strict=True):
+            (nodes, targets), total, _, _ = shares[at]
             ends, shared = np.split(seeds[at][1], [nodes.size])
             self.graph.count_rows(sampled[at].nodes)
             yield NodeBatch(
-                self.inputs.prefetch(sampled[at].nodes, exclude_edges),
+                gather(),
                 sampled[at].blocks,
                 torch.from_numpy(ends.reshape(nodes.shape)),
                 torch.from_numpy(shared),
@@ -169,3 +223,12 @@ class NodeObjective(Objective[NodeBatch]):
                 total,
                 dropout_seeds[at],
             )
+
+
+def _chained(batches: Iterator[NodeBatch]) -> Iterator[NodeBatch]:
+    """Tell each batch which rows of the node table the next one needs."""
+    for batch, following in pairwise(chain(batches, [None])):
+        assert batch
+        if following and (now := batch.inputs.points) and (then := following.inputs.points):
+            now.precede(then)
+        yield batch

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hgnn_dist.config.schema import TrainConfig
-from hgnn_dist.training.meter import PHASES
+from hgnn_dist.training.meter import PHASES, WORKER_PHASES
 
 
 @dataclass
@@ -54,6 +54,14 @@ class History:
         return {
             "train": {"loss": epoch.loss, "examples_per_second": epoch.examples / costs["seconds"]},
             "seconds": {phase: costs[phase] for phase in PHASES},
+            **{
+                f"workers/{phase}": {
+                    name.removeprefix(f"{phase}/"): seconds
+                    for name, seconds in costs.items()
+                    if name.startswith(f"{phase}/")
+                }
+                for phase in WORKER_PHASES
+            },
             "graph": {
                 "edge_cut": edge_cut,
                 "remote_share": self.remote_share[-1],

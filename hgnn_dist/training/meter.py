@@ -2,6 +2,7 @@
 
 import resource
 import sys
+import threading
 import time
 from collections import Counter
 from statistics import mean
@@ -10,6 +11,8 @@ from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
 from hgnn_dist.store.view import GraphView
 
 PHASES = ("sampling", "compute", "waiting")
+# For a single worker, the part of the waiting that is for rows is shown apart.
+WORKER_PHASES = (*PHASES, "fetching")
 
 
 class Meter:
@@ -25,27 +28,39 @@ class Meter:
         """Return running counts of input rows, remote rows, cache hits and bytes sent."""
         return self._graph.counts + Counter(bytes=sum(it.bytes_sent for it in self._channels))
 
+    def _waited(self) -> float:
+        return sum(channel.waited[threading.get_ident()] for channel in self._channels)
+
     def resume(self) -> None:
         """Start timing afresh."""
-        self._seconds, self._last = dict.fromkeys(PHASES, 0.0), time.perf_counter()
+        self._seconds = dict.fromkeys(WORKER_PHASES, 0.0)
+        self._last = time.perf_counter(), self._waited()
 
     def lap(self, phase: str) -> None:
-        """Add the host's time since the last lap to `phase`. This never waits for a GPU."""
-        now = time.perf_counter()
-        self._seconds[phase] += now - self._last
-        self._last = now
+        """Add the host's time since the last lap to `phase`. This never waits for a GPU.
+
+        What of it went on waiting for rows or their gradients is added to "fetching" instead.
+        """
+        (began, waited), self._last = self._last, (time.perf_counter(), self._waited())
+        fetching = self._last[1] - waited
+        self._seconds["fetching"] += fetching
+        self._seconds[phase] += self._last[0] - began - fetching
 
     def read(self, costs: dict[str, float]) -> None:
         """Add to `costs` what all workers have spent since `resume`.
 
-        `seconds` are the slowest worker's, each phase is a mean, and traffic is a sum.
+        `seconds` are the slowest worker's, each phase is a mean, and traffic is a sum. The keys
+        `phase/rank` have the seconds of each of several workers.
         """
         counted, self._counted = self._counted, self._traffic()
         times, traffic = zip(
             *self._group.all_gather_object((self._seconds, self._counted - counted)), strict=True
         )
-        spent = {phase: mean(phases[phase] for phases in times) for phase in PHASES}
+        spent = {phase: mean(phases[phase] for phases in times) for phase in WORKER_PHASES}
+        spent["waiting"] += spent.pop("fetching")
         spent["seconds"] = max(sum(phases.values()) for phases in times)
+        for rank, phases in enumerate(times if len(times) > 1 else ()):
+            spent |= {f"{phase}/{rank}": seconds for phase, seconds in phases.items()}
         for name, amount in (spent | sum(traffic, Counter())).items():
             costs[name] = costs.get(name, 0) + amount
 

@@ -16,7 +16,7 @@ from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.tasks.task import Context, Scores, task_for
 from hgnn_dist.training.checkpointer import Checkpointer
 from hgnn_dist.training.history import History
-from hgnn_dist.training.meter import peak_memory_mb
+from hgnn_dist.training.meter import WORKER_PHASES, peak_memory_mb
 from hgnn_dist.training.tensorboard_writer import TensorBoardWriter
 
 NODES_SHOWN = 10_000  # the projector samples anything larger itself
@@ -67,6 +67,9 @@ class Recorder:
         folder = run.tensorboard if self.is_rank_zero else None
         self.tensorboard = TensorBoardWriter(folder, logged, self.history.steps + 1)
         self.tensorboard.add_settings(self.history.steps + 1, context.config)
+        if self._group.size > 1:
+            charts = {phase: f"workers/{phase}/.*" for phase in WORKER_PHASES}
+            self.tensorboard.add_charts(self.history.steps + 1, "Seconds of each worker", charts)
 
     def _check_current(self) -> None:
         if self.is_rank_zero:

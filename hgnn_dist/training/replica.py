@@ -66,13 +66,18 @@ class Replica:
 
     def start_all_reduce(self, save: bool, stop: bool) -> None:
         """Start to sum the gradients, and whether this worker asks to save or to stop."""
-        squared_norm = sum(table.reduce_grads() for table in self.tables)
-        for field, value in ((TABLE_SQUARED_NORM, squared_norm), (SAVE, save), (STOP, stop)):
+        for field, value in ((SAVE, save), (STOP, stop)):
             if value:
                 self._fields[field].fill_(value)
-        self._all_reduce.start()
+        for table in self.tables:
+            table.send_grads()
+        if not self.tables:
+            self._all_reduce.start()
 
     def wait_all_reduce(self) -> None:
+        if self.tables:  # the norm of their gradients is known only once those have arrived
+            self._fields[TABLE_SQUARED_NORM].fill_(sum(it.reduce_grads() for it in self.tables))
+            self._all_reduce.start()
         self._all_reduce.wait()
 
     def step(self, lr_factor: float) -> PendingResult:

@@ -80,6 +80,25 @@ class TensorBoardWriter:
         self._event(step=step, summary=text_pb("settings", "\n".join(lines)))
         self._event(step=step, summary=hparams_pb(shown(as_dict(config))))
 
+    def add_charts(self, step: int, title: str, charts: Mapping[str, str]) -> None:
+        """Lay out the Custom Scalars tab. Each chart has a line for every tag that matches it."""
+        if self._folder is None:
+            return
+        from tensorboard.plugins.custom_scalar import layout_pb2, metadata
+        from tensorboard.util.tensor_util import make_tensor_proto
+
+        lines = [
+            layout_pb2.Chart(title=name, multiline=layout_pb2.MultilineChartContent(tag=[pattern]))
+            for name, pattern in charts.items()
+        ]
+        layout = layout_pb2.Layout(category=[layout_pb2.Category(title=title, chart=lines)])
+        value = Summary.Value(
+            tag=metadata.CONFIG_SUMMARY_TAG,
+            metadata=metadata.create_summary_metadata(),
+            tensor=make_tensor_proto(layout.SerializeToString()),
+        )
+        self._event(step=step, summary=Summary(value=[value]))
+
     def add_image(self, step: int, tag: str, png: bytes, width: int, height: int) -> None:
         image = Summary.Image(encoded_image_string=png, width=width, height=height)
         self._event(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))

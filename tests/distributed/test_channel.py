@@ -30,7 +30,8 @@ def sum_once(reducer):
 
 
 def survive_a_kill(group):
-    rows, buffer = group.graph_channel, torch.ones(3)
+    rows, buffer = channel.Channel(group.rank, 2), torch.ones(3)
+    nearby = group.graph_channel
     shared = all_reduce.all_reduce_for(group, buffer)
     group.barrier()
     if group.rank == 1:
@@ -38,6 +39,7 @@ def survive_a_kill(group):
     return [
         outcome(rows.all_gather, np.ones(3)),
         outcome(rows.all_gather, np.ones(3)),  # the connection is now known to be closed
+        outcome(nearby.all_gather, np.ones(3)),
         outcome(group.all_gather_object, "item"),
         outcome(sum_once, all_reduce.TorchAllReduce(buffer, 2)),
         outcome(sum_once, shared),
@@ -48,13 +50,13 @@ def test_a_killed_rank_is_a_lost_worker(tmp_path):
     with closing(Ranks(2, tmp_path / "rendezvous")) as ranks:
         ranks.start(survive_a_kill)
         assert ranks.pipes[0].poll(TIMEOUT)
-        assert ranks.pipes[0].recv() == (True, [WorkersLost] * 5)
+        assert ranks.pipes[0].recv() == (True, [WorkersLost] * 6)
 
 
 def wait_for_an_absent_rank(group):
     rows, short, found = channel.Channel(group.rank, 2), timedelta(seconds=0.3), []
     rows._group.set_timeout(short)
-    with mock.patch.object(all_reduce, "TIMEOUT", short):
+    with mock.patch("hgnn_dist.distributed.group.TIMEOUT", short):
         shared = all_reduce.all_reduce_for(group, torch.ones(3))
     if group.rank == 0:
         found += [outcome(rows.all_gather, np.ones(3)) for _ in range(2)]
@@ -75,6 +77,7 @@ def make_mistakes(group):
     too_many = np.array([2, 2])
     found = [
         outcome(group.graph_channel.all_to_all, np.ones(3), too_many, too_many),
+        outcome(channel.Channel(group.rank, 2).all_to_all, np.ones(3), too_many, too_many),
         outcome(group.all_reduce_max, torch.ones(3, dtype=torch.uint16)),
     ]
     with mock.patch("tempfile.mkdtemp", side_effect=OSError(errno.ENOSPC, "disk full")):
@@ -83,7 +86,7 @@ def make_mistakes(group):
 
 
 def test_a_wrong_shape_or_type_or_a_full_disk_is_not_a_lost_worker(ranks):
-    assert ranks(2, make_mistakes) == [[RuntimeError, RuntimeError, OSError]] * 2
+    assert ranks(2, make_mistakes) == [[RuntimeError] * 3 + [OSError]] * 2
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,9 @@ def test_they_are_wrong_and_near_and_as_frequent_as_restated_triples(tmp_path):
     assert own.restated[shares.index] == pytest.approx(shares.to_numpy())
     assert shares.min() == 0 < 0.6 < shares.max()
 
-    rows, nodes = own.near_misses(triples, 7)
+    seeds = np.full(len(triples), 7)
+    misses = own.near_misses(triples, seeds)
+    rows, nodes = np.nonzero(misses >= 0)[0], misses[misses >= 0]
     heads, _, relations = triples[rows].T
     assert set(relations) == set(shares.index[shares > 0])
     assert {nx.shortest_path_length(peer, *it) for it in zip(heads, nodes, strict=True)} == {
@@ -54,12 +56,12 @@ def test_they_are_wrong_and_near_and_as_frequent_as_restated_triples(tmp_path):
     for head, node, relation in zip(heads, nodes, relations, strict=True):
         assert not peer.has_edge(head, node, relation)
         assert not peer.has_edge(node, head, relation)
-    assert not np.array_equal(own.near_misses(triples, 8)[1], nodes)
+    assert not np.array_equal(own.near_misses(triples, seeds + 1), misses)
 
 
 def test_there_are_none_if_whole_pairs_are_held_out(tmp_path):
     own, triples = opened(tmp_path, graphs.families().drop(columns="split"))
-    assert len(own.near_misses(triples, 7)[0]) == 0
+    assert own.near_misses(triples, np.full(len(triples), 7)).size == 0
 
 
 def test_they_tell_a_twin_from_its_siblings(tmp_path, monkeypatch):

@@ -49,12 +49,12 @@ def check_blocks(group, store, table, sharded, backend="dgl", device="cpu"):
         gone = {frozenset(pair) for pair in ids[excluded].tolist()}
         batches = [SamplerInput(np.arange(9 * group.rank)), SamplerInput(np.arange(40), excluded)]
         sample = sampler_for(view, backend, torch.device(device))
-        _, (nodes, blocks) = sample(batches, [-1, -1], rng, False)
+        _, (nodes, blocks) = sample(batches, [-1, -1], rng)
         for block in blocks:
             left = (it for it in expected if frozenset(it[:2]) not in gone)
             assert sorted(messages_in(store, nodes, block)) == sorted(left)
 
-        ((nodes, (block,)),) = sample([SamplerInput(np.arange(40))], [20], rng, False)
+        ((nodes, (block,)),) = sample([SamplerInput(np.arange(40))], [20], rng)
         drawn, degrees = messages_in(store, nodes, block), Counter(it[1] for it in expected)
         assert len(set(drawn) & expected) == len(drawn)
         assert Counter(it[1] for it in drawn) == {at: min(n, 20) for at, n in degrees.items()}
@@ -83,7 +83,7 @@ def test_a_model_that_does_not_ask_gets_the_blocks_of_the_plain_graph(tmp_path):
         store = store_of(tmp_path, table, partitioner="stream")
         view = view_of(store, fields.NEIGHBOURS["all"], Group(), ClusterConfig())
         sample = sampler_for(view, "dgl", torch.device("cpu"))
-        blocks.append(sample([SamplerInput(np.arange(5))], [3, 3], np.random.default_rng(0), False))
+        blocks.append(sample([SamplerInput(np.arange(5))], [3, 3], np.random.default_rng(0)))
     torch.testing.assert_close(*blocks)
 
 
@@ -93,6 +93,6 @@ def test_node_types_come_without_any_attribute_of_edges(tmp_path, backend, devic
     store = typed_store(tmp_path, range(30), np.arange(30) % 3, ends, ("a", "b", "c"))
     view = view_of(store, fields.NEIGHBOURS["all"], Group(), ClusterConfig(), True)
     sample = sampler_for(view, backend, torch.device(device))
-    ((nodes, (block,)),) = sample([SamplerInput(np.arange(4))], [2], np.random.default_rng(), False)
+    ((nodes, (block,)),) = sample([SamplerInput(np.arange(4))], [2], np.random.default_rng())
     assert block.node_type.tolist() == (ids_of(store)[nodes] % 3).tolist()
     assert block.edge_type is block.edge_reversed is None

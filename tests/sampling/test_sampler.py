@@ -48,7 +48,7 @@ def check_blocks(group, store, graph, sharded, backend="dgl", device="cpu"):
     sample = sampler_for(view_on(group, store, sharded), backend, torch.device(device))
     rng = np.random.default_rng(group.rank)
     batches = [SamplerInput(rng.permutation(200)[: 20 * (at + group.rank > 0)]) for at in range(5)]
-    sampled = sample(batches, [2, -1, 4], rng, False)
+    sampled = sample(batches, [2, -1, 4], rng)
     for (seeds, _), (nodes, blocks) in zip(batches, sampled, strict=True):
         assert nodes[: len(seeds)].tolist() == seeds.tolist()
         assert len(set(nodes)) == len(nodes)
@@ -78,9 +78,7 @@ def test_a_batch_excludes_its_own_edges_both_ways_and_no_others(tmp_path, backen
     graph = nx.gnm_random_graph(60, 200, seed=0)
     sample, edges = sampler_on(tmp_path, graph, backend, device), np.array(graph.edges)
     batches = [SamplerInput(np.arange(60), edges[at::3]) for at in range(3)]
-    for at, (nodes, blocks) in enumerate(
-        sample(batches, [-1, -1], np.random.default_rng(0), False)
-    ):
+    for at, (nodes, blocks) in enumerate(sample(batches, [-1, -1], np.random.default_rng(0))):
         left = nx.restricted_view(graph, [], list(map(tuple, edges[at::3])))
         for block in blocks:
             assert lists(nodes, block) == {node: sorted(left[node]) for node in graph}
@@ -88,9 +86,7 @@ def test_a_batch_excludes_its_own_edges_both_ways_and_no_others(tmp_path, backen
 
 def subsets(sample, seed, count):
     """How often each pair of draws comes up: 2 of one node's 4 neighbours, and of another's."""
-    sampled = sample(
-        [SamplerInput(np.array([0, 1]))] * count, [2], np.random.default_rng(seed), False
-    )
+    sampled = sample([SamplerInput(np.array([0, 1]))] * count, [2], np.random.default_rng(seed))
     return Counter(
         tuple(frozenset(drawn) for drawn in lists(nodes, block).values())
         for nodes, (block,) in sampled

@@ -1,12 +1,14 @@
 """Sharded workers and node tables, on real gloo ranks, against one worker with the whole graph."""
 
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
 import hgnn_dist
+from hgnn_dist.distributed.group import Group
 from hgnn_dist.sampling.prefetcher import Prefetcher
 from hgnn_dist.store.store import part_name
 from hgnn_dist.training.job import run_job
@@ -52,7 +54,31 @@ def test_sharded_and_shared_workers_give_the_losses_of_one(
     assert_same_weights(tmp_path / "sharded", tmp_path / "shared")
     assert_same_weights(tmp_path / "sharded", tmp_path / "one", 2e-3)
     assert sharded["remote_share"] == shared["remote_share"] != one["remote_share"] == [0] * 3
-    assert min(sharded["bytes_moved"]) > max(shared["bytes_moved"])
+    assert np.greater(sharded["bytes_moved"], shared["bytes_moved"]).all()
+
+
+def as_on_several_hosts(job, group, report):
+    """Rows go by gloo, from a background thread, and a table's rows are sent a step early."""
+    with mock.patch("hgnn_dist.distributed.mailboxes.MAX_WORKERS", 1):
+        group = Group(group.rank, group.size)
+        assert group.graph_channel.remote
+        run_job(job, group, report)
+
+
+@pytest.mark.parametrize("given", [{}, LINKS | TABLE | {"sampler.fanouts": 2}])
+def test_the_network_gives_the_weights_of_shared_memory(ranks, tmp_path, given):
+    given = given | SHARDED | {"train.batch_size": 24, "train.epochs": 2}
+    near = train_on(ranks, 2, tmp_path / "near", given)
+    far = train_on(ranks, 2, tmp_path / "far", given, as_on_several_hosts)
+    assert (far["train_loss"], far["test"]) == (near["train_loss"], near["test"])
+    assert_same_weights(tmp_path / "far", tmp_path / "near")
+
+    logged = {tag: points[-1][1] for tag, points in curves(tmp_path / "far").items()}
+    phases = "sampling", "compute", "waiting", "fetching"
+    spent = np.array([[logged[f"workers/{phase}/{rank}"] for phase in phases] for rank in range(2)])
+    assert spent.sum(1).max() == pytest.approx(far["epoch_seconds"][-1], rel=1e-5)
+    assert spent[:, 2:].sum(1).mean() == pytest.approx(logged["seconds/waiting"], rel=1e-5)
+    assert (spent[:, 3] > 0).tolist() == ["model.inputs" in given] * 2
 
 
 def on_own_copy(job, group, report):

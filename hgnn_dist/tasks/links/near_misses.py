@@ -12,7 +12,6 @@ from hgnn_dist.graph.keyed import mix
 from hgnn_dist.graph.rows import assemble
 from hgnn_dist.jit import compiled
 from hgnn_dist.links.relations import Relations, typed_lists
-from hgnn_dist.sampling.sampler import EMPTY
 from hgnn_dist.store import fields
 from hgnn_dist.store.routing import Route
 from hgnn_dist.store.view import GraphView
@@ -38,23 +37,26 @@ class TrainingTriples:
         self.restated = self._restated_shares() if marked else np.zeros(relations.size)
 
     def between(self, pairs: np.ndarray) -> np.ndarray:
-        """Return the [T, 3] triples from the first node of [P, 2] pairs to the second."""
-        rows, numbers = self._joining(pairs)
+        """Repeat [P, 2 or more] rows for each triple from their first node to their second.
+
+        The triple's relation is added as a last column.
+        """
+        rows, numbers = self._joining(pairs[:, :2])
         return np.c_[pairs[rows], numbers]
 
-    def near_misses(self, triples: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def near_misses(self, triples: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         """Walk at random from the heads of [T, 3] triples. This is a collective call.
 
-        The walks depend on `seed`, which all workers share, and not on the partitioning.
+        The walks depend on the triples' [T] `seeds`, and not on the partitioning.
 
         Returns:
-            [P] positions in `triples`, and for each a node that the triple's label does not join to
-            its head, in either direction. It may be the head itself.
+            [T, WALKS * HOPS or 0] nodes that the triple's label does not join to its head, in
+            either direction, and -1 in the other places. One may be the head itself.
         """
         if not self.restated.any():
-            return EMPTY, EMPTY
+            return np.empty((len(triples), 0), np.int64)
         keys = np.asarray(self._graph.take(fields.KEYS, triples[:, :2].T.ravel())).reshape(2, -1)
-        draws = _draws(keys[0], keys[1], triples[:, 2].copy(), seed)
+        draws = _draws(keys[0], keys[1], triples[:, 2].copy(), seeds)
         rows, walks = np.nonzero(draws[..., 0] < 2.0**63 * self.restated[triples[:, 2], None])
         visited = [triples[rows, 0]]
         for hop in range(1, HOPS + 1):
@@ -64,7 +66,9 @@ class TrainingTriples:
         wrong = np.ones(len(nodes), bool)
         at, numbers = self._joining(np.c_[heads, nodes])
         wrong[at[(numbers == asked[at]) | (self._relations.inverse(numbers) == asked[at])]] = False
-        return rows[wrong], nodes[wrong]
+        misses = np.full((len(triples), WALKS, HOPS), -1)
+        misses[rows[: len(walks)], walks] = np.where(wrong, nodes, -1).reshape(HOPS, -1).T
+        return misses.reshape(len(triples), WALKS * HOPS)
 
     def _joining(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the position in `pairs` and the relation of each triple between such a pair."""
@@ -105,11 +109,13 @@ def _entries(indptr: np.ndarray, values: np.ndarray, pairs: np.ndarray) -> tuple
 
 
 @compiled
-def _draws(heads: np.ndarray, tails: np.ndarray, relations: np.ndarray, seed: int) -> np.ndarray:
+def _draws(
+    heads: np.ndarray, tails: np.ndarray, relations: np.ndarray, seeds: np.ndarray
+) -> np.ndarray:
     """Hash T triples of keys to [T, WALKS, 1 + HOPS] integers of 63 bits."""
     draws = np.empty((len(heads), WALKS * (1 + HOPS)), np.int64)
     for i in range(len(heads)):
-        stream = mix(mix(mix(seed ^ heads[i]) ^ tails[i]) ^ relations[i])
+        stream = mix(mix(mix(seeds[i] ^ heads[i]) ^ tails[i]) ^ relations[i])
         for k in range(draws.shape[1]):
             draws[i, k] = mix(stream ^ k)
     return draws.reshape(len(heads), WALKS, 1 + HOPS)

@@ -7,15 +7,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from hgnn_dist.graph.rows import group_by_range
 from hgnn_dist.kernels.softmax import NEAREST, Labels, shared_softmax
 from hgnn_dist.links.questions import source_first
 from hgnn_dist.nn.link_decoders import RelationDecoder
-from hgnn_dist.sampling.negatives import draw_pool
-from hgnn_dist.sampling.sampler import EMPTY, NO_EDGES
+from hgnn_dist.sampling.negatives import draw_pools
+from hgnn_dist.sampling.sampler import NO_EDGES
 from hgnn_dist.store import fields
+from hgnn_dist.store.routing import to_owners
 from hgnn_dist.tasks.links.near_misses import TrainingTriples
 from hgnn_dist.tasks.links.typed import relations_of
-from hgnn_dist.tasks.node_objective import Examples, LocalBatch, NodeBatch, NodeObjective
+from hgnn_dist.tasks.node_objective import Examples, LocalBatch, NodeBatch, NodeObjective, Step
 
 # Weights beside the softmax: of the tail's squared logit, of the head as a wrong tail, and of each
 # near miss.
@@ -34,22 +36,41 @@ class SoftmaxObjective(NodeObjective):
 
     items = fields.EDGES["train"]
 
-    def local_batch(self, items: np.ndarray, count: int, rng: np.random.Generator) -> LocalBatch:
+    def local_batches(self, steps: list[Step]) -> list[LocalBatch]:
         graph, typed = self.graph, self._triples
         one_way = not typed and bool(self.store.manifest.sides) and not self.info.reconstruct
         hidden = self.config.model.aggregates and not self.info.reconstruct
-        edges = graph.channel.all_gather(items) if hidden or typed else NO_EDGES
-        pool = draw_pool(graph, self.config.train.negatives, one_way, rng)
-        if typed:  # a triple is an example on the worker that owns its head
-            triples = typed.between(np.r_[items, edges[graph.owns(edges[:, 1]), ::-1]])
-            total = int(graph.channel.all_gather(np.array([len(triples)])).sum())
-            asking, misses = typed.near_misses(triples, int(rng.integers(2**63)))
+        pools = draw_pools(graph, self.config.train.negatives, one_way, [it.rng for it in steps])
+        if typed:
+            examples = self._typed_examples(typed, steps)
         else:
-            pairs = source_first(graph, items) if one_way else np.r_[items, items[:, ::-1]]
-            triples, total = np.c_[pairs, np.zeros(len(pairs), np.int64)], (2 - one_way) * count
-            asking = misses = EMPTY
-        examples = Examples(triples[:, :2], np.r_[triples[:, 2], asking])
-        return LocalBatch(examples, total, edges if hidden else NO_EDGES, np.r_[pool, misses])
+            pairs = (
+                source_first(graph, it) if one_way else np.r_[it, it[:, ::-1]] for it, *_ in steps
+            )
+            examples = [Examples(it, np.zeros((len(it), 1), np.int64)) for it in pairs]
+        totals = graph.channel.all_gather(np.array([[len(it.nodes) for it in examples]])).sum(0)
+        shares = []
+        for i, (ends, targets) in enumerate(self.balanced(examples)):
+            asking, walks = np.nonzero(targets[:, 1:] >= 0)
+            edges = graph.channel.all_gather(steps[i].items) if hidden else NO_EDGES
+            shared = np.r_[pools[i], targets[asking, 1 + walks]]
+            share = Examples(ends, np.r_[targets[:, 0], asking])
+            shares.append(LocalBatch(share, int(totals[i]), edges, shared))
+        return shares
+
+    def _typed_examples(self, typed: TrainingTriples, steps: list[Step]) -> list[Examples]:
+        """Return each step's triples whose head this worker owns.
+
+        A row of targets has the relation, and then the near misses.
+        """
+        graph, numbers = self.graph, np.arange(len(steps)).repeat([len(it.items) for it in steps])
+        pairs = np.c_[np.concatenate([it.items for it in steps]), numbers]
+        turned = to_owners(graph.channel, graph.bounds, pairs[:, [1, 0, 2]])
+        rows = typed.between(np.r_[pairs, turned])  # head, tail, step and relation
+        seeds = np.array([it.rng.integers(2**63) for it in steps])[rows[:, 2]]
+        targets = np.c_[rows[:, 3], typed.near_misses(rows[:, [0, 1, 3]], seeds)]
+        order, counts = group_by_range(rows[:, 2], np.arange(len(steps) + 1))
+        return [Examples(rows[it, :2], targets[it]) for it in np.split(order, counts.cumsum()[:-1])]
 
     def loss(self, batch: NodeBatch) -> Tensor:
         model, embeddings = self.model, self.embed(batch)
