@@ -85,7 +85,6 @@ def check_before_reading(config: Config, run: RunFolder, graph: Any, workers: "W
     from hgnn_dist.datasets.source import is_path
     from hgnn_dist.launch.doctor_host import check_folder
     from hgnn_dist.launch.doctor_workers import check_workers, may_span_hosts
-    from hgnn_dist.launch.restarts import run_with_restarts
 
     given, store = config.data.path if graph is None else graph, None
     if is_path(given):
@@ -94,15 +93,10 @@ def check_before_reading(config: Config, run: RunFolder, graph: Any, workers: "W
             return
     if not store and not config.train.init_from:  # whose store may serve from a read-only cache
         _obey(check_folder("cache", CACHE, StoragePath.of(cache_folder("stores")), locks=False))
-    # On Ray this costs one more start of the workers, so it is done only where it can tell more.
     if launch.trial_plan.get() or not may_span_hosts(workers):
         return
-
-    def attempt() -> None:
-        for finding in check_workers(workers, *_folders(run.path, store), thorough=False):
-            _obey(finding)
-
-    run_with_restarts(attempt, int, config.cluster.max_restarts * workers.restartable)
+    for finding in check_workers(workers, *_folders(run.path, store), thorough=False):
+        _obey(finding)
 
 
 def _obey(finding: "Finding") -> None:

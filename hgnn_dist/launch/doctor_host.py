@@ -34,6 +34,15 @@ class Finding(NamedTuple):
     remedy: str = ""
 
 
+class Shared(NamedTuple):
+    """A `folder` that the workers must see, by a `file` in it. The user sets it with `key`."""
+
+    key: str
+    folder: StoragePath
+    file: StoragePath
+    written: bool
+
+
 def versions() -> dict[str, str]:
     """Return those of hgnn-dist, Python and the main requirements, without importing them."""
     found = {"hgnn-dist": hgnn_dist.__version__, "Python": platform.python_version()}
@@ -112,3 +121,37 @@ def check_folder(check: str, key: str, folder: StoragePath, locks: bool = True) 
 
 def check_temporary_folder() -> Finding:
     return check_folder("temporary", "TMPDIR", StoragePath.of(Path(tempfile.gettempdir())), False)
+
+
+def compare_with_driver(expected: dict[str, str], shared: list[Shared]) -> list[Finding]:
+    """Check that this host has the driver's versions, which are `expected`, and its folders."""
+    return [*_versions(expected), *map(_storage, shared)]
+
+
+def _versions(expected: dict[str, str]) -> Iterator[Finding]:
+    """Work is pickled, so hgnn-dist must be the same. Other differences mostly change rounding."""
+    own = versions()
+    for name in (differing := [name for name in own if own[name] != expected.get(name)]):
+        status: Status = "failed" if name == "hgnn-dist" else "warning"
+        detail = f"{name} is {own[name]}, but the driver has {expected.get(name)}"
+        yield Finding("versions", status, detail, "Install the same versions on every host.")
+    if not differing:
+        yield Finding("versions", "ok", "the workers have those of the driver")
+
+
+def _storage(shared: Shared) -> Finding:
+    key, folder, file, written = shared
+    detail = f"not every worker can see {folder}"
+    remedy = f"Put {key} on storage that all hosts reach by the same name."
+    try:
+        if not file.is_file():
+            return Finding("storage", "failed", detail, remedy)
+        if written:
+            detail = f"not every worker can write to {folder}"
+            remedy = f"Give the user that runs the workers write access to {key}."
+            with probe_in(folder):
+                pass
+    except (OSError, InputError) as error:
+        reason = getattr(error, "strerror", None) or error
+        return Finding("storage", "failed", f"{detail}: {reason}", remedy)
+    return Finding("storage", "ok", f"the workers {'write to' if written else 'see'} {folder}")

@@ -6,19 +6,17 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from hgnn_dist.distributed.group import Group, MessageCallback
-from hgnn_dist.errors import InputError
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.kernels import reference
 from hgnn_dist.kernels.gpu.choice import verified_operators
 from hgnn_dist.launch import doctor_host
 from hgnn_dist.launch.devices import gpu_fault
-from hgnn_dist.launch.doctor_host import Finding, Status
+from hgnn_dist.launch.doctor_host import Finding, Shared
 from hgnn_dist.launch.ray_runtime import cluster_is_given
 from hgnn_dist.launch.workers import RayWorkers, Workers
 
@@ -26,15 +24,6 @@ TIMED_BYTES = 64_000, 1_000_000, 16_000_000  # each only if the last took under 
 LONG, REPEATS = 0.05, 3
 SLOW_LINK = 50e6  # bytes a second; gigabit Ethernet gives twice that
 INTERFACE = "Name the fastest network's interface in GLOO_SOCKET_IFNAME and NCCL_SOCKET_IFNAME."
-
-
-class Shared(NamedTuple):
-    """A `folder` that the workers must see, by a `file` in it. The user sets it with `key`."""
-
-    key: str
-    folder: StoragePath
-    file: StoragePath
-    written: bool
 
 
 def may_span_hosts(workers: Workers) -> bool:
@@ -56,6 +45,8 @@ def check_workers(
 ) -> list[Finding]:
     """Start the workers once, and have them check themselves.
 
+    Ray's workers take long to start, so there a small task on each host does the quick checks.
+
     Args:
         written: The folders that the workers write to, by the key that sets each.
         read: Files that the workers only read, likewise.
@@ -68,7 +59,14 @@ def check_workers(
             with folder.reachable():
                 probe = stack.enter_context(doctor_host.probe_in(folder))
             shared.append(Shared(key, folder, probe, thorough))
-        workers.run(partial(examine, doctor_host.versions(), shared, thorough), findings.append)
+        expected = doctor_host.versions()
+        if thorough or not isinstance(workers, RayWorkers):
+            workers.run(partial(examine, expected, shared, thorough), findings.append)
+            return findings
+        hosts = workers.on_each_host(partial(doctor_host.compare_with_driver, expected, shared))
+    for finding in dict.fromkeys(it for found in hosts.values() for it in found):
+        names = ", ".join(host for host, found in hosts.items() if finding in found)
+        findings.append(finding._replace(detail=f"{finding.detail} (on {names})"))
     return findings
 
 
@@ -84,7 +82,7 @@ def examine(
     Args:
         expected: The driver's versions.
     """
-    own = [*_versions(expected), *map(_storage, shared)]
+    own = doctor_host.compare_with_driver(expected, shared)
     if thorough:
         local = doctor_host.check_packages(False), doctor_host.check_temporary_folder()
         own += [it for it in local if it.status == "failed" or it.check == "temporary"]
@@ -106,35 +104,6 @@ def examine(
         findings += _collectives(group)
     for finding in findings if group.rank == 0 else ():
         send(finding)
-
-
-def _versions(expected: dict[str, str]) -> Iterator[Finding]:
-    """Work is pickled, so hgnn-dist must be the same. Other differences mostly change rounding."""
-    own = doctor_host.versions()
-    for name in (differing := [name for name in own if own[name] != expected.get(name)]):
-        status: Status = "failed" if name == "hgnn-dist" else "warning"
-        detail = f"{name} is {own[name]}, but the driver has {expected.get(name)}"
-        yield Finding("versions", status, detail, "Install the same versions on every host.")
-    if not differing:
-        yield Finding("versions", "ok", "the workers have those of the driver")
-
-
-def _storage(shared: Shared) -> Finding:
-    key, folder, file, written = shared
-    detail = f"not every worker can see {folder}"
-    remedy = f"Put {key} on storage that all hosts reach by the same name."
-    try:
-        if not file.is_file():
-            return Finding("storage", "failed", detail, remedy)
-        if written:
-            detail = f"not every worker can write to {folder}"
-            remedy = f"Give the user that runs the workers write access to {key}."
-            with doctor_host.probe_in(folder):
-                pass
-    except (OSError, InputError) as error:
-        reason = getattr(error, "strerror", None) or error
-        return Finding("storage", "failed", f"{detail}: {reason}", remedy)
-    return Finding("storage", "ok", f"the workers {'write to' if written else 'see'} {folder}")
 
 
 def _device(device: torch.device) -> Iterator[Finding]:

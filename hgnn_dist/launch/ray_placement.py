@@ -3,18 +3,24 @@
 import logging
 import time
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import ray
+from ray import cloudpickle
+from ray.exceptions import RayError
 from ray.util import placement_group, remove_placement_group
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import TrainingError
 from hgnn_dist.launch.autoscaler import scaling
-from hgnn_dist.launch.ray_runtime import cluster_capacity
+from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE, cluster_capacity
 from hgnn_dist.launch.resources import Capacity, Plan
 from hgnn_dist.launch.signals import interrupts
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 BUSY_AFTER_SECONDS = 10
 GPU_PROBE_SECONDS = 15  # an autoscaler looks at the requests every 5 s
@@ -70,14 +76,41 @@ def wait_for_resources(plan: Plan, previous: int, wait_seconds: float) -> int:
     return workers
 
 
+def on_each_host(plan: Plan, function: Callable[[], Result]) -> dict[str, Result]:
+    """Call `function` in a task on each node that could hold a worker, even if it is busy.
+
+    Returns:
+        The results by the nodes' addresses. A node that is lost meanwhile is left out.
+    """
+    task: Any = ray.remote(num_cpus=0, max_calls=1)(lambda pickled: cloudpickle.loads(pickled)())
+    calls = {
+        node["NodeManagerAddress"]: task.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        ).remote(cloudpickle.dumps(function))
+        for node in ray.nodes()
+        if _room(node, plan)
+    }
+    results = {}
+    for address, call in calls.items():
+        try:
+            results[address] = ray.get(call)
+        except ImportError as error:
+            reason = getattr(error, "cause", error)
+            raise TrainingError(f"{MISSING_PACKAGE}\nOn {address}: {reason}") from None
+        except RayError as error:  # the workers meet it again, unless it has passed
+            log.debug("The host %s did not answer: %s", address, error)
+    return results
+
+
+def _room(node: dict[str, Any], plan: Plan) -> int:
+    """Count the workers that a node could hold if it were idle."""
+    held = node["Resources"] if node["Alive"] else {}
+    return int(min(held.get(kind, 0) // amount for kind, amount in plan.bundle.items()))
+
+
 def _placeable(plan: Plan) -> int:
     """Count how many of the workers the cluster could hold if it were idle."""
-
-    def bundles_in(resources: dict[str, float]) -> int:
-        return int(min(resources.get(kind, 0) // amount for kind, amount in plan.bundle.items()))
-
-    present = sum(bundles_in(node["Resources"]) for node in ray.nodes() if node["Alive"])
-    return min(plan.workers, present)
+    return min(plan.workers, sum(_room(node, plan) for node in ray.nodes()))
 
 
 def _try_to_reserve(

@@ -39,7 +39,13 @@ NO_METRICS = {
     "RAY_event_stats": "0",
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_raylet_report_resources_period_milliseconds": "1000",
+    "REPORTER_UPDATE_INTERVAL_MS": "3600000",
+    "EVENT_AGENT_REPORT_INTERVAL_SECONDS": "3600",
+    "SCAN_EVENT_DIR_INTERVAL_SECONDS": "3600",
 }
+# The methods of Ray's `Node` that start its autoscaler, its reporter of usage and its follower of
+# logs. `ray.init` has no option against them, and would wait for the second.
+UNUSED_STARTS = ("start_monitor", "start_api_server", "start_log_monitor")
 MISSING_PACKAGE = "a host lacks hgnn-dist or one of its requirements."
 # Batches never pass through Ray's object store, which would otherwise claim 30% of memory.
 OBJECT_STORE_BYTES = 128 * 2**20
@@ -134,6 +140,8 @@ def start_local(plan: Plan) -> Iterator[Environment]:
             # Workers must still find the user's packages and cached kernels.
             "PYTHONUSERBASE": site.getuserbase(),
             "XDG_CACHE_HOME": platformdirs.user_cache_dir(),
+            # At Ray's default, any other program would all but stop the workers on its core.
+            "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
         }
         if folders := [str(path.parent) for path in plugin_paths()]:
             # The driver may have found these by `sys.path` alone, or in another working directory.
@@ -145,7 +153,7 @@ def start_local(plan: Plan) -> Iterator[Environment]:
         multi_host, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
             with environment(private):
-                with sigterm_blocked():
+                with sigterm_blocked(), _without_unused_processes():
                     ray.init(
                         "local",
                         num_cpus=plan.workers * plan.cpus,
@@ -155,6 +163,7 @@ def start_local(plan: Plan) -> Iterator[Environment]:
                         logging_level=logging.ERROR,
                         log_to_driver=False,
                     )
+                _end_without_grace()
                 yield original
         finally:
             started = _started_by_raylets()
@@ -163,6 +172,29 @@ def start_local(plan: Plan) -> Iterator[Environment]:
             for process in started:  # one that is busy or still starting outlives its raylet
                 with suppress(psutil.Error):
                     process.kill()
+
+
+@contextmanager
+def _without_unused_processes() -> Iterator[None]:
+    from ray._private.node import Node
+
+    originals = {name: getattr(Node, name) for name in UNUSED_STARTS}
+    for name in originals:
+        setattr(Node, name, lambda node, **options: None)
+    try:
+        yield
+    finally:
+        for name, method in originals.items():
+            setattr(Node, name, method)
+
+
+def _end_without_grace() -> None:
+    """Spare `ray.shutdown` a second for each process, which it would wait for a blocked SIGTERM."""
+    from ray._private import worker
+
+    for started in getattr(worker._global_node, "all_processes", {}).values():
+        for each in started:
+            each.process.terminate = each.process.kill
 
 
 def _started_by_raylets() -> list[psutil.Process]:

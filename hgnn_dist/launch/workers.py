@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 
@@ -15,6 +16,8 @@ from hgnn_dist.launch.devices import UnusableGpu, after_trial
 from hgnn_dist.launch.notices import Notice, Notices
 from hgnn_dist.launch.resources import Plan, usable_cores
 from hgnn_dist.launch.signals import interrupts
+
+Result = TypeVar("Result")
 
 
 class Workers(Protocol):
@@ -79,6 +82,13 @@ class RayWorkers:
             self._cluster = after_trial(self._cluster, str(fault))
             self._plan = self._plan._replace(on_gpu=False)
             self._run(work, on_message, graceful_stop)
+
+    def on_each_host(self, function: Callable[[], Result]) -> dict[str, Result]:
+        """Call `function` on each host of the cluster that could hold a worker, and start none."""
+        from hgnn_dist.launch.ray_placement import on_each_host
+
+        with redirect_stdout(sys.stderr), interrupts(None):
+            return on_each_host(self._plan, function)
 
     def _run(self, work: Work, on_message: MessageCallback, graceful_stop: bool) -> None:
         if not ray_runtime.cluster_is_given():

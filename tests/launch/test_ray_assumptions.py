@@ -1,11 +1,13 @@
 """What the launcher expects of Ray, and how it reads Ray's errors. No Ray is started."""
 
+import inspect
 import logging
 import re
 from pathlib import Path
 
 import pytest
 import ray
+from ray._private.node import Node
 from ray.exceptions import ActorDiedError, RayTaskError, RuntimeEnvSetupError
 from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
 from ray.train.v2.api.exceptions import ControllerError, WorkerGroupError
@@ -13,7 +15,7 @@ from ray.train.v2.api.exceptions import ControllerError, WorkerGroupError
 from hgnn_dist import InputError, launch
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import TrainingError, WorkersLost
-from hgnn_dist.launch import notices, ray_group, ray_train, restarts, versions
+from hgnn_dist.launch import notices, ray_group, ray_runtime, ray_train, restarts, versions
 from hgnn_dist.launch.resources import Plan
 from hgnn_dist.launch.workers import InProcess
 
@@ -29,7 +31,16 @@ def test_the_range_of_ray_is_the_declared_one_and_ends_at_the_tested_release():
     assert versions.RAY_RANGE in versions.ray_fault(f"2.{int(pinned[1]) + 1}.0")
 
 
-@pytest.mark.parametrize("cls", [ray_train.Trainer, ray_group.GroupConfig, ray_group._Backend])
+def test_the_processes_that_a_local_ray_leaves_out_are_started_by_these_methods():
+    starts = inspect.getsource(Node.start_head_processes) + inspect.getsource(
+        Node.start_ray_processes
+    )
+    assert [name for name in ray_runtime.UNUSED_STARTS if f"self.{name}(" not in starts] == []
+
+
+@pytest.mark.parametrize(
+    "cls", [ray_train.Trainer, ray_train.QuietPolicy, ray_group.GroupConfig, ray_group._Backend]
+)
 def test_every_method_that_is_overridden_exists_in_ray(cls):
     names = [name for name, it in vars(cls).items() if callable(it) or isinstance(it, property)]
     assert names
