@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench gpu-check reproduce install
+.PHONY: run test test-nodes lint bench gpu-check reproduce install
 
 run: install  ## Train HGCN on the built-in epidemic tree with two Ray workers; ARGS adds settings
 	$(BIN)/hgnn-dist train configs/sir_nc.yaml $(ARGS)
 
 test: install
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder $(ARGS)
+
+test-nodes: install  ## Two Ray nodes in network namespaces. Needs root, and runs alone
+	HGNN_DIST_NODE_TESTS=1 $(BIN)/pytest tests/launch/test_two_nodes.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,115 +1,94 @@
-"""Kill a run's Ray workers, and its driver, at random moments. Compare it with an unbroken run.
+"""Kill workers, drivers and whole nodes at random moments. Compare each run with an unbroken one.
 
-Every other kill waits for a checkpoint file to be half written. Linux only.
+Each task is run on one worker and on two. The result of each such scenario is kept, so a second
+call goes on with those that are missing or have failed. It needs Linux and root, for two nodes.
 """
 
 import argparse
-import contextlib
 import json
-import random
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import psutil
-import torch
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from killing import stacks
+from killing.scenario import VICTIMS, try_scenario
+from killing.tasks import TASKS
+from report import say, table
+from two_nodes import obstacle
 
-from hgnn_dist.runs import checkpoint
-from hgnn_dist.runs.folder import RunFolder
-
-JOB = [
-    "task=link_prediction",
-    "data.sir.nodes=50000",
-    "model.inputs=table",
-    "model.dim=16",
-    "model.dropout=0.1",
-    "train.epochs=12",
-    "train.checkpoint_seconds=0.3",
-    "train.resume=true",
-    "cluster.workers=2",
-    "cluster.sharded=true",
-    "cluster.device=cpu",
-]
-DRIVER_EVERY = 5
+SHARE_ON_RAY = 0.42  # Ray's workers take four times as long to start again as a lone one
 
 
-def start(folder: Path) -> subprocess.Popen:
-    words = [sys.executable, "-m", "hgnn_dist", "train", *JOB, f"output.dir={folder}"]
-    with folder.with_suffix(".log").open("a") as log:
-        return subprocess.Popen(words, stdout=log, stderr=log)
+def shares(kills: int) -> dict[tuple[str, int], int]:
+    """Divide the kills among the scenarios, by task and workers."""
+    on_ray = round(SHARE_ON_RAY * kills)
+    return {
+        (task, workers): len(range(at, total, len(TASKS)))
+        for at, task in enumerate(TASKS)
+        for workers, total in ((1, kills - on_ray), (2, on_ray))
+    }
 
 
-def wait_for(condition: Callable[[], object], driver: subprocess.Popen, pause: float) -> None:
-    while not condition():
-        if driver.poll() is not None:
-            raise SystemExit(f"the run ended with status {driver.returncode} before its last kill")
-        time.sleep(pause)
+def run_in_turn(scenarios: dict[tuple[str, int], int], seed: int, out: Path) -> dict:
+    results = {}
+    for (task, workers), kills in scenarios.items():
+        file = out / f"{task}-{workers}.kills-{kills}.seed-{seed}.json"
+        result = json.loads(file.read_text()) if file.exists() else None
+        if not result or result["failure"]:
+            result = try_scenario(task, workers, kills, seed, out)
+            file.write_text(json.dumps(result))
+        made = f"{len(result['kills'])} kills in {result['seconds']:.0f} s"
+        print(f"{task} on {workers}: {made}, {result['failure'] or 'the same'}", flush=True)
+        results[task, workers] = result
+    return results
 
 
-def workers_of(driver: subprocess.Popen) -> list[psutil.Process]:
-    found = []
-    for child in psutil.Process(driver.pid).children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            found += [child] * ("RayTrainWorker" in " ".join(child.cmdline()))
-    return found
-
-
-def outcome(folder: Path) -> tuple[dict, dict]:
-    """All that was trained, and the steps of every curve as they are on disk."""
-    files = RunFolder.at(folder).checkpoints
-    number, content = files.newest(print)
-    state = {name: content[name] for name in ("model", "best_model", "moments")}
-    state["table"] = [checkpoint.load(files.shard(number, rank)) for rank in range(2)]
-    events = EventAccumulator(
-        str(folder / "tensorboard"), {"scalars": 0}, purge_orphaned_data=False
+def report(results: dict[tuple[str, int], dict]) -> None:
+    kills = [{"task": task, **it} for (task, _), each in results.items() for it in each["kills"]]
+    phases = [stacks.START_UP, *reversed(stacks.PHASES), stacks.WRITING]
+    print()
+    for key, names in (("task", TASKS), ("phase", phases)):
+        made = Counter((it[key], it["victim"]) for it in kills)
+        rows = [[name, *(made[name, victim] for victim in VICTIMS)] for name in names]
+        table([key.capitalize(), *map(str.capitalize, VICTIMS)], rows)
+    for (task, workers), result in results.items():
+        if result["failure"]:
+            say(f"FAILED: {task} on {workers} worker(s): {result['failure']}")
+    if any(it["failure"] for it in results.values()):
+        raise SystemExit(1)
+    say(
+        f"After {len(kills)} kills, every run's weights, moments, tables and scores equal an "
+        "unbroken run's bit for bit, its curves have the same steps, and none hung."
     )
-    tags = events.Reload().Tags()["scalars"]
-    return state, {tag: [event.step for event in events.Scalars(tag)] for tag in tags}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=20)
-    kills, rng = parser.parse_args().kills, random.Random(0)
-    root = Path(tempfile.mkdtemp(prefix="kills-"))
-    print(f"Runs and logs are in {root}", flush=True)
-    whole, broken = root / "whole", root / "broken"
-    numbers, driver, pauses, torn = RunFolder.at(broken).checkpoints.numbers, start(broken), [], 0
-    wait_for(numbers, driver, 0.05)
-    for kill in range(1, kills + 1):
-        whole_driver = kill % DRIVER_EVERY == 0
-        victim = psutil.Process(driver.pid) if whole_driver else rng.choice(workers_of(driver))
-        time.sleep(rng.random())
-        if kill % 2:
-            wait_for(lambda: any(broken.glob("checkpoints/.*.partial")), driver, 0.0005)
-        torn += any(broken.glob("checkpoints/.*.partial"))
-        victim.kill()
-        killed = time.monotonic()
-        if whole_driver:
-            driver.wait()
-            driver = start(broken)
-        time.sleep(2)
-        before = numbers()
-        wait_for(lambda: numbers() != before, driver, 0.05)  # noqa: B023
-        pauses.append(time.monotonic() - killed)
-        print(f"{kill}: a {'driver' if whole_driver else 'worker'}, {pauses[-1]:.0f} s", flush=True)
-    if driver.wait() or start(whole).wait():
-        raise SystemExit("a run failed")
-
-    (got, got_steps), (want, want_steps) = outcome(broken), outcome(whole)
-    torch.testing.assert_close(got, want, rtol=0, atol=0)
-    if got_steps != want_steps:
-        raise SystemExit("the curves have a gap or a doubled step")
-    restarts = json.loads((broken / "metrics.json").read_text())["restarts"]
-    print(
-        f"{kills} kills, {torn} of them during a write, and {restarts} restarts. Weights, moments "
-        f"and table equal the unbroken run's bit for bit, and the curves have the same steps. "
-        f"From a kill to the next checkpoint: {min(pauses):.0f} to {max(pauses):.0f} s."
-    )
+    parser.add_argument("tasks", nargs="*", help=f"of {', '.join(TASKS)}; by default all")
+    parser.add_argument("--kills", type=int, default=200, help="over all tasks, named or not")
+    parser.add_argument("--workers", type=int, choices=[1, 2], help="by default both, side by side")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default=Path("runs/kills"), help="results and logs")
+    given = parser.parse_args()
+    if unknown := set(given.tasks) - set(TASKS):
+        parser.error(f"there is no task {unknown.pop()!r}.")
+    if reason := obstacle():
+        parser.error(f"{reason}.")
+    given.out.mkdir(parents=True, exist_ok=True)
+    chosen = {
+        it: n for it, n in shares(given.kills).items() if n and it[0] in (given.tasks or TASKS)
+    }
+    with ProcessPoolExecutor(2) as pool:
+        lanes = [
+            pool.submit(
+                run_in_turn,
+                {it: kills for it, kills in chosen.items() if it[1] == workers},
+                given.seed,
+                given.out.resolve(),
+            )
+            for workers in ([given.workers] if given.workers else [1, 2])
+        ]
+    report({it: result for lane in lanes for it, result in lane.result().items()})
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ HEAD_TO_CLIENT, CLIENT = "198.51.100.1", "198.51.100.2"
 DASHBOARD = f"http://{HEAD}:8265"
 # These would keep Ray and gloo on loopback.
 ONE_HOST_ONLY = ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
-# In place of the first, this has Ray find its own address by the route to the head. It would look
-# up the route to a public DNS server, even when it is given its address.
+# Even when it is given its address, Ray looks up the route to a public DNS server to find one. This
+# has it look up the route to the head.
 SITECUSTOMIZE = f"""
 from importlib.machinery import SourceFileLoader
 

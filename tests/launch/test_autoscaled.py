@@ -1,6 +1,5 @@
 """A head without CPUs, whose autoscaler can add one host with two GPUs that torch cannot use."""
 
-import json
 import logging
 import os
 import secrets
@@ -16,44 +15,19 @@ from hgnn_dist import InputError, launch
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import TrainingError, WorkersLost
 from hgnn_dist.launch import ray_runtime
-from tests.launch.ray_head import LAUNCH_SECONDS, free_ports, running_head
+from tests.launch.ray_head import LAUNCH_SECONDS, autoscaling_config, free_ports, running_head
 from tests.samples import slow
 
 pytestmark = [slow, pytest.mark.skipif(torch.cuda.is_available(), reason="its GPUs are made up")]
-
-
-def autoscaling_config(address):
-    host = {"CPU": 2, "GPU": 2, "object_store_memory": 2**27}
-    lists = "initialization_commands setup_commands head_setup_commands worker_setup_commands"
-    lists += " head_start_ray_commands worker_start_ray_commands cluster_synced_files"
-    return {
-        "cluster_name": "test",
-        "max_workers": 1,
-        "idle_timeout_minutes": 60,
-        "provider": {
-            "type": "external",
-            "module": "tests.launch.ray_head.SlowProvider",
-            "gcs_address": address,
-            "use_node_id_as_ip": True,
-            "disable_node_updaters": True,
-            "disable_launch_config_check": True,
-        },
-        "head_node_type": "ray.head.default",
-        "available_node_types": {
-            "ray.head.default": {"resources": {}, "node_config": {}, "max_workers": 0},
-            "gpus": {"resources": host, "node_config": {}, "min_workers": 0, "max_workers": 1},
-        },
-        "auth": {},
-        "file_mounts": {},
-        **{name: [] for name in lists.split()},
-    }
 
 
 @pytest.fixture(scope="module")
 def version(request, tmp_path_factory):
     """Point RAY_ADDRESS at a new cluster, which has this version of the autoscaler."""
     [port], file = free_ports(1), tmp_path_factory.mktemp("autoscaler") / "cluster.yaml"
-    file.write_text(json.dumps(autoscaling_config(address := f"127.0.0.1:{port}")))
+    address, host = f"127.0.0.1:{port}", {"CPU": 2, "GPU": 2, "object_store_memory": 2**27}
+    provider = {"gcs_address": address, "use_node_id_as_ip": True}
+    file.write_text(autoscaling_config("SlowProvider", provider, {}, host))
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
     variables = token | {
         "RAY_FAKE_CLUSTER": "1",
