@@ -1,52 +1,88 @@
-"""The throughput of two Ray workers on two cores, over that of one worker on one.
+"""The throughput of two Ray workers on two cores, over that of two independent runs side by side.
 
-Each row is the `hgnn-dist` command in a fresh process, with the same global batch.
+Each run is the `hgnn-dist` command in a fresh process. The arrangements take turns.
 """
 
 import json
 import statistics
 from pathlib import Path
+from typing import NamedTuple
 
 from report import Skipped, at_least, table
 
 from speed.commands import finish, python, train_words
-from speed.internals import phase_seconds
-from speed.setting import MILLION, STANDARD_JOB, WORDNET, Keys, Setting, has_data
+from speed.internals import phase_seconds, store_of
+from speed.setting import CONFIGS, STANDARD_JOB, Keys, Setting, config_of, has_data
 
+ROUNDS = 5
+KNOWLEDGE = {"data.path": "wn18rr", "train.rerank": False, "train.table_start": "random"}
 JOBS = {
-    "Standard job": {**WORDNET, "train.epochs": 8},
-    "WordNet, batches of 4,096": {**WORDNET, "train.epochs": 8, "train.batch_size": 4096},
-    # Few and short epochs, since each is followed by seconds of evaluation.
-    "1M tree": {**MILLION, "data.node_split": [0.3, 0.05, 0.65], "train.epochs": 2},
+    "WordNet": (STANDARD_JOB, {"data.path": "wordnet", "train.epochs": 8}),
+    "WN18RR": (CONFIGS / "knowledge_graph.yaml", {**KNOWLEDGE, "train.epochs": 5}),
 }
-BEFORE, AFTER, TWO = "One worker, before", "One worker, after", "Two Ray workers"
-ARRANGEMENTS = {BEFORE: (1, 1), TWO: (2, 1), "One worker, two threads": (1, 2), AFTER: (1, 1)}
 
 
-def later(each_epoch: list[float]) -> float:
-    return statistics.median(each_epoch[1:] or each_epoch)
+class Arrangement(NamedTuple):
+    runs: int
+    workers: int
+    batch: int = 1024  # of each worker
+    sharded: bool = False
 
 
-def seconds_of(keys: Keys, workers: int, threads: int, setting: Setting) -> dict[str, float]:
-    """Of an epoch, and of its phases."""
-    keys = setting.for_run({**keys, "cluster.workers": workers})
-    finish(python(train_words(STANDARD_JOB, keys), setting.cores[-workers * threads :], threads))
-    metrics = json.loads(Path(keys["output.dir"], "metrics.json").read_text())
-    spent = {"epoch": metrics["epoch_seconds"], **phase_seconds(keys["output.dir"])}
-    return {name: later(seconds) for name, seconds in spent.items()}
+APART, TWO, SHARDED = "Two runs side by side", "Two workers", "Two sharded workers"
+ALONE, HALVES = "One run alone", "Two workers, 512 each"
+ARRANGEMENTS = {
+    TWO: Arrangement(1, 2),
+    APART: Arrangement(2, 1),
+    SHARDED: Arrangement(1, 2, sharded=True),
+}
+SAME_BATCH = {ALONE: Arrangement(1, 1), HALVES: Arrangement(1, 2, 512)}  # for WordNet alone
 
 
-def compare(job: str, keys: Keys, setting: Setting) -> None:
-    runs = {name: seconds_of(keys, *counts, setting) for name, counts in ARRANGEMENTS.items()}
-    alone = statistics.mean(runs[name]["epoch"] for name in (BEFORE, AFTER))
-    table(
-        [job, *(f"{name.capitalize()} (s)" for name in runs[TWO]), "Throughput / one worker's"],
-        (
-            [name, *(f"{value:.2f}" for value in (*spent.values(), alone / spent["epoch"]))]
-            for name, spent in runs.items()
-        ),
+def measure(config: Path, keys: Keys, how: Arrangement, setting: Setting) -> tuple[float, float]:
+    """Return the epochs a second of all runs together, and the share of the time spent waiting."""
+    keys = keys | {"cluster.workers": how.workers, "cluster.sharded": how.sharded}
+    keys |= {"train.batch_size": how.batch * how.workers, "train.patience": 0}
+    store_of(config_of(keys, config).data, how.workers)
+    runs = [setting.for_run(keys) for _ in range(how.runs)]
+    cores = [setting.cores[at : at + how.workers] for at in range(how.runs)]
+    for process in [
+        python(train_words(config, it), at) for it, at in zip(runs, cores, strict=True)
+    ]:
+        finish(process)
+    rates, waits = [], []
+    for folder in (run["output.dir"] for run in runs):
+        seconds = json.loads(Path(folder, "metrics.json").read_text())["epoch_seconds"][1:]
+        rates.append(1 / statistics.mean(seconds))
+        waits.append(sum(phase_seconds(folder)["waiting"][1:]) / sum(seconds))
+    return sum(rates), statistics.mean(waits)
+
+
+def compare(job: str, config: Path, keys: Keys, setting: Setting) -> None:
+    arrangements = ARRANGEMENTS | (SAME_BATCH if config == STANDARD_JOB else {})
+    rounds = [
+        {name: measure(config, keys, how, setting) for name, how in arrangements.items()}
+        for _ in range(ROUNDS)
+    ]
+
+    def ratios(name: str, to: str = APART) -> list[float]:
+        return [each[name][0] / each[to][0] for each in rounds]
+
+    rows = (
+        [
+            name,
+            f"{statistics.median(ratios(name)):.2f}",
+            f"{min(ratios(name)):.2f} to {max(ratios(name)):.2f}",
+            f"{statistics.median(each[name][1] for each in rounds):.0%}",
+        ]
+        for name in arrangements
     )
-    at_least(f"two workers' throughput over one's ({job})", alone / runs[TWO]["epoch"], 1.7)
+    table([job, "Throughput", "Range", "Waiting"], rows)
+    for name, aim in ((TWO, 0.97), (SHARDED, 0.9)):
+        at_least(f"{name.lower()} over two runs ({job})", statistics.median(ratios(name)), aim)
+    if ALONE in arrangements:
+        gain = statistics.median(ratios(HALVES, ALONE))
+        at_least("two workers over one, at the same global batch", gain, 1.7)
 
 
 def run(setting: Setting) -> None:
@@ -54,6 +90,6 @@ def run(setting: Setting) -> None:
         raise Skipped(f"Ray is not started {'on a GPU' if setting.on_gpu else 'with --quick'}.")
     if len(setting.cores) < 2:
         raise Skipped("it needs two cores.")
-    for job, keys in JOBS.items():
+    for job, (config, keys) in JOBS.items():
         if has_data(keys["data.path"]):
-            compare(job, keys, setting)
+            compare(job, config, keys, setting)
