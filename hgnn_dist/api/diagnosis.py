@@ -129,10 +129,13 @@ def _examine(
 def _find_data(name: str) -> "tuple[Finding, Path | None]":
     """Look `data.path` up. Also returns its path if it is a partitioned store."""
     from hgnn_dist.datasets.downloads import DATA_SETS
+    from hgnn_dist.datasets.remote import Remote
     from hgnn_dist.datasets.source import is_store, locate
     from hgnn_dist.launch.doctor_host import Finding
 
     try:
+        if (remote := Remote.named(name)) and remote.tables:
+            return Finding("data", "ok", remote.shown()), None
         path = locate(name)
     except InputError as error:
         if name in DATA_SETS:
