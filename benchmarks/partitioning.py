@@ -44,7 +44,10 @@ def edges_of(family, nodes, rows, rng):
         return rows, (rows - rng.integers(1, 50, len(rows))).clip(min=0)
     if family == "mesh":
         return rows // 2, (rows // 2 + np.where(rows % 2, 1, int(nodes**0.5))) % nodes
-    src, hubs = rng.integers(nodes, size=len(rows)), (nodes * rng.random(len(rows)) ** 3).astype(int)
+    src, hubs = (
+        rng.integers(nodes, size=len(rows)),
+        (nodes * rng.random(len(rows)) ** 3).astype(int),
+    )
     if family == "power-law":
         return src, hubs
     near = (src // COMMUNITY * COMMUNITY + rng.integers(COMMUNITY, size=len(rows))) % nodes
@@ -124,7 +127,9 @@ def memory(arguments):
         began = time.monotonic()
         peaks, disk = watch([sys.executable, "-m", "hgnn_dist", "partition", *map(str, words)], out)
         seconds, size = time.monotonic() - began, sum(it.stat().st_size for it in out.rglob("*"))
-        print(f"{count:,} rows: {seconds:.0f} s, store {size / 1e9:.1f} GB, disk {disk / 1e9:.1f} GB")
+        print(
+            f"{count:,} rows: {seconds:.0f} s, store {size / 1e9:.1f} GB, disk {disk / 1e9:.1f} GB"
+        )
         print("  peak MB:", ", ".join(f"{name} {it / 1e6:.0f}" for name, it in peaks), flush=True)
         print(" ", beside_stream(out / "store", generated(arguments.family, count)), flush=True)
         shutil.rmtree(source)
@@ -151,7 +156,9 @@ def cuts(arguments):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     commands = parser.add_subparsers(required=True)
     large, small = commands.add_parser("memory"), commands.add_parser("cuts")
     for command, function in ((large, memory), (small, cuts)):

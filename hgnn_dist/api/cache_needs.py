@@ -63,6 +63,8 @@ class Needs:
         data = DataConfig(**need.data)
         if data.path in GENERATORS:
             return ""
+        if "://" in data.path:
+            return "its source is on object storage, which is not asked"
         if not (path := Path(data.path)).exists():
             return "its source is gone"
         if is_store(path):

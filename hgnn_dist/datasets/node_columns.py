@@ -22,6 +22,7 @@ from hgnn_dist.datasets.readers.python_values import name_column, to_python
 from hgnn_dist.datasets.readers.recognition import recognise, recognise_content
 from hgnn_dist.datasets.readers.table import Table, concat_chunks, is_text
 from hgnn_dist.datasets.source import Source, is_store
+from hgnn_dist.datasets.spans import ParquetTable
 from hgnn_dist.errors import InputError
 
 NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"  # 007 and long ids stay text
@@ -121,6 +122,11 @@ class NodeColumns:
             return self._of_table(open_object("the table of nodes", given[1]), alone=False)
         if hasattr(given, "columns"):
             table = open_object("the table of nodes", given)
+        elif remote := self._source.remote:
+            alone = "nodes" not in remote.tables
+            table = ParquetTable.of(remote, "edges" if alone else "nodes").opened
+            if not alone:
+                return self._of_table(table, alone=False)
         elif path and not is_store(path):
             fmt, files = recognise(path)
             if list(files) == ["edges"]:

@@ -25,6 +25,12 @@ class Remote:
     def __init__(self, root: StoragePath) -> None:
         self.root = root
 
+    @classmethod
+    def named(cls, name: str) -> "Remote | None":
+        """Return the source that a value of `data.path` names, if that is a URI."""
+        root = StoragePath.of(name) if "://" in name else None
+        return cls(root) if root and not root.local else None
+
     def shown(self, names: Names = ()) -> str:
         """Name a file in messages, without the URI's password and options."""
         return str(self.file(names)).partition("?")[0]

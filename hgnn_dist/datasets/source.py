@@ -35,7 +35,6 @@ from hgnn_dist.graph.graph import Graph
 from hgnn_dist.graph.spool import SparseMatrix
 from hgnn_dist.io.formats import MANIFEST
 from hgnn_dist.io.paths import absolute, expand
-from hgnn_dist.io.storage_path import StoragePath
 
 GENERATORS: dict[str, Callable[..., Graph]] = {"sir": generate_sir, "synthetic": generate_synthetic}
 # Calls a function on every worker, and passes their messages to a callback: `Workers.run`.
@@ -61,16 +60,14 @@ def locate(name: str, *, download: bool = False) -> Path | None:
         download: Whether to fetch a public data set that is not found on disk.
 
     Returns:
-        The path, or None if `name` is a generator or a URI of object storage.
+        The path, or None if `name` is a generator.
 
     Raises:
         InputError: If nothing has this name, or several data sets do.
     """
     if name in GENERATORS:
         return None
-    path = StoragePath.of(name).local if "://" in name else expand(name)
-    if path is None:
-        return None
+    path = expand(name)
     if path.exists():
         return path
     if len(path.parts) > 1 and (path.is_absolute() or path.parent.exists()):
@@ -118,9 +115,9 @@ class Source:
 
     def __init__(self, data: DataConfig, reading: Reading = AFRESH) -> None:
         self.data, self.reading = with_absolute_encoder(data), reading
-        self.path = locate(data.path, download=True)
-        if self.path is None and data.path not in GENERATORS:
-            self.remote = Remote(StoragePath.of(data.path))
+        self.remote = Remote.named(data.path)
+        self.path = None if self.remote else locate(data.path, download=True)
+        if self.remote:
             self.data = self.data.model_copy(update={"path": str(self.remote.root)})
 
     @property

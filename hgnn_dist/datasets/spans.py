@@ -71,7 +71,7 @@ class ParquetTable:
     """A file or a folder of parts, of which only the footers have been read.
 
     Attributes:
-        opened: Its name and header. Reading it gives no rows.
+        opened: Its name and header, and the means to read it all here.
         rows: Their number.
     """
 
@@ -96,7 +96,7 @@ class ParquetTable:
                 self._kinds.setdefault(str(list(schema)), schema)
                 self._groups += [(part, group, size) for group, size in enumerate(sizes) if size]
         self.rows = sum(size for _, _, size in self._groups)
-        self.opened = OpenTable(shown, header, lambda roles: iter([self.empty(roles)[0]]))
+        self.opened = OpenTable(shown, header, self._read)
 
     @classmethod
     def at(cls, path: Path) -> "ParquetTable":
@@ -123,6 +123,10 @@ class ParquetTable:
             return Table(path, columns, notes=notes, **described)
 
         return concat_chunks(map(of_schema, self._kinds.values())), names
+
+    def _read(self, roles: Roles) -> Iterator[Table]:
+        empty, names = self.empty(roles)
+        return self.spans(self.rows)[0].batches(empty, names) if self.rows else iter([empty])
 
     def spans(self, rows: int) -> list[Span]:
         """Join row groups into spans of up to `rows` rows. A larger group is a span by itself."""

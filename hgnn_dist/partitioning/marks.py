@@ -50,7 +50,7 @@ def mark_edges(graph: Graph, data: DataConfig) -> tuple[Marks | None, list[str]]
 
 
 def uses_given_split(data: DataConfig, arcs: int, blank: int) -> tuple[bool, list[str]]:
-    """Tell whether the source's split counts, if `blank` of its arcs have none. Also gives notes."""
+    """Tell whether the source's split counts, if `blank` of its arcs have none, with notes."""
     if blank == arcs:
         return False, []
     if data.reconstruct or data.split_by != "node":

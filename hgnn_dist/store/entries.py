@@ -1,4 +1,4 @@
-"""Packing the entries of sparse rows of features. It needs no torch, so that tasks start quickly."""
+"""Packing sparse rows of features. It needs no torch, so that a partitioner's tasks do not."""
 
 import numpy as np
 

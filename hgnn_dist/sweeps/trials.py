@@ -45,7 +45,7 @@ class _Files(Source):
 
 def data_at(path: str) -> Data:
     files = _Files(DataConfig(path=path))
-    if files.path is None:
+    if files.path is None and not files.remote:
         return Data(path, path)
     if is_store(files.path):
         content = hashlib.sha256((files.path / MANIFEST).read_bytes()).hexdigest()

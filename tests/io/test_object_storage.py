@@ -1,8 +1,9 @@
-"""Run folders on an S3 server on loopback."""
+"""Run folders and graphs on an S3 server on loopback."""
 
 import contextlib
 import logging
 import uuid
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -13,6 +14,7 @@ import hgnn_dist
 from hgnn_dist import InputError
 from hgnn_dist.io import lock
 from hgnn_dist.io.storage_path import StoragePath
+from tests.partitioning.parquet_graphs import NODES, arcs, stored, write
 from tests.samples import assert_same_weights, steps_logged, train, train_on
 
 TABLE = {"task": "link_prediction", "model.inputs": "table", "train.resume": True}
@@ -89,3 +91,36 @@ def test_an_interrupted_write_leaves_no_object(uri):
         file.write(b"half")
         raise KeyboardInterrupt
     assert StoragePath.of(uri).entries() == []
+
+
+def upload(folder, uri):
+    for file in filter(Path.is_file, folder.rglob("*")):
+        target = StoragePath(uri, file.relative_to(folder).parts)
+        target.write_bytes(file.read_bytes())
+
+
+@pytest.mark.parametrize("partitioner", ["buckets", "stream"])
+def test_a_graph_on_s3_gives_the_store_of_its_copy(uri, tmp_path, partitioner):
+    edges, nodes = dict(zip(("src", "dst"), arcs().T, strict=True)), {"id": range(NODES)}
+    source = write(tmp_path / "g", edges, nodes, files=2)
+    (source / "edges.parquet/_SUCCESS").touch()
+    upload(source, uri)
+    ours = stored(uri, tmp_path / "ours", partitioner)
+    assert ours.manifest == stored(source, tmp_path / "copy", partitioner).manifest
+
+    upload(write(tmp_path / "bad", edges, {"id": [0] * NODES}, files=2), uri)
+    with pytest.raises(
+        InputError, match=r"^s3://\w+/runs/first/nodes.parquet, row 2: id 0 is a dup"
+    ):
+        stored(uri, tmp_path / "refused", partitioner)
+    with pytest.raises(InputError, match=r"^s3://\w+/runs/second: no such file"):
+        stored(uri.replace("first", "second"), tmp_path / "refused", partitioner)
+
+
+def test_a_run_on_a_graph_on_s3_records_no_password(uri, tmp_path):
+    nodes = {"id": range(NODES), "label": [0, 1] * (NODES // 2), "name": ["n"] * NODES}
+    upload(write(tmp_path / "g", dict(zip(("src", "dst"), arcs().T, strict=True)), nodes), uri)
+    train(tmp_path / "run", {"data.path": uri, "train.epochs": 1})
+    assert "secret" not in "".join(map(Path.read_text, tmp_path.glob("run/*.*")))
+    answer = hgnn_dist.predict(tmp_path / "run", {"data.path": uri}, nodes=[7], columns=["name"])
+    assert answer["id.name"].to_pylist() == ["n"]

@@ -74,7 +74,10 @@ def content(store):
             found[f"type of {field}"] = store.array(field).dtype
     for edges, field in fields.ARC_NEIGHBOURS.items():
         if store.has(field):
-            lists, named = store.rows(field), filter(store.has, fields.EDGE_ATTRIBUTES[edges].values())
+            lists, named = (
+                store.rows(field),
+                filter(store.has, fields.EDGE_ATTRIBUTES[edges].values()),
+            )
             columns = [rows[lists.row_ids()], rows[lists.values], *map(store.array, named)]
             entries = list(zip(*map(_listed, columns), strict=True))
             found[field] = sorted(entries, key=lambda it: it[:2])  # arcs keep their order
@@ -86,7 +89,9 @@ def content(store):
     for field in (*fields.NODES.values(), *fields.EDGES.values()):
         found[field] = sorted(map(sorted, rows[store.array(field)].tolist()))
     training = rows[store.array(fields.NODES["train"])[:, 0]]
-    found["places"] = training[store.array(fields.POSITIONS[fields.NODES["train"]]).argsort()].tolist()
+    found["places"] = training[
+        store.array(fields.POSITIONS[fields.NODES["train"]]).argsort()
+    ].tolist()
     of_cut = ("partitioner", "bounds", "cut_edges", "training_nodes", "file_sizes", "checksums")
     found |= {f"manifest.{k}": it for k, it in vars(store.manifest).items() if k not in of_cut}
     found["manifest.notes"] = sorted(store.manifest.notes)

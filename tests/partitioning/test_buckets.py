@@ -37,7 +37,9 @@ EDGES = {"src": IDS[ENDS[:, 0]], "dst": IDS[ENDS[:, 1]]}
 NAMED = {"src": WORDS[ENDS[:, 0]], "dst": WORDS[ENDS[:, 1]]}
 LISTS = RNG.normal(size=(NODES, 3)).tolist()
 GRAPHS = np.arange(NODES) % 6
-INSIDE = np.c_[ENDS[:, 0], np.where(np.arange(len(ENDS)) % 50, ENDS[:, 1] // 6 * 6 + ENDS[:, 0] % 6, 1)]
+INSIDE = np.c_[
+    ENDS[:, 0], np.where(np.arange(len(ENDS)) % 50, ENDS[:, 1] // 6 * 6 + ENDS[:, 0] % 6, 1)
+]
 KINDS = np.array(["item", "user"])
 TWICE = {"id": np.tile(IDS, 2), "type": KINDS.repeat(NODES)}
 
@@ -63,34 +65,121 @@ RICH = {
 }
 SAME = {
     "edges alone": (EDGES, None, {}),
-    "strings, with the ends in another order": ({"to": NAMED["dst"], "from": NAMED["src"]}, None, {}),
+    "strings, with the ends in another order": (
+        {"to": NAMED["dst"], "from": NAMED["src"]},
+        None,
+        {},
+    ),
     "classes and features": (EDGES, LABELLED, {"split_seed": 3}),
     "integers that the nodes write as strings": (EDGES, {"id": IDS.astype(str)}, {}),
-    "ids too large for int64": ({k: changed(pa.array(it + 50, pa.uint64()).to_pylist(), 900, 7) for k, it in EDGES.items()} | {"dst": pa.array(changed((EDGES["dst"] + 50).tolist(), 900, 2**63), pa.uint64())}, None, {}),
+    "ids too large for int64": (
+        {"src": ENDS[:, 0], "dst": pa.array(changed(ENDS[:, 1].tolist(), 900, 2**63), pa.uint64())},
+        None,
+        {},
+    ),
     "attributes": (EDGES | RICH, LABELLED, {"directed": True}),
-    "undirected attributes, and no val": (NAMED | RICH | {"split": some(["train", "train", "test"])}, None, {}),
+    "undirected attributes, and no val": (
+        NAMED | RICH | {"split": some(["train", "train", "test"])},
+        None,
+        {},
+    ),
     "triples": ({"head": NAMED["src"], "relation": some("xyz"), "tail": NAMED["dst"]}, None, {}),
-    "columns that are ignored": (EDGES | {"rating": changed(some("123"), 999, "bad"), "type": some("pq"), "graph": some([1]), "other": some([1])}, None, {}),
-    "named columns": ({"a": EDGES["src"], "b": EDGES["dst"], "fold": RICH["split"]}, {"key": IDS, "y": some([1, 2], NODES)}, {"columns": {"src": "a", "dst": "b", "id": "key", "label": "y", "split": "fold"}}),
+    "columns that are ignored": (
+        EDGES
+        | {
+            "rating": changed(some("123"), 999, "bad"),
+            "type": some("pq"),
+            "graph": some([1]),
+            "other": some([1]),
+        },
+        None,
+        {},
+    ),
+    "named columns": (
+        {"a": EDGES["src"], "b": EDGES["dst"], "fold": RICH["split"]},
+        {"key": IDS, "y": some([1, 2], NODES)},
+        {"columns": {"src": "a", "dst": "b", "id": "key", "label": "y", "split": "fold"}},
+    ),
     "by time": (EDGES | {"time": RNG.normal(size=len(ENDS)).round(2)}, None, {"split_by": "time"}),
-    "by few times": (EDGES | {"time": some([1] + [2] * 30 + [3] * 300)}, None, {"split_by": "time"}),
-    "missing ends": ({"src": changed(NAMED["src"], 700, "new"), "dst": changed(NAMED["dst"], 700, None), "weight": RICH["weight"]}, None, {"missing_ids": "n-50"}),
+    "by few times": (
+        EDGES | {"time": some([1] + [2] * 30 + [3] * 300)},
+        None,
+        {"split_by": "time"},
+    ),
+    "missing ends": (
+        {
+            "src": changed(NAMED["src"], 700, "new"),
+            "dst": changed(NAMED["dst"], 700, None),
+            "weight": RICH["weight"],
+        },
+        None,
+        {"missing_ids": "n-50"},
+    ),
     "users and items": ({"user": EDGES["src"], "item": EDGES["dst"]}, None, {}),
     "users and items that share ids": ({"user": EDGES["src"], "item": EDGES["dst"]}, TWICE, {}),
-    "sides that only the ids tell": ({"src": ENDS[:, 0] % 100, "dst": ENDS[:, 1]}, {"id": np.r_[:100, :NODES], "type": ["b"] * 100 + ["a"] * NODES}, {"bipartite": True}),
-    "sides of untyped nodes": ({"src": ENDS[:, 0] // 2 * 2, "dst": ENDS[:, 1] // 2 * 2 + 1}, {"id": np.arange(NODES), "features": LISTS}, {"bipartite": True}),
+    "sides that only the ids tell": (
+        {"src": ENDS[:, 0] % 100, "dst": ENDS[:, 1]},
+        {"id": np.r_[:100, :NODES], "type": ["b"] * 100 + ["a"] * NODES},
+        {"bipartite": True},
+    ),
+    "sides of untyped nodes": (
+        {"src": ENDS[:, 0] // 2 * 2, "dst": ENDS[:, 1] // 2 * 2 + 1},
+        {"id": np.arange(NODES), "features": LISTS},
+        {"bipartite": True},
+    ),
     "typed ends": (EDGES | {"src_type": some(KINDS), "dst_type": some(KINDS)}, None, {}),
     "typed ends and nodes": (EDGES | {"src_type": some(KINDS), "dst_type": some(KINDS)}, TWICE, {}),
-    "marked nodes, none for val": (EDGES, LABELLED | {"split": some(["train", "test", None], NODES), "type": some(KINDS, NODES)}, {}),
-    "parts that would be empty": (EDGES, nodes(label=[1, 2, 1, 2] + [None] * (NODES - 4)), {"node_split": [0.98, 0.01, 0.01], "edge_split": [0.9999998, 1e-7, 1e-7]}),
-    "several labels": (EDGES, nodes(label=[["b"]] * 200 + some([["a", "c"], [], ["c", "b", "c"]], 100)), {}),
-    "values, whole in the first rows": (EDGES, nodes(label=[1.0] * 200 + some([0.5, None], 100)), {}),
-    "numeric labels": (EDGES, nodes(label=some([1, 5, None], NODES)), {"columns": {"numeric_label": True}}),
-    "kinds of feature": (EDGES, nodes(f1=some([1.0, 900.0, None], NODES), f2=some("rgb", NODES), f3=some(["2024-01-31", "2020-05-05"], NODES), text=some(["red fox", "a dog", None], NODES)), {"columns": {"text": "text"}}),
-    "member graphs": ({"src": IDS[INSIDE[:, 0]], "dst": IDS[INSIDE[:, 1]]}, LABELLED | {"graph": GRAPHS[::-1] + 0 * GRAPHS}, {}),
-    "by graph": ({"src": IDS[INSIDE[:, 0]], "dst": IDS[INSIDE[:, 1]], "label": RICH["label"]}, LABELLED | {"graph": GRAPHS.astype(str)}, {"split_by": "graph"}),
-    "ids that restart in each graph": ({"src": ENDS[:, 0] // 6, "dst": ENDS[:, 1] // 6, "graph": some(range(6))}, {"id": np.arange(NODES) // 6, "graph": GRAPHS}, {"split_by": "graph"}),
-}  # fmt: skip
+    "marked nodes, none for val": (
+        EDGES,
+        LABELLED | {"split": some(["train", "test", None], NODES), "type": some(KINDS, NODES)},
+        {},
+    ),
+    "parts that would be empty": (
+        EDGES,
+        nodes(label=[1, 2, 1, 2] + [None] * (NODES - 4)),
+        {"node_split": [0.98, 0.01, 0.01], "edge_split": [0.9999998, 1e-7, 1e-7]},
+    ),
+    "several labels": (
+        EDGES,
+        nodes(label=[["b"]] * 200 + some([["a", "c"], [], ["c", "b", "c"]], 100)),
+        {},
+    ),
+    "values, whole in the first rows": (
+        EDGES,
+        nodes(label=[1.0] * 200 + some([0.5, None], 100)),
+        {},
+    ),
+    "numeric labels": (
+        EDGES,
+        nodes(label=some([1, 5, None], NODES)),
+        {"columns": {"numeric_label": True}},
+    ),
+    "kinds of feature": (
+        EDGES,
+        nodes(
+            f1=some([1.0, 900.0, None], NODES),
+            f2=some("rgb", NODES),
+            f3=some(["2024-01-31", "2020-05-05"], NODES),
+            text=some(["red fox", "a dog", None], NODES),
+        ),
+        {"columns": {"text": "text"}},
+    ),
+    "member graphs": (
+        {"src": IDS[INSIDE[:, 0]], "dst": IDS[INSIDE[:, 1]]},
+        LABELLED | {"graph": GRAPHS[::-1]},
+        {},
+    ),
+    "by graph": (
+        {"src": IDS[INSIDE[:, 0]], "dst": IDS[INSIDE[:, 1]], "label": RICH["label"]},
+        LABELLED | {"graph": GRAPHS.astype(str)},
+        {"split_by": "graph"},
+    ),
+    "ids that restart in each graph": (
+        {"src": ENDS[:, 0] // 6, "dst": ENDS[:, 1] // 6, "graph": some(range(6))},
+        {"id": np.arange(NODES) // 6, "graph": GRAPHS},
+        {"split_by": "graph"},
+    ),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -118,7 +207,9 @@ def test_the_files_do_not_depend_on_the_tasks_order_or_on_retries(tmp_path):
     path = write(tmp_path / "g", EDGES | RICH, LABELLED)
     source = Source(DataConfig(path=str(path), partitioner="buckets"))
     source.open_tasks = lambda: nullcontext(backwards_and_twice)
-    assert store_at(source, 3, tmp_path / "odd").manifest == stored(path, tmp_path / "usual").manifest
+    assert (
+        store_at(source, 3, tmp_path / "odd").manifest == stored(path, tmp_path / "usual").manifest
+    )
 
 
 def test_examples_do_not_depend_on_the_number_of_partitions(tmp_path):
@@ -128,12 +219,16 @@ def test_examples_do_not_depend_on_the_number_of_partitions(tmp_path):
         return training.tolist(), sorted(rows[store.array(fields.NON_EDGES["val"])].tolist())
 
     source = write(tmp_path / "g", EDGES)
-    assert examples(stored(source, tmp_path / "1", parts=1)) == examples(stored(source, tmp_path / "4", parts=4))
+    assert examples(stored(source, tmp_path / "1", parts=1)) == examples(
+        stored(source, tmp_path / "4", parts=4)
+    )
 
 
 def test_an_encoding_from_a_sample_keeps_extremes_gaps_and_rare_categories(tmp_path, monkeypatch):
     monkeypatch.setattr(sample, "SAMPLE_ROWS", (20, 20))
-    table = nodes(f1=changed(some([1.0, 2.0], NODES), 211, None), f2=changed(some("ab", NODES), 123, "rare"))
+    table = nodes(
+        f1=changed(some([1.0, 2.0], NODES), 211, None), f2=changed(some("ab", NODES), 123, "rare")
+    )
     table["f3"] = changed([[0.0, 1.0]] * NODES, 222, [1.0, 1.0])
     store = stored(write(tmp_path / "g", EDGES, table), tmp_path / "store")
     gaps, words, lists = store.manifest.encoding
@@ -148,8 +243,16 @@ BAD = {
     "a null": (EDGES | {"dst": changed(EDGES["dst"], 1234, None)}, None, {}),
     "a repeated id": (EDGES, {"id": changed(IDS, 295, IDS[3])}, {}),
     "an unknown node": (EDGES | {"dst": changed(EDGES["dst"], 1234, 1)}, nodes(), {}),
-    "an unknown type": (EDGES | {"src_type": some(KINDS), "dst_type": changed(some(KINDS), 999, "x")}, TWICE, {}),
-    "a node of another type": (EDGES | {"src_type": ["user"] * len(ENDS), "dst_type": ["item"] * len(ENDS)}, nodes(type=changed(["user"] * NODES, 299, "item")), {}),
+    "an unknown type": (
+        EDGES | {"src_type": some(KINDS), "dst_type": changed(some(KINDS), 999, "x")},
+        TWICE,
+        {},
+    ),
+    "a node of another type": (
+        EDGES | {"src_type": ["user"] * len(ENDS), "dst_type": ["item"] * len(ENDS)},
+        nodes(type=changed(["user"] * NODES, 299, "item")),
+        {},
+    ),
     "a node on both sides": (EDGES, LABELLED, {"bipartite": True}),
     "a missing column": ({"src": EDGES["src"], "b": EDGES["dst"]}, None, {}),
     "a key for absent nodes": (EDGES, None, {"columns": {"label": "y"}}),
@@ -165,7 +268,7 @@ BAD = {
     "blank times": (EDGES | RICH, None, {"split_by": "time"}),
     "two times": (EDGES | {"time": some([1, 2])}, None, {"split_by": "time"}),
     "no graphs": (EDGES, LABELLED, {"split_by": "graph"}),
-}  # fmt: skip
+}
 
 
 def errors_of(source, folder, **given):
@@ -208,10 +311,18 @@ REFUSED = {
     "data.reconstruct=true": (EDGES, None, {"reconstruct": True}),
     "data.stable_split=false": (EDGES, None, {"stable_split": False}),
     "'parent' makes it a hierarchy": ({"child": IDS[1:], "parent": IDS[:-1]}, None, {}),
-    "'Type' gives each edge": (EDGES | {"Type": some(["Directed", "Undirected"])}, None, {}),
-    "Give the nodes a column `type`": (EDGES | {"src_type": some("a"), "dst_type": some("a")}, nodes(), {}),
+    "'Type' gives each edge a direction": (
+        EDGES | {"Type": some(["Directed", "Undirected"])},
+        None,
+        {},
+    ),
+    "Give the nodes a column `type`": (
+        EDGES | {"src_type": some("a"), "dst_type": some("a")},
+        nodes(),
+        {},
+    ),
     "'label' looks like lists": (EDGES, nodes(label=[[0, 1]] * 200 + [[2, 3]] * 100), {}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("named", REFUSED)
@@ -224,7 +335,9 @@ def test_what_takes_the_whole_graph_is_refused_or_left_to_one_process(
         stored(source, tmp_path / "store", **given)
     assert list(tmp_path.iterdir()) == [source]
     monkeypatch.setattr(choice, "METIS_UP_TO", 100)
-    assert stored(source, tmp_path / "store", "auto", parts=1, **given).manifest.partitioner == "metis"
+    assert (
+        stored(source, tmp_path / "store", "auto", parts=1, **given).manifest.partitioner == "metis"
+    )
     assert named in caplog.text
 
 
@@ -235,7 +348,9 @@ def test_only_large_parquet_goes_by_buckets_unasked(tmp_path, monkeypatch):
     assert stored(source, tmp_path / "small", "auto", parts=1).manifest.partitioner == "metis"
     monkeypatch.setattr(choice, "METIS_UP_TO", len(ENDS))
     assert stored(source, tmp_path / "large", "auto").manifest.partitioner == "buckets"
-    assert stored(tmp_path / "edges.csv", tmp_path / "text", "auto", 1).manifest.partitioner == "metis"
+    assert (
+        stored(tmp_path / "edges.csv", tmp_path / "text", "auto", 1).manifest.partitioner == "metis"
+    )
     with pytest.raises(InputError, match=r"in Parquet, which .*edges.csv is not"):
         stored(tmp_path / "edges.csv", tmp_path / "forced")
 
@@ -261,7 +376,9 @@ def test_a_classifier_trains_as_on_the_store_of_one_process(tmp_path):
     )
     assert ours["train_loss"] == pytest.approx(expected["train_loss"], rel=1e-5)
     other = write(tmp_path / "other", EDGES, LABELLED | {"features": LISTS[::-1]})
-    scores = [hgnn_dist.evaluate(tmp_path / it, {"data.path": other}) for it in ("buckets", "stream")]
+    scores = [
+        hgnn_dist.evaluate(tmp_path / it, {"data.path": other}) for it in ("buckets", "stream")
+    ]
     assert scores[0]["test"] == scores[1]["test"]
 
 

@@ -16,7 +16,8 @@ class _Bare(Source):
     """Another source's structure, labels and types, and its reader's notes."""
 
     def __init__(self, whole: Source) -> None:
-        super().__init__(DataConfig(partitioner=whole.data.partitioner))
+        method = whole.data.partitioner  # this source is read by one process in any case
+        super().__init__(DataConfig(partitioner="auto" if method == "buckets" else method))
         self.data, self._whole = self.data.model_copy(update={"path": whole.data.path}), whole
 
     @cached_property

@@ -5,8 +5,8 @@ of its own number and of the files of earlier stages. So tasks may run anywhere,
 more than once. The driver sees only their counts and samples.
 
 - `scratch` runs stages and passes rows between them. `columns` has arrays that lie in its files.
-- `tables`, `node_rows`, `edge_rows`, `ids` and `numbering` read the source and number its nodes.
-- `lists` sorts the edges into buckets. `coarsening`, `coarsest` and `refinement` cut the graph.
+- `tables`, `reading`, `node_rows` and `edge_rows` read the source. `numbering` numbers its nodes.
+- `entries` sorts the edges into the buckets of `lists`, and `assignment` cuts the graph.
 - `draws`, `node_splits`, `edge_splits`, `times`, `members` and `non_edges` make the examples.
-- `features`, `node_pieces` and `edge_pieces` make pieces of the store's files, which `pieces` joins.
+- `features`, `node_pieces` and `edge_pieces` make pieces of the store, which `pieces` joins.
 """

@@ -33,8 +33,9 @@ from hgnn_dist.partitioning.buckets.node_pieces import NodeData, node_pieces
 from hgnn_dist.partitioning.buckets.node_rows import NodePlan
 from hgnn_dist.partitioning.buckets.node_splits import is_training, split_nodes, weights_of
 from hgnn_dist.partitioning.buckets.non_edges import Partners
-from hgnn_dist.partitioning.buckets.numbering import Numbered, number
+from hgnn_dist.partitioning.buckets.numbering import number
 from hgnn_dist.partitioning.buckets.pieces import Layout, join
+from hgnn_dist.partitioning.buckets.reading import Numbered
 from hgnn_dist.partitioning.buckets.scratch import Scratch, in_this_process
 from hgnn_dist.partitioning.buckets.sums import offsets, ranks
 from hgnn_dist.partitioning.buckets.tables import Tables, settings_for
@@ -60,9 +61,8 @@ class Plan(NamedTuple):
     def of(cls, source: Source, tables: Tables) -> "Plan":
         data = settings_for(tables, source)
         edges = EdgePlan.of(tables.edges, data)
-        return cls(
-            source, data, edges, tables.nodes and NodePlan.of(tables.nodes, data), tables.notes
-        )
+        nodes = NodePlan.of(tables.nodes, data) if tables.nodes else None
+        return cls(source, data, edges, nodes, tables.notes)
 
 
 def write_by_buckets(plan: Plan, parts: int, path: Path) -> None:
@@ -191,7 +191,7 @@ def _described(graph: Numbered, labels: Labels | None, features: Features | None
     described = bare_graph(pa.nulls(0), classes=classes, notes=notes, columns=columns)
     if not (table and labels) or labels.several:
         return described
-    return with_captions_marked(described, table.head, edges, labels.count, graph.nodes.rows)
+    return with_captions_marked(described, table.head, edges, labels.total, graph.nodes.rows)
 
 
 def _by_folder(written: dict[tuple[str, str], Any], which: int) -> dict[str, dict[str, int]]:

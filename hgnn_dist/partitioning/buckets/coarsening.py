@@ -13,7 +13,7 @@ from hgnn_dist.graph.keyed import mix
 from hgnn_dist.jit import compiled
 from hgnn_dist.partitioning.buckets.columns import Column, column, mapped
 from hgnn_dist.partitioning.buckets.lists import Buckets, Level, codes_of, sampled, write_lists
-from hgnn_dist.partitioning.buckets.scratch import Files, Scratch, joined
+from hgnn_dist.partitioning.buckets.scratch import Files, Rows, Scratch, joined
 from hgnn_dist.partitioning.buckets.sums import offsets, running_sums
 
 CLUSTERS = 32  # full ones make up a partition's share of each kind of node
@@ -76,7 +76,7 @@ def _closest(
             isolated = closest[row] = node if isolated < 0 else isolated
         best = 0.0
         for at in range(indptr[row], indptr[row + 1]):
-            other = np.int64(neighbours[at])
+            other = neighbours[at]
             tie = mix(min(node, other) << 32 | max(node, other)) * 2.0**-73
             rating = edges[at] * (1 + tie) / sizes[at]
             if rating > best:
@@ -153,7 +153,7 @@ def _send(b: int, level: Level, labels: Column, buckets: Buckets, sent: Files) -
 
 def _merge(b: int, buckets: Buckets, count: int, sent: Files, files: Files, size: int) -> None:
     """Sum repeated entries, and do so on the way if one pair of clusters has very many."""
-    rows, held = buckets.rows(b), []
+    rows, held = buckets.rows(b), list[Rows]()
 
     def summed() -> Any:
         it = joined(held)

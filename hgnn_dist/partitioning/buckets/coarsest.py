@@ -68,7 +68,7 @@ def _cut_evenly(order: np.ndarray, loads: np.ndarray, parts: int, by_kind: bool)
 def _improve(
     lists: tuple[Any, Any, Any], part: np.ndarray, weights: np.ndarray, limits: Limits, parts: int
 ) -> tuple[float, float]:
-    """Refine `part`, with balance ever dearer. Return how far it is beyond the limits, and its cut."""
+    """Refine `part`, with balance ever dearer. Return its excess over the limits, and its cut."""
     indptr, neighbours, edges = lists
 
     def cut() -> float:
@@ -106,7 +106,7 @@ def _grown(
             load, bound[:] = load - full, 0
             heap.clear()
         for at in range(indptr[node], indptr[node + 1]):
-            other = np.int64(neighbours[at])
+            other = neighbours[at] + 0  # which widens it to the type of the heap's nodes
             if not taken[other]:
                 bound[other] += edges[at]
                 heapq.heappush(heap, (-bound[other] / degrees[other], other))

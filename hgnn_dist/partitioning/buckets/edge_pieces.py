@@ -49,7 +49,7 @@ class Lengths(NamedTuple):
 
 
 def edge_pieces(scratch: Scratch, links: Links) -> tuple[list[Job], Lengths, dict[str, int], int]:
-    """Return the files to join, the lists' lengths, each file's rows, and the edges that are cut."""
+    """Return the files to join, the lists' lengths, each file's rows, and the cut."""
     buckets, bounds = links.entries.buckets, links.layout.bounds
     files = scratch.files(buckets.total)
     quotas = links.partners.quotas(scratch, links.splits.counts[:, TRAIN + 1 :].sum(0))
@@ -128,7 +128,7 @@ def _write(b: int, links: Links, quotas: np.ndarray, files: Files) -> tuple[Rows
 
 
 def _arcs(pairs: Pairs, split: np.ndarray, ends: np.ndarray, links: Links) -> Arcs:
-    """Return each entry as an arc from its node to its neighbour, with the split of `split_arcs`."""
+    """Return each entry as an arc from its node to its neighbour, split as by `split_arcs`."""
     rows, marking = pairs.rows, links.splits.marking
     arcs = links.kind._replace(
         ends=ends, labels=rows.get("label"), weights=rows.get("weight"), times=rows.get("time")

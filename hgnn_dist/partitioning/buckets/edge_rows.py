@@ -126,8 +126,8 @@ def read_edges(
         any(it["has_text"] for it in found),
         Classes.of((it["labels"] for it in found), head, "label"),
         Classes.of((it["types"] for it in found), head, "src_type"),
-        *(sum(it[name] for it in found) for name in ("arcs", "unmarked", "untimed")),
-        next((it["first_untimed"] for it in found if it["untimed"]), []),
+        first_untimed=next((it["first_untimed"] for it in found if it["untimed"]), []),
+        **{name: sum(it[name] for it in found) for name in ("arcs", "unmarked", "untimed")},
     )
 
 
@@ -164,7 +164,7 @@ def _read_values(table: Table, files: Files) -> dict[str, Any]:
     if "direction" in table.columns:  # which is Gephi's, or blank, in the first rows
         if not matches(table.columns["direction"], "(?i)^(|undirected|mutual)$").all():
             raise NeedsOneProcess(
-                f"{table.path}: column {table.name('direction')!r} gives each edge its own direction",
+                f"{table.path}: column {table.name('direction')!r} gives each edge a direction",
                 "Rename it and set data.directed, or name it in data.columns.edge_label",
             )
         table = table.recast("direction", "")

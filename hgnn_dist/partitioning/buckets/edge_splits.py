@@ -127,7 +127,7 @@ def _split(
         groups = np.where(ours == theirs, ours, MISSING)
     elif marking:
         groups = pairs.least(of_entries := marking.of(pairs))
-        shared = np.count_nonzero(owner & (groups == TRAIN) & (pairs.least(-of_entries) < TRAIN))
+        shared = int((owner & (groups == TRAIN) & (pairs.least(-of_entries) < TRAIN)).sum())
     split = draws.decide(rule, groups, hashes, BETWEEN)
     split[pairs.nodes == pairs.neighbours] = LOOP
     files.write(b, {"split": split, "owner": owner})

@@ -10,7 +10,7 @@ import numpy as np
 from hgnn_dist.partitioning.buckets.columns import Column, several
 from hgnn_dist.partitioning.buckets.edge_rows import Edges
 from hgnn_dist.partitioning.buckets.lists import Buckets, codes_of, ends_of, write_lists
-from hgnn_dist.partitioning.buckets.numbering import Numbered
+from hgnn_dist.partitioning.buckets.reading import Numbered
 from hgnn_dist.partitioning.buckets.scratch import Files, Rows, Scratch, taken
 
 

@@ -174,5 +174,5 @@ def _measure(i: int, features: Features) -> tuple[np.ndarray | None, int, int, l
     for at in row_slices(matrix):
         rows = matrix[at]
         squares += np.square(rows[visible[at]], dtype=np.float64).sum(0)
-        non_zeros += np.count_nonzero(rows)
+        non_zeros += int(np.count_nonzero(rows))
     return squares, non_zeros, int(visible.sum()), notes

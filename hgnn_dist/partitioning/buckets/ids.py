@@ -65,7 +65,7 @@ def ask(
     rows, typed = edges.chunks.read(i, "ids"), has_end_types(edges.head)
     ends = ENDS if typed else in_order_of_numbering(edges.head)
     both = pa.concat_arrays([rows[end].cast(by.kind) for end in ends])
-    whole = np.asarray(both.is_valid()).reshape(2, -1).all(0)
+    whole = np.asarray(pc.and_(*(rows[end].is_valid() for end in ends)))
     in_turn = np.arange(len(both), dtype=np.int32).reshape(2, -1).T
     slots, ids = distinct(both.take(pa.array(in_turn.ravel(), mask=~(whole | lone).repeat(2))))
     tags = np.zeros(len(ids), np.int32)
@@ -169,7 +169,7 @@ def resolve(
         codes, keys = _by_type(nodes, rows["id"])
         at = pc.index_in(pa.array(codes << 32 | kinds[rows["tag"]]), keys).fill_null(NO_TYPE)
         at = np.where(codes == NO_ID, NO_ID, at.to_numpy())
-    numbers = np.append(nodes["row"], np.int32([NO_TYPE, NO_ID]))[at]
+    numbers = np.append(nodes["row"], np.array([NO_TYPE, NO_ID], np.int32))[at]
     told.write_each(b, cut_up({"slot": rows["slot"], "node": numbers}, bounds))
     src, dst = np.zeros((2, len(nodes["row"]) + 2), bool)
     src[at[rows["tag"] % 3 == 0]], dst[at[rows["tag"] % 3 == 1]] = True, True

@@ -25,13 +25,13 @@ class Labels(NamedTuple):
     """The labels of N nodes. For classes, each chunk has its "memberships".
 
     Attributes:
-        labelled, count: The [N] mask of the nodes that have any, and their number.
+        labelled, total: The [N] mask of the nodes that have any, and their number.
         values: [N] float64, if the labels are numbers.
         several: Whether any node has more than one class.
     """
 
     labelled: Column
-    count: int
+    total: int
     values: Column | None
     classes: Classes
     several: bool

@@ -1,7 +1,7 @@
 """Neighbour lists in buckets of about equal size, whatever the degrees.
 
 An entry of a list has the code `node << 32 | neighbour << 1`, whose last bit is free for a flag. A
-bucket is a range of codes. It has whole lists, but for a *hub*, whose list fills buckets of its own.
+bucket is a range of codes. It has whole lists, but a *hub's* list fills buckets of its own.
 """
 
 from typing import NamedTuple

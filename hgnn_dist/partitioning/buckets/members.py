@@ -11,7 +11,7 @@ from hgnn_dist.partitioning.buckets.chunks import Chunks
 from hgnn_dist.partitioning.buckets.columns import Column, column, mapped
 from hgnn_dist.partitioning.buckets.ids import Hashing, cut_up, distinct, is_first, requests
 from hgnn_dist.partitioning.buckets.lists import MOST_NODES
-from hgnn_dist.partitioning.buckets.numbering import Numbered
+from hgnn_dist.partitioning.buckets.reading import Numbered
 from hgnn_dist.partitioning.buckets.scratch import Files, Scratch
 from hgnn_dist.partitioning.buckets.sums import inverted, offsets, ranks
 

@@ -11,8 +11,8 @@ from hgnn_dist.partitioning.buckets.edge_pieces import Lengths
 from hgnn_dist.partitioning.buckets.features import Features
 from hgnn_dist.partitioning.buckets.labels import Labels
 from hgnn_dist.partitioning.buckets.members import graph_type
-from hgnn_dist.partitioning.buckets.numbering import Numbered
 from hgnn_dist.partitioning.buckets.pieces import Job, Layout, Pieces, of_pieces
+from hgnn_dist.partitioning.buckets.reading import Numbered
 from hgnn_dist.partitioning.buckets.scratch import Files, Scratch
 from hgnn_dist.store import fields
 from hgnn_dist.store.entries import packed_entries

@@ -24,7 +24,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.partitioning.buckets.chunks import Chunks, Classes, check_classes, in_chunks
 from hgnn_dist.partitioning.buckets.columns import ROWS_SHARE
-from hgnn_dist.partitioning.buckets.scratch import Files, Scratch
+from hgnn_dist.partitioning.buckets.scratch import Files, Rows, Scratch
 from hgnn_dist.partitioning.buckets.tables import NeedsOneProcess
 
 CHUNK_BYTES = 8  # times `Scratch.size`; features may grow several times as they are encoded
@@ -139,9 +139,9 @@ def _read(
     return found
 
 
-def _ids(table: Table) -> dict[str, Any]:
+def _ids(table: Table) -> Rows:
     """Return the "id" and "split" of each node, and any "graph" and "type"."""
-    ids = {role: read_names(table, role) for role in ("id", "graph") if role in table.columns}
+    ids: Rows = {it: read_names(table, it) for it in ("id", "graph") if it in table.columns}
     cells = table.columns.get("type")
     if cells is not None and (
         "type" in table.chosen or is_text(cells) or pa.types.is_integer(cells.type)

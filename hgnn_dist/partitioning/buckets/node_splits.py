@@ -14,7 +14,7 @@ from hgnn_dist.partitioning.buckets.columns import Column, mapped, on_range, ran
 from hgnn_dist.partitioning.buckets.draws import Draw, Tally
 from hgnn_dist.partitioning.buckets.labels import Labels
 from hgnn_dist.partitioning.buckets.members import Order, graph_type, looked_up
-from hgnn_dist.partitioning.buckets.numbering import Numbered
+from hgnn_dist.partitioning.buckets.reading import Numbered
 from hgnn_dist.partitioning.buckets.scratch import Rows, Scratch
 from hgnn_dist.partitioning.buckets.sums import scatter
 
@@ -64,7 +64,8 @@ def split_nodes(
     elif marked:
         groups = made["marked"]
         if not val and train > 1:
-            rule[TRAIN] = Draw.of(ALL[:2], np.divide(data.node_split[:2], sum(data.node_split[:2])))
+            shares = data.node_split[:2]
+            rule[TRAIN] = Draw.of(ALL[:2], [it / sum(shares) for it in shares])
     else:
         rule[TRAIN] = Draw.of(ALL, data.node_split)
     codes, tallies = _drawn(scratch, rule, groups, made["hash"], MISSING)

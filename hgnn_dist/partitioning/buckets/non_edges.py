@@ -54,7 +54,7 @@ class Partners(NamedTuple):
         return np.diff(so_far, axis=0, prepend=0)
 
     def draw(self, b: int, quotas: np.ndarray, edges: np.ndarray) -> list[np.ndarray]:
-        """Draw up to [n, 2] pairs for each of the [2] quotas. `edges` are the bucket's sorted codes."""
+        """Draw up to [n, 2] pairs for each of [2] quotas, given the bucket's sorted codes."""
         rng = np.random.default_rng([self.seed, 1, b])
         if self.by_member:
             return [self._drawn(b, it, quotas[it - VAL], edges, rng) for it in (VAL, TEST)]

@@ -1,7 +1,6 @@
-"""Reading both tables, and giving the nodes the numbers that one process would give them."""
+"""Giving the nodes the numbers that one process would give them."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,42 +18,18 @@ from hgnn_dist.datasets.readers.node_types import (
     types_of_sides,
 )
 from hgnn_dist.datasets.readers.nodes import isolated_note
-from hgnn_dist.datasets.readers.table import DUPLICATE
 from hgnn_dist.errors import InputError
 from hgnn_dist.partitioning.buckets import ids
 from hgnn_dist.partitioning.buckets.chunks import Chunks
-from hgnn_dist.partitioning.buckets.columns import Column, column, ranges, several
-from hgnn_dist.partitioning.buckets.edge_rows import EdgePlan, Edges, read_edges
+from hgnn_dist.partitioning.buckets.columns import several
+from hgnn_dist.partitioning.buckets.edge_rows import EdgePlan, Edges
 from hgnn_dist.partitioning.buckets.labels import bare_graph
-from hgnn_dist.partitioning.buckets.lists import MOST_NODES, codes_of, sampled
-from hgnn_dist.partitioning.buckets.node_rows import NodePlan, Nodes, read_nodes
+from hgnn_dist.partitioning.buckets.lists import codes_of, sampled
+from hgnn_dist.partitioning.buckets.node_rows import NodePlan
+from hgnn_dist.partitioning.buckets.reading import Numbered, announced, checked, read_tables
 from hgnn_dist.partitioning.buckets.scratch import Files, Scratch
 from hgnn_dist.partitioning.buckets.sums import scatter
 from hgnn_dist.partitioning.buckets.tables import NeedsOneProcess
-
-
-class Numbered(NamedTuple):
-    """A graph whose N nodes have been numbered in the source's order.
-
-    Attributes:
-        edges: Each chunk now has the "ends" of its rows.
-        table: The table of nodes, if there is one.
-        nodes: Each chunk has the "ids" of some.
-        id_type: The type in which they are stored.
-        types, type_names, sides, separate_ids, notes: As in `Graph`.
-        samples: For `Buckets.balanced`.
-    """
-
-    edges: Edges
-    table: Nodes | None
-    nodes: Chunks
-    id_type: pa.DataType
-    types: Column | None = None
-    type_names: tuple[str, ...] = ()
-    sides: tuple[int, int] | None = None
-    separate_ids: bool = False
-    notes: tuple[str, ...] = ()
-    samples: tuple[np.ndarray, ...] = ()
 
 
 def number(
@@ -67,7 +42,7 @@ def number(
     """
     if not of_edges.table.rows:
         raise InputError(f"{data.path}: {NO_EDGES if of_nodes else EMPTY}")
-    graph, by, known, shared = _read(scratch, of_edges, of_nodes, data)
+    graph, by, known, shared = read_tables(scratch, of_edges, of_nodes, data)
     edges, table, head = graph.edges, graph.table, graph.edges.head
     sides, typed = side_names(head, data), has_end_types(head)
     if table and typed and not graph.types:
@@ -83,7 +58,7 @@ def number(
     kinds = np.arange(3 * len(types.names)) // 3 if typed else None
     if not known:
         graph = _discovered(scratch, graph, asked, by, sides)
-        known, (_, shared) = _announced(scratch, graph, by, check=typed)
+        known, (_, shared) = announced(scratch, graph, by, check=typed)
         kinds = np.array([0, 1, 0]) if sides and not typed else kinds
     elif shared and not typed:
         fits = np.all(scratch.run(ids.fitting_types, by.buckets, known, asked, len(types.names)), 0)
@@ -112,71 +87,8 @@ def number(
     return graph
 
 
-def _read(
-    scratch: Scratch, of_edges: EdgePlan, of_nodes: NodePlan | None, data: DataConfig
-) -> tuple[Numbered, ids.Hashing, Files | None, bool]:
-    """Return the graph so far, the ids' buckets, any nodes in them, and whether ids are shared."""
-    in_graphs = bool(
-        of_nodes and "graph" in of_nodes.head.columns and "graph" in of_edges.head.columns
-    )
-    for by_graph in (False, True):
-        scratch.step(f"reading {of_edges.table.rows:,} edges")
-        edges, table = read_edges(scratch, of_edges, data, in_graphs, by_graph), None
-        if of_nodes:
-            scratch.step(f"reading {_checked(of_nodes.table.rows, data.path):,} nodes")
-            table = read_nodes(scratch, of_nodes, by_graph)
-        kind = pa.string() if edges.has_text or (table and table.has_text) else pa.int64()
-        if not table:
-            return (
-                Numbered(edges, None, edges.chunks, kind),
-                ids.Hashing(kind, edges.chunks.total),
-                None,
-                False,
-            )
-        by = ids.Hashing(kind, edges.chunks.total + len(ranges(scratch, table.chunks.rows)) // 2)
-        graph = Numbered(edges, table, table.chunks, pa.string() if table.has_text else pa.int64())
-        if table.types.names:
-            types = column(scratch, _types, table.chunks.total, table)
-            graph = graph._replace(types=types, type_names=tuple(map(str, table.types.names)))
-        known, (again, shared) = _announced(scratch, graph, by, check=True)
-        if not (in_graphs and shared and not by_graph):
-            break
-    assert table
-    if again is not None:
-        cell = {"id": table.chunks.cell(again, "ids", "id")}
-        replace(table.head, columns=cell, start=again).refuse(np.ones(1, bool), "id", DUPLICATE)
-    return graph, by, known, shared
-
-
-def _checked(count: int, source: object) -> int:
-    if not count:
-        raise InputError(f"{source}: {EMPTY}")
-    if count > MOST_NODES:
-        raise InputError(
-            f"{source}: has {count:,} nodes, and at most {MOST_NODES:,} are supported."
-        )
-    return count
-
-
-def _types(i: int, table: Nodes) -> np.ndarray:
-    return table.types.encode(table.chunks.read(i, "ids")["type"])
-
-
 def _id_of(graph: Numbered, node: int) -> Any:
     return graph.nodes.cell(node, "ids", "id")[0].as_py()
-
-
-def _announced(
-    scratch: Scratch, graph: Numbered, by: ids.Hashing, check: bool
-) -> tuple[Files, tuple[int | None, bool]]:
-    """Send the nodes to their ids' buckets. Also returns what `ids.repeats` finds in them all."""
-    known = scratch.files(graph.nodes.total)
-    scratch.run(ids.announce, graph.nodes.total, graph.nodes, graph.types, by, known)
-    found = scratch.run(ids.repeats, by.buckets, known) if check else []
-    return known, (
-        min((row for it, _ in found for row in it), default=None),
-        any(it for _, it in found),
-    )
 
 
 def _discovered(
@@ -189,7 +101,7 @@ def _discovered(
     count = edges.chunks.total * (2 if sides and not typed else 1)
     types = several(scratch, ids.list_nodes, count, told, edges.chunks.total, files)[0]["type"]
     told.remove()
-    _checked(len(types), edges.head.path)
+    checked(len(types), edges.head.path)
     graph = graph._replace(nodes=Chunks(files, np.arange(count), types.bounds))
     if typed:
         return graph._replace(types=types, type_names=tuple(map(str, edges.types.names)))

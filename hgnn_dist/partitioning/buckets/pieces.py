@@ -86,7 +86,7 @@ def _chunks(values: Column, start: int, stop: int) -> Iterator[Rows]:
 
 def join(scratch: Scratch, root: Path, jobs: list[Job]) -> dict[tuple[str, str], tuple[int, int]]:
     """Write the files. Returns the size and the checksum of each, by folder and name."""
-    found = {}
+    found: dict[tuple[str, str], tuple[int, int]] = {}
     for start in range(0, len(jobs), 256):  # each task is sent the whole of its stage's list
         some = jobs[start : start + 256]
         found |= {

@@ -73,7 +73,7 @@ def refine(
 
 
 def _shared(change: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """Divide a [P, 2] change of sizes among buckets that hold [B, P, 2], by what each could move."""
+    """Divide a [P, 2] change of sizes among buckets that hold [B, P, 2], by what each can move."""
     movable = np.where(change < 0, held, held.sum(1, keepdims=True) - held).cumsum(0)
     so_far = np.rint(change * (movable / movable[-1].clip(min=1))).astype(np.int64)
     return np.diff(so_far, axis=0, prepend=0)

@@ -1,4 +1,4 @@
-"""Finding a source's Parquet tables, and telling from their footers whether buckets can take them."""
+"""Finding a source's Parquet tables, and telling from their footers whether buckets will do."""
 
 from typing import NamedTuple
 
@@ -76,32 +76,18 @@ def settings_for(tables: Tables, source: Source) -> DataConfig:
     of_parents = {"parent", "levels"} & set(named_columns(data.columns))
     alone = not tables.nodes
     models = [data.text_encoder, *(it.get("model", HASHED) for it in source.reading.encoding or ())]
-    faults = {
-        ("data.reconstruct=true scores shortest paths through the whole graph", "Leave it out"): (
-            data.reconstruct
-        ),
-        ("data.stable_split=false shuffles all nodes and edges", "Leave it out"): (
-            not data.stable_split
-        ),
-        ("the run reads its data as release 0.1 did", "Start a new run"): source.reader_version
-        == 1,
-        ("data.text_encoder names a pretrained model", "Store its vectors as features"): (
-            set(models) != {HASHED}
-        ),
-        (
-            f"{tables.matrix} is a matrix of features",
-            "Make it a column of the nodes",
-        ): tables.matrix,
-        (f"{edges.path} is a table of parents or levels", "Give it as edges, src and dst"): (
-            of_parents
-            or find_parent(edges.header, data)
-            or (alone and names_levels(edges.header, data))
-        ),
-        (f"{edges.path} is a table of molecules", "Give it as edges, src and dst"): (
-            alone and names_molecules(edges.header, data)
-        ),
-    }
-    for (fault, remedy), applies in faults.items():
+    as_edges = "Give it as edges, src and dst"
+    is_hierarchy = of_parents or find_parent(edges.header, data)
+    is_hierarchy = is_hierarchy or (alone and names_levels(edges.header, data))
+    for applies, fault, remedy in (
+        (data.reconstruct, "data.reconstruct=true needs shortest paths", "Leave it out"),
+        (not data.stable_split, "data.stable_split=false shuffles all edges", "Leave it out"),
+        (source.reader_version == 1, "the run reads data as release 0.1 did", "Start a new run"),
+        (set(models) != {HASHED}, "data.text_encoder is a model", "Store its vectors as features"),
+        (tables.matrix, f"{tables.matrix} is a matrix", "Make it a column of the nodes"),
+        (is_hierarchy, f"{edges.path} is a table of parents or levels", as_edges),
+        (alone and names_molecules(edges.header, data), f"{edges.path} has molecules", as_edges),
+    ):
         if applies:
             raise NeedsOneProcess(fault, remedy)
     data = native.with_split_placed(edges, tables.nodes.opened if tables.nodes else None, data)
