@@ -9,6 +9,7 @@ from hgnn_dist.partitioning.buckets.lists import Buckets, codes_of, sampled
 from hgnn_dist.partitioning.streaming import SLACK
 from hgnn_dist.store import fields
 from tests.partitioning.parquet_graphs import stored, write
+from tests.samples import slow
 
 PARTS = 3
 GRAPHS = {
@@ -21,7 +22,9 @@ GRAPHS = {
 }
 
 
-@pytest.mark.parametrize("name", GRAPHS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(it, marks=[slow] * (it not in ("stars", "communities"))) for it in GRAPHS]
+)
 def test_the_cut_is_no_worse_than_streams_and_as_even(tmp_path, monkeypatch, name):
     graph = GRAPHS[name]()
     ends, order = np.array(graph.edges), np.random.default_rng(0).permutation(len(graph))

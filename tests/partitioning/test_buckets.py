@@ -27,7 +27,7 @@ from tests.partitioning.parquet_graphs import (
     stored,
     write,
 )
-from tests.samples import train, train_on
+from tests.samples import slow, train, train_on
 
 RNG = np.random.default_rng(1)
 ENDS = arcs()
@@ -90,7 +90,7 @@ SAME = {
             "rating": changed(some("123"), 999, "bad"),
             "type": some("pq"),
             "graph": some([1]),
-            "other": some([1]),
+            "Unnamed: 6": some([1]),
         },
         None,
         {},
@@ -187,7 +187,20 @@ def small_buckets(monkeypatch):
     monkeypatch.setattr(build, "BUCKET", BUCKET)
 
 
-@pytest.mark.parametrize("case", SAME)
+QUICK = (
+    "strings, with the ends in another order",
+    "attributes",
+    "by time",
+    "users and items",
+    "typed ends and nodes",
+    "values, whole in the first rows",
+    "by graph",
+)
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(it, marks=[slow] * (it not in QUICK)) for it in SAME]
+)
 def test_the_store_is_that_of_one_process(tmp_path, case):
     edges, table, given = SAME[case]
     source = write(tmp_path / "g", edges, table, files=1 + 10 * (len(case) % 2))
@@ -199,11 +212,12 @@ def test_the_store_is_that_of_one_process(tmp_path, case):
     check_by_sets(ours)
 
 
-def test_the_files_do_not_depend_on_the_tasks_order_or_on_retries(tmp_path):
+def test_the_files_do_not_depend_on_the_tasks_order_or_on_retries(tmp_path, monkeypatch):
     def backwards_and_twice(task, count):
         task = pickle.loads(pickle.dumps(task))
         yield from reversed([[task(i), task(i)][1] for i in reversed(range(count))])
 
+    monkeypatch.setattr(build, "BUCKET", 4 * BUCKET)
     path = write(tmp_path / "g", EDGES | RICH, LABELLED)
     source = Source(DataConfig(path=str(path), partitioner="buckets"))
     source.open_tasks = lambda: nullcontext(backwards_and_twice)
@@ -212,6 +226,7 @@ def test_the_files_do_not_depend_on_the_tasks_order_or_on_retries(tmp_path):
     )
 
 
+@slow
 def test_examples_do_not_depend_on_the_number_of_partitions(tmp_path):
     def examples(store):
         rows, field = store.source_rows(), fields.EDGES["train"]
@@ -382,6 +397,7 @@ def test_a_classifier_trains_as_on_the_store_of_one_process(tmp_path):
     assert scores[0]["test"] == scores[1]["test"]
 
 
+@slow
 def test_links_are_learnt_by_sharded_workers(tmp_path, ranks):
     ends = np.c_[ENDS[:, 0], ENDS[:, 1] // 10 * 10 + ENDS[:, 0] % 10]  # ten communities
     source = write(tmp_path / "g", {"src": ends[:, 0], "dst": ends[:, 1], "label": some("ab")})

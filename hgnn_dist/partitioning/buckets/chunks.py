@@ -16,7 +16,9 @@ from hgnn_dist.partitioning.buckets.scratch import Files, Rows
 from hgnn_dist.partitioning.buckets.tables import NeedsOneProcess
 
 MOST_CLASSES = 100_000  # the driver and the manifest hold them all
-COUNTED = re.compile(r"(.*?: )(\d[\d,]*\d|\d)(\.|, .*)", re.S)  # as in "Blank weights: 1,234."
+# The notes that count a chunk's rows.
+COUNTING = "Blank weights|Missing ends|Labels repeated|Cells of"
+COUNTED = re.compile(rf"((?:{COUNTING}).*?: )(\d[\d,]*\d|\d)(\.|, .*)", re.S)
 
 
 class Chunks(NamedTuple):
