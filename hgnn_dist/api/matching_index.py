@@ -3,7 +3,7 @@
 import logging
 import time
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import filelock
 
@@ -22,17 +22,24 @@ log = logging.getLogger(__name__)
 
 
 def indexed(
-    store: "Store",
+    stored: "tuple[Store, str]",
+    directed: bool,
     matching_model: "MatchingModel",
-    expected: dict[str, Any],
     index: PathLike | None,
     pool: "Workers",
 ) -> "IndexLocation":
-    """Return where the model's index of this target is, after building it if there is none."""
+    """Return where the model's index of this target is, after building it if there is none.
+
+    Args:
+        stored: The target's store and its fingerprint.
+        index: The index's folder, or None for one in the cache.
+    """
     from hgnn_dist.matching.query.batch import IndexLocation
-    from hgnn_dist.matching.query.index import MANIFEST, open_index, write_index
+    from hgnn_dist.matching.query.index import MANIFEST, identity, open_index, write_index
     from hgnn_dist.partitioning.cache import cached
 
+    store, fingerprint = stored
+    expected = identity(fingerprint, matching_model, directed)
     key = "-".join(str(value)[:16] for value in expected.values())
     folder = absolute(index) if index else cached("indexes", key)
     with filelock.FileLock(cached("locks", key)):

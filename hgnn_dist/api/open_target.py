@@ -104,7 +104,6 @@ def model_index(
 ) -> "tuple[IndexLocation, Index]":
     """Return a model's index of the target, which is built or opened only the first time."""
     if (key := (str(model), str(index))) not in target.indexes:
-        from hgnn_dist.matching.query.index import identity
         from hgnn_dist.matching.query.model import MatchingModel
         from hgnn_dist.matching.query.target_store import target_store
 
@@ -112,8 +111,7 @@ def model_index(
         matching_model.check_labels(target.graph.classes, target.graph.arrays.labels)
         workers = pool.connected()
         target.check_unchanged()
-        store, fingerprint = target_store(target.source, int(pool.cluster.workers))
-        expected = identity(fingerprint, matching_model, target.graph.directed)
-        location = indexed(store, matching_model, expected, index, workers)
+        stored = target_store(target.source, int(pool.cluster.workers))
+        location = indexed(stored, target.graph.directed, matching_model, index, workers)
         target.indexes[key] = location, location.open()
     return target.indexes[key]

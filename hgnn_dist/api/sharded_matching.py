@@ -72,10 +72,8 @@ def search_shards(
 def _indexed(
     target: "StoredTarget", run: PathLike, folder: PathLike | None, pool: "Workers"
 ) -> "IndexLocation":
-    from hgnn_dist.matching.query.index import identity
     from hgnn_dist.matching.query.model import MatchingModel
 
     model, outline = MatchingModel(run), target.graph
     model.check_labels(outline.classes, target.reader.labels)
-    store, fingerprint = target.stored
-    return indexed(store, model, identity(fingerprint, model, outline.directed), folder, pool)
+    return indexed(target.stored, outline.directed, model, folder, pool)

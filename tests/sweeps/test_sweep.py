@@ -16,6 +16,7 @@ from hgnn_dist.api.sweeps import run_trial
 from hgnn_dist.cli.commands import run
 from hgnn_dist.config import settings
 from hgnn_dist.config.arguments import axes
+from hgnn_dist.config.released import FIRST_DEFAULTS
 from hgnn_dist.io.lock import exclusive
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.launch import ray_runtime
@@ -41,11 +42,15 @@ def no_ray(monkeypatch):
     monkeypatch.setattr(ray_runtime, "start_local", refuse)
 
 
-def trial_of(out, overrides, seed=0):
+def trial_of(out, overrides, seed=0, defaults=None):
     (row,) = rows_of(settings.read_overrides(overrides), {}, {}, 1, 1)
     (candidate,) = row.candidates
     return Trial.of(
-        StoragePath.of(out) / "trials", candidate, data_at(candidate.config.data.path), seed
+        StoragePath.of(out) / "trials",
+        candidate,
+        data_at(candidate.config.data.path),
+        seed,
+        defaults,
     )
 
 
@@ -161,6 +166,9 @@ def test_a_name_follows_from_what_changes_the_scores(tmp_path):
     assert len(set(map(name, others))) == len(others)
     # Stored sweeps rely on this, whatever keys later releases add.
     assert name({"model.dim": 4}) == "e70a79fcc730b255"
+    # The first release's name for it, from before NeuroMatch's own defaults changed.
+    matching = {"task": "subgraph_matching", "data.path": "synthetic"}
+    assert trial_of(tmp_path, matching, 0, FIRST_DEFAULTS).run.name == "598d1aa5d3cb97d5"
 
 
 def test_moved_data_keeps_its_trials_and_changed_data_gets_new_ones(tmp_path, caplog):

@@ -18,8 +18,9 @@ from hgnn_dist.matching.exact.team import default_threads
 from hgnn_dist.matching.members.search import Goal, MemberSearch, is_connected
 from hgnn_dist.matching.near.answers import NearAnswer, compile_near
 from hgnn_dist.matching.query.findings import Findings, Write
-from hgnn_dist.matching.query.places import Places, is_predicted
+from hgnn_dist.matching.query.places import is_predicted
 from hgnn_dist.matching.query.probe import compile_probe
+from hgnn_dist.matching.query.proposals import AlignedPlaces, VotedPlaces
 from hgnn_dist.matching.query.ranking import compile_ranking
 from hgnn_dist.matching.query.searches import Searches
 from hgnn_dist.matching.query.verdicts import offer
@@ -115,7 +116,8 @@ class Matcher:
         places, hints = None, NO_HINTS
         if self.index:
             known = self.target, self.index, self._searches.verifier, self._patterns
-            places = Places(*known, query, options.top, rooted, must_stop)
+            kind = AlignedPlaces if self.index.model.reranks else VotedPlaces
+            places = kind(*known, query, pattern, options.top, rooted, must_stop)
             hints = NO_HINTS if query.allowed else places.hints  # pins are the better start
         if rooted:
             hints = Hints(rooted[0], possible=rooted[1])

@@ -1,42 +1,38 @@
 """The places of a target where a model expects a query, and what exact search says of them."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.matching.exact.bfs import bfs
-from hgnn_dist.matching.exact.filtering import NO_HINTS, Hints
+from hgnn_dist.matching.exact.filtering import NO_HINTS
 from hgnn_dist.matching.exact.labelled import LabelledGraph
 from hgnn_dist.matching.exact.pattern import Pattern, Patterns
 from hgnn_dist.matching.exact.search import Searcher
 from hgnn_dist.matching.exact.stages import Progress
 from hgnn_dist.matching.near.answers import NearAnswer
-from hgnn_dist.matching.query.aligning import Embedded, Sought, misfit
 from hgnn_dist.matching.query.findings import Findings
-from hgnn_dist.matching.query.ranking import QUICK, THOROUGH, Effort, rank
-from hgnn_dist.matching.query.verdicts import CONFIRMED, RULED_OUT, VERDICTS, Verdicts, obeys, offer
-from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, central_node, vote
+from hgnn_dist.matching.query.verdicts import CONFIRMED, RULED_OUT, VERDICTS, Verdicts
+from hgnn_dist.matching.query.voting import HOPS, alignment_matrix, central_node
 
 if TYPE_CHECKING:  # exact search alone does not load torch
     from hgnn_dist.matching.query.index import Index
 
 Fields = dict[str, Any]  # of an answer
 FIELDS = "query_anchor", "query_anchor_type", "places", "alignment"
-MAX_RANKED = 10_000  # target nodes that the search tries in the order of their votes
 ALIGNED_NODES = 256
 VERIFY_SECONDS = 0.05  # of CPU time, before the query's own search begins
-PATIENCE = 0.1  # CPU seconds of that search without a match, before the model looks further
-SURROUNDED = 3  # if no alignment is exact, a match is sought among the nodes of so many
 
 
-class Places:
+class Places(ABC):
     """The model's `top` places for one query: target nodes to which its anchor may map.
 
     Args:
         searcher: One that the query's own search does not use.
+        pattern: The query in the target's terms, or None if it cannot occur there.
         rooted: The anchor, and [N] whether it may map to each target node. By default it is the
             query's most central node, and may map anywhere.
         must_stop: Whether the time is up, or the user has interrupted.
@@ -52,60 +48,25 @@ class Places:
         searcher: Searcher,
         patterns: Patterns,
         query: LabelledGraph,
+        pattern: Pattern | None,
         top: int,
         rooted: tuple[int, np.ndarray] | None,
         must_stop: Callable[[], bool],
     ) -> None:
         self._target, self._index, self._searcher, self._top = target, index, searcher, top
-        self._query, self._patterns, self._pattern = query, patterns, patterns.of(query)
+        self._query, self._patterns, self._pattern = query, patterns, pattern
         self._anchor = rooted[0] if rooted else central_node(query.arrays)
         self._open = rooted[1] if rooted else None
         self._embedded = index.model.embed_query(query)
         self._verdicts = self._pattern and Verdicts(searcher, self._pattern, self._anchor)
         self._scores: dict[int, tuple[float, float]] = {}  # missing edges and mean violation
-        # [P, n] the alignments, with -1 for no image. A vote gives none.
-        self._mappings = np.empty((0, query.num_nodes), np.int32)
         self.hints, self._must_stop = NO_HINTS, must_stop
-        if not index.model.reranks:
-            self._vote()
-        elif self._pattern:
-            self._align(self._pattern, QUICK)
+        self._propose()
         self._verify()
 
-    def _vote(self) -> None:
-        query, index, patterns = self._query, self._index, self._patterns
-        arrays = query.arrays._replace(labels=patterns.labels_of(query))
-        types = query.types_in(self._target), self._searcher.filter.target.types
-        graphs = arrays, self._embedded, self._target.arrays, index.embeddings
-        votes = vote(*graphs, types, patterns.choices_of(query), self._anchor)
-        if self._open is not None:
-            votes.mean[~self._open] = np.inf
-        ranked = votes.best(max(MAX_RANKED, self._top))
-        self._scores = {node: (0, float(votes.mean[node])) for node in ranked[: self._top].tolist()}
-        self.hints = Hints(votes.anchor, ranked, votes.mean == 0 if index.model.monotone else None)
-
-    def _align(self, pattern: Pattern, effort: Effort) -> None:
-        self._sides = (
-            Sought.of(pattern, self._embedded, len(self._target.classes)),
-            Embedded.of(self._target.arrays, self._index.embeddings),
-        )
-        found = rank(*self._sides, pattern, self._searcher.filter, self._top, effort)
-        anchors = found.images[:, self._anchor]
-        kept = np.sort(np.unique(anchors, return_index=True)[1])
-        kept = kept[(anchors[kept] >= 0) & (self._open is None or self._open[anchors[kept]])]
-        if (kind := pattern.types[self._anchor]) != MISSING:  # which an alignment ignores
-            kept = kept[self._searcher.filter.target.types[anchors[kept]] == kind]
-        found = found.take(kept[: 2 * self._top])
-        self._mappings = np.r_[found.images, self._mappings]
-        self._score(found.images, found.missing)
-        exact, target = found.images[found.missing == 0], self._searcher.filter.target
-        for mapping in exact[obeys(exact, pattern, target, pattern.compatible)]:
-            assert self._verdicts
-            self._verdicts.confirm(mapping)
-
-    def _score(self, images: np.ndarray, missing: Iterable[int]) -> None:
-        scores = zip(map(int, missing), misfit(*self._sides, images).tolist(), strict=True)
-        self._scores.update(zip(images[:, self._anchor].tolist(), scores, strict=True))
+    @abstractmethod
+    def _propose(self) -> None:
+        """Fill `_scores`, and set `hints` if there are any."""
 
     def _verify(self) -> None:
         """Search briefly at the best places."""
@@ -114,16 +75,11 @@ class Places:
         def is_late() -> bool:
             return time.thread_time() > until or self._must_stop()
 
-        if not (verdicts := self._verdicts):
-            return
-        if not verdicts.mappings:
-            # An alignment that is nearly right may still have the anchor in the wrong place.
-            nodes = np.setdiff1d(self._mappings[:SURROUNDED], [-1])
-            nodes = nodes if self._open is None else nodes[self._open[nodes]]
-            verdicts.search(nodes.tolist(), is_late, once=True)
+        if self._verdicts:
+            self._search(self._verdicts, is_late)
+
+    def _search(self, verdicts: Verdicts, is_late: Callable[[], bool]) -> None:
         verdicts.search(self._ranked(), is_late)
-        if self._query.allowed and self._index.model.reranks:  # a pin starts only one alignment
-            verdicts.fill(self._top, self._open, is_late)
 
     def _proof(self) -> Progress | None:
         """Return the mapping at the best confirmed place, as a search that has found only that."""
@@ -132,24 +88,15 @@ class Places:
         return Progress(np.array(best, np.int32), 1) if best else None
 
     def beside(self, exact: Iterable[Progress], one_is_enough: bool) -> Iterator[Progress]:
-        """Pass on the query's own search, and look at more places if that is slow to find any."""
-        proof, until = self._proof(), time.thread_time() + PATIENCE
-        pattern = self._pattern if self._index.model.reranks and not proof else None
-        for progress in () if proof and one_is_enough else exact:
-            yield progress
-            if pattern and not (progress.found or progress.complete) and time.thread_time() > until:
-                self._align(pattern, THOROUGH)
-                self._verify()
-                pattern, proof = None, self._proof()
-                if proof and one_is_enough:
-                    break
-            one_is_enough &= not progress.found
-        if proof and one_is_enough:
+        """Pass on the query's own search, unless a confirmed place makes that needless."""
+        if one_is_enough and (proof := self._proof()):
             yield proof
+        else:
+            yield from exact
 
     def conclude(self, findings: Findings, near: NearAnswer | None) -> None:
         """Exchange what is known with the query's own searches, once the exact one has ended."""
-        if not (self._verdicts and self._pattern):
+        if not self._verdicts:
             return
         if findings.example:
             self._verdicts.confirm(np.array(findings.example))
@@ -160,18 +107,9 @@ class Places:
         # With `--unique`, another shard may have counted the same subgraph from another root.
         elif not findings.count and self._open is None and (proof := self._proof()):
             findings.add(proof)
-        if near:
-            offer(near, self._mappings, self._pattern, self._searcher.filter.target)
 
     def _ranked(self) -> list[int]:
-        if not (self._verdicts and self._index.model.reranks):
-            return list(self._scores)
-        proofs = self._verdicts.mappings
-        for node in [it for it in proofs if it not in self._scores or self._scores[it][0]]:
-            self._score(proofs[node][None], [0])
-        verdicts = self._verdicts
-        keys = {it: (VERDICTS.index(verdicts[it]), sum(self._scores[it])) for it in self._scores}
-        return sorted(keys, key=keys.__getitem__)[: self._top]
+        return list(self._scores)
 
     def fields(self, alignment: bool) -> Fields:
         """Return `query_anchor`, `places` and, if it is wanted, `alignment`."""

@@ -15,7 +15,7 @@ from hgnn_dist.datasets.source import source_of
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.io.storage_path import StoragePath
 from hgnn_dist.matching.pairs.curriculum import STAGES
-from hgnn_dist.matching.query import index, places
+from hgnn_dist.matching.query import index, places, proposals
 from hgnn_dist.matching.query.batch import IndexLocation
 from hgnn_dist.matching.query.model import MatchingModel
 from hgnn_dist.partitioning.cache import store_for
@@ -165,7 +165,7 @@ def test_alignments_answer_when_the_searches_have_no_time(run, target):
 
 @pytest.mark.parametrize("run", ["neuromatch"], indirect=True)
 def test_a_second_look_in_the_middle_of_a_search_leaves_its_count_alone(run, target, monkeypatch):
-    monkeypatch.setattr(places, "PATIENCE", -1)
+    monkeypatch.setattr(proposals, "PATIENCE", -1)
     monkeypatch.setattr(places, "VERIFY_SECONDS", -1)  # so that places are left to search at
     monkeypatch.setattr(places.Places, "_proof", lambda _: None)  # as if the first had failed
     target, queries = unnamed(target), queries_of(target, 6)
