@@ -117,9 +117,12 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
     def _transform(self, depth: int, x: Any) -> Tensor:
-        """Apply dropout and the layer's `transform`, after the previous layer's activation."""
+        return self.layers[depth].transform(*self._layer_input(depth, x))
+
+    def _layer_input(self, depth: int, x: Any) -> tuple[Features, Tensor | None]:
+        """Apply the previous layer's activation and dropout. Return what `transform` takes."""
         if depth:  # the last layer has no activation, so its output may lie in any orthant
-            return self.layers[depth].transform(self.dropout(x.relu()))
+            return self.dropout(x.relu()), None
         x = x.points if x.features is None else x.features
         x = x if self.training else bounded(x, self.input_scale)
         x = (
@@ -127,9 +130,7 @@ class Encoder(nn.Module):
             if isinstance(x, SparseRows)
             else self.dropout(x)
         )
-        if self.bag:
-            return self.layers[0].transform(self.bag(x, self.input_scale))
-        return self.layers[0].transform(x, self.input_scale)
+        return (self.bag(x, self.input_scale), None) if self.bag else (x, self.input_scale)
 
     def stages(self) -> list[Stage]:
         """Return a `Stage` for each layer. Evaluation and inference use these, not `forward`."""

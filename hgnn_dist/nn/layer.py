@@ -80,7 +80,10 @@ class Layer(nn.Module):
         Returns:
             [S, width] rows.
         """
-        weight = self.weight if column_scale is None else self.weight * column_scale
+        return self._multiply(x, self.weight, column_scale)
+
+    def _multiply(self, x: Features, weight: Tensor, column_scale: Tensor | None) -> Tensor:
+        weight = weight if column_scale is None else weight * column_scale
         if isinstance(x, SparseRows):
             return operators(self.kernels, weight).project(x, weight)
         if self._bfloat16:
@@ -102,7 +105,9 @@ class Layer(nn.Module):
 
     def propagate(self, h: Tensor, block: Block, degrees: Tensor | None = None) -> Tensor:
         """Call `aggregate`, and apply the skip connection if there is one."""
-        out = self.aggregate(h, block, degrees)
+        return self._skip(self.aggregate(h, block, degrees), h)
+
+    def _skip(self, out: Tensor, h: Tensor) -> Tensor:
         if self.gate is None:
             return out
         return out.lerp(h[: out.shape[0], -len(self.gate) :], self.gate.sigmoid())

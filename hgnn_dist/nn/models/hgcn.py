@@ -1,6 +1,7 @@
 """Hyperbolic graph convolutions (Chami, Ying, Ré and Leskovec, NeurIPS 2019)."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, cast
 
 import torch
 from pydantic import model_validator
@@ -9,9 +10,10 @@ from torch import Tensor, nn
 from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.geometry.manifolds import HyperboloidParameter
 from hgnn_dist.graph.block import Block, Features, SparseRows
-from hgnn_dist.kernels import Kernels, flat, operators, reference
+from hgnn_dist.kernels import Kernels, flat, is_traced, operators, reference
+from hgnn_dist.nn import subspace
 from hgnn_dist.nn.edge_index import Edges
-from hgnn_dist.nn.encoder import MessagePassingEncoder, RelationalConfig
+from hgnn_dist.nn.encoder import EncoderInputs, MessagePassingEncoder, RelationalConfig
 from hgnn_dist.nn.layer import CurvedLayer, add_root, glorot
 from hgnn_dist.nn.relations import CurvedRelations, RelationNames
 
@@ -156,38 +158,71 @@ class HGCNConv(CurvedLayer):
 
     def aggregate(self, transformed: Tensor, block: Block, degrees: Tensor | None) -> Tensor:
         if self.root_bias is None:
-            return self._average(transformed, block)
+            return self._average(transformed, self.bias, self.attention, block)
         messages, roots = transformed.chunk(2, dim=1)
-        return add_root(self._average(messages, block), roots, self.root_bias, block)
+        averages = self._average(messages, self.bias, self.attention, block)
+        return add_root(averages, roots, self.root_bias, block)
 
-    def _average(self, transformed: Tensor, block: Block) -> Tensor:
+    def _on_block(self, x: Features, column_scale: Tensor | None, block: Block) -> Tensor:
+        """Do `transform` and `propagate`, but write out only the full-width rows that are used."""
+        sources = len(x.indptr) - 1 if isinstance(x, SparseRows) else len(x)
+        weight = self.weight if self.root_bias is None else self.weight[: len(self.bias)]
+        # A relation's rotation leaves the span, and bfloat16 is for the product as it is written.
+        narrow = self.relations is None and not self._bfloat16 and not is_traced()
+        if narrow and subspace.pays(weight, sources, block.num_dst):
+            out = self._average_in_span(x, weight, column_scale, block)
+        elif self.root_bias is None or isinstance(x, SparseRows):
+            return self.propagate(self.transform(x, column_scale), block)
+        else:
+            messages = self._multiply(x, weight, column_scale)
+            out = self._average(messages, self.bias, self.attention, block)
+        if self.root_bias is None and self.gate is None:
+            return out
+        x = x if isinstance(x, SparseRows) else x[: block.num_dst]
+        own = self._multiply(x, self.weight[-len(self.bias) :], column_scale)
+        out = out if self.root_bias is None else add_root(out, own, self.root_bias, block)
+        return self._skip(out, own)
+
+    def _average_in_span(
+        self, x: Features, weight: Tensor, column_scale: Tensor | None, block: Block
+    ) -> Tensor:
+        """Do the product and `_average` in a basis of the columns of `weight` and the bias."""
+        basis, coordinates = subspace.span(torch.cat([weight, self.bias[:, None]], dim=1))
+        rank = len(coordinates)
+        small = torch.cat([coordinates.T, self.attention @ basis])
+        small = nn.functional.pad(small, (0, subspace.padded_width(rank) - rank))
+        columns, bias, attention = small.split([rank - 1, 1, 2])
+        rows = self._multiply(x, columns.T, column_scale)
+        return self._average(rows, bias.squeeze(0), attention, block)[:, :rank] @ basis.T
+
+    def _average(self, rows: Tensor, bias: Tensor, attention: Tensor, block: Block) -> Tensor:
         if self.aggregation == "local":
-            return self._convolve_edges(transformed, block)
-        tangents = self._add_bias(transformed)
-        scores = tangents @ self.attention.T
+            return self._convolve_edges(rows, bias, attention, block)
+        tangents = self._add_bias(rows, bias)
+        scores = tangents @ attention.T
         return flat.attend(tangents[:, None], scores[..., None], block, self.kernels).squeeze(1)
 
-    def _convolve_edges(self, rows: Tensor, block: Block) -> Tensor:
+    def _convolve_edges(
+        self, rows: Tensor, bias: Tensor, attention: Tensor, block: Block
+    ) -> Tensor:
         """Convolve with whatever relations the layer has, and whatever weights the block has."""
         weights = flat.relative_weights(block, self.kernels)
         log_weights = None if weights is None else weights.log().to(rows.dtype)
-        if self.relations is None:
-            return self._convolve(rows, block, log_weights)
-        sources, relations, edges, biases = self.relations.messages(block, len(rows))
         fused, curvature = operators(self.kernels, rows), self.curvature
-        isometries = self.relations.isometries(self.bias, curvature)
-        lifted = fused.relate(rows, isometries, self.attention, curvature, sources, relations)
+        if self.relations is None:
+            return fused.convolve(rows, bias, attention, curvature, block, log_weights)
+        sources, relations, edges, biases = self.relations.messages(block, len(rows))
+        isometries = self.relations.isometries(bias, curvature)
+        lifted = fused.relate(rows, isometries, attention, curvature, sources, relations)
         edge_bias = biases if log_weights is None else biases + log_weights
         return fused.aggregate(*lifted, edges, edge_bias) * curvature.sqrt()
 
-    def _convolve(self, rows: Tensor, block: Block, edge_bias: Tensor | None = None) -> Tensor:
-        convolve = operators(self.kernels, rows).convolve
-        return convolve(rows, self.bias, self.attention, self.curvature, block, edge_bias)
-
-    def _add_bias(self, transformed: Tensor) -> Tensor:
+    def _add_bias(self, rows: Tensor, bias: Tensor) -> Tensor:
         """Return log_o h, which is the output for a node that has no neighbours."""
-        indptr = transformed.new_zeros(transformed.shape[0] + 1, dtype=torch.int64)
-        return self._convolve(transformed, Block(indptr, indptr.new_empty(0)))
+        indptr = rows.new_zeros(rows.shape[0] + 1, dtype=torch.int64)
+        no_edges, attention = Block(indptr, indptr.new_empty(0)), bias.new_zeros(2, len(bias))
+        convolve = operators(self.kernels, rows).convolve
+        return convolve(rows, bias, attention, self.curvature, no_edges)
 
 
 class HGCN(MessagePassingEncoder):
@@ -218,3 +253,11 @@ class HGCN(MessagePassingEncoder):
             skip=config.skip,
             residual=config.residual,
         )
+
+    def forward(self, inputs: EncoderInputs, blocks: Sequence[Block]) -> Tensor:
+        if any(type(layer) is not HGCNConv for layer in self.layers):  # it may compute otherwise
+            return super().forward(inputs, blocks)
+        x: Any = inputs
+        for depth, layer in enumerate(self.layers):
+            x = cast(HGCNConv, layer)._on_block(*self._layer_input(depth, x), blocks[depth])
+        return x

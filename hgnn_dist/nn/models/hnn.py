@@ -11,7 +11,7 @@ class HNNLayer(HGCNConv):
     """HGCN's layer without its aggregation: it returns log_o h."""
 
     def transform(self, x: Features, column_scale: Tensor | None = None) -> Tensor:
-        return self._add_bias(super().transform(x, column_scale))
+        return self._add_bias(super().transform(x, column_scale), self.bias)
 
 
 class HNN(MessagePassingEncoder):
