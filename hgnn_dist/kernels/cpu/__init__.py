@@ -17,7 +17,17 @@ from hgnn_dist.geometry.adam import BETAS
 from hgnn_dist.geometry.ball import Points
 from hgnn_dist.geometry.isometries import Isometries
 from hgnn_dist.graph.block import Block, SparseRows
-from hgnn_dist.kernels.cpu import adam, aggregation, buffers, distance, lift, projection, relation
+from hgnn_dist.kernels.cpu import (
+    adam,
+    aggregation,
+    aggregation_scalars,
+    buffers,
+    distance,
+    lift,
+    lift_scalars,
+    projection,
+    relation,
+)
 from hgnn_dist.kernels.cpu.buffers import Arrays, aligned, arrays, padded, sync_threads, trimmed
 from hgnn_dist.kernels.cpu.maps import CHUNK
 from hgnn_dist.kernels.moments import AdamState
@@ -93,8 +103,8 @@ def _aggregate_forward(
         raise ValueError(f"edge_bias does not fit the block's {len(indices)} edges")
     biases = np.empty(0, coords.dtype) if edge_bias is None else arrays(edge_bias)[0]
     means, out = (aligned(coords, count) for _ in range(2))
-    nodes = np.empty((count, aggregation.NODE_COLUMNS))
-    saved = means, nodes, np.empty((len(indices), aggregation.EDGE_COLUMNS))
+    nodes = np.empty((-(-count // CHUNK), aggregation_scalars.SAVED))
+    saved = means, nodes, np.empty((aggregation.EDGE_SCALARS, len(indices)))
     aggregation.forward(inputs, biases, sqrt_k, saved, out)
     return out, (inputs, biases, sqrt_k, saved)
 
@@ -104,7 +114,7 @@ def _aggregate_backward(state: tuple, grad_out: Tensor) -> tuple[Arrays, float]:
     inputs, edge_bias, sqrt_k, saved = state
     means, _, edges = saved
     grads = aligned(means, len(inputs[0])), *map(np.empty_like, (*inputs[1:3], edge_bias))
-    edge_grads = np.empty((len(edges), aggregation.GRAD_COLUMNS), means.dtype)
+    edge_grads = np.empty((edges.shape[1], aggregation.GRAD_COLUMNS), means.dtype)
     scratch = aligned(means, len(means)), edge_grads
     grad_log_sqrt_k = np.empty(-(-len(means) // CHUNK))
     results = *grads, grad_log_sqrt_k
@@ -151,7 +161,7 @@ class _Convolve(torch.autograd.Function):
         sync_threads()
         sqrt_k, matrix, count = math.sqrt(curvature.item()), padded(rows), len(rows)
         inputs = matrix, *lift.prepare(padded(bias), padded(attention), sqrt_k), sqrt_k
-        saved = np.empty((count, lift.SAVED_COLUMNS))
+        saved = np.empty((-(-count // CHUNK), lift_scalars.SAVED))
         scalars = (np.empty((count, columns), matrix.dtype) for columns in (1, 2))
         points = aligned(matrix, count), *scalars
         lift.forward(inputs, saved, points)

@@ -8,27 +8,25 @@ these tuples of arrays:
 
     inputs: coords [S, D], gap [S, 1], scores [S, 2], indptr [N + 1], indices [E], edge_dst [E].
     edge_bias: [E], or empty if there is none.
-    saved: means [N, D], nodes [N, NODE_COLUMNS], edges [E, EDGE_COLUMNS]. Filled by `forward`.
+    saved: means [N, D], nodes [chunks, SAVED], edges [EDGE_SCALARS, E]. Filled by `forward`.
     scratch: grad_means [N, D], edge_grads [E, GRAD_COLUMNS]. Used only within `backward`.
     results: The gradients of coords, gap, scores and edge_bias, and each chunk's of log(sqrt_k).
 """
-
-import math
 
 import numba
 import numpy as np
 from numpy import ndarray as Array
 
 from hgnn_dist.jit import compiled, inlined, prefetch, threaded
+from hgnn_dist.kernels.cpu import aggregation_scalars as per
 from hgnn_dist.kernels.cpu.buffers import Arrays
 from hgnn_dist.kernels.cpu.lanes import LANES, load, store, total, zeros
 from hgnn_dist.kernels.cpu.maps import (
+    CHUNK,
+    add,
     chunk_rows,
     clear,
     dot,
-    exp_origin,
-    log_backward,
-    log_factor,
     num_chunks,
     prefetch_row,
     square_of_sum,
@@ -36,11 +34,8 @@ from hgnn_dist.kernels.cpu.maps import (
 )
 from hgnn_dist.kernels.reference import NEGATIVE_SLOPE
 
-# The columns of `edges`: |h_j - h_i|^2, its `log_factor`, and the attention weight.
-SQUARE, FACTOR, WEIGHT, EDGE_COLUMNS = range(4)
-# `nodes` has the same three for the output, with the softmax's denominator as WEIGHT. Then come the
-# largest logit, and the four results of `exp_origin` for the mean.
-MAX_LOGIT, SCALE, GAP, SCALE_SLOPE, GAP_SLOPE, NODE_COLUMNS = range(3, 9)
+# The rows of `edges`: |h_j - h_i|^2, its `log_factor`, and the attention weight.
+SQUARE, FACTOR, WEIGHT, EDGE_SCALARS = range(4)
 # The columns of `edge_grads`. An edge adds COEF_MEAN grad_means[i] + COEF_DIFF (h_j - h_i) to the
 # gradient of its source's coordinates, and the other two to those of the source's gap and score.
 COEF_MEAN, COEF_DIFF, GRAD_GAP, GRAD_SCORE, GRAD_COLUMNS = range(5)
@@ -51,7 +46,8 @@ LOOKAHEAD = 8  # how many edges ahead a source row is prefetched
 def forward(inputs: Arrays, edge_bias: Array, sqrt_k: float, saved: Arrays, out: Array) -> None:
     """Fill `out`, [N, D], and `saved`, with chunks of destinations in parallel."""
     for chunk in numba.prange(num_chunks(len(out))):
-        _forward(numba.int64(chunk), inputs, edge_bias, sqrt_k, saved, out)
+        _forward_edges(numba.int64(chunk), inputs, edge_bias, saved)
+        _forward_output(numba.int64(chunk), inputs, sqrt_k, saved, out)
 
 
 @threaded
@@ -96,52 +92,60 @@ def _prefetch_source(coords: Array, gap: Array, scores: Array, indices: Array, e
 
 
 @compiled
-def _forward(
-    chunk: int, inputs: Arrays, edge_bias: Array, sqrt_k: float, saved: Arrays, out: Array
-) -> None:
+def _forward_edges(chunk: int, inputs: Arrays, edge_bias: Array, saved: Arrays) -> None:
+    """Compute the softmax and mean_i, for one chunk."""
     coords, gap, scores, indptr, indices, edge_dst = inputs
-    means, nodes, edges = saved
-    start, stop = chunk_rows(chunk, len(out))
-    for i in range(start, stop):
-        nodes[i, MAX_LOGIT] = _logit(scores, i, i)
-        clear(means, i)
-    for edge in range(indptr[start], indptr[stop]):
-        _prefetch_source(coords, gap, scores, indices, edge)
-        i, j = edge_dst[edge], indices[edge]
-        edges[edge, SQUARE] = square_of_sum(-1.0, coords, i, coords, j)
-        logit = _logit(scores, i, j) + edge_bias[edge] if len(edge_bias) else _logit(scores, i, j)
-        edges[edge, WEIGHT], nodes[i, MAX_LOGIT] = logit, max(nodes[i, MAX_LOGIT], logit)
-    for i in range(start, stop):  # the self-loop counts in the softmax, but log_{h_i} h_i is 0
-        nodes[i, WEIGHT] = math.exp(_logit(scores, i, i) - nodes[i, MAX_LOGIT])
-    for edge in range(indptr[start], indptr[stop]):
-        i = edge_dst[edge]
-        edges[edge, WEIGHT] = math.exp(edges[edge, WEIGHT] - nodes[i, MAX_LOGIT])
-        nodes[i, WEIGHT] += edges[edge, WEIGHT]
-    for edge in range(indptr[start], indptr[stop]):
-        i, j = edge_dst[edge], indices[edge]
-        edges[edge, FACTOR] = log_factor(edges[edge, SQUARE], float(gap[i, 0]) * gap[j, 0])
-        edges[edge, WEIGHT] /= nodes[i, WEIGHT]
-    for edge in range(indptr[start], indptr[stop]):
-        i, j, weight = edge_dst[edge], indices[edge], edges[edge, WEIGHT] * edges[edge, FACTOR]
-        coef_diff, coef_a = weight * gap[i, 0], weight * edges[edge, SQUARE]
+    means, _, edges = saved
+    start, stop = chunk_rows(chunk, len(means))
+    first, last = indptr[start], indptr[stop]
+    squares, factors = edges[SQUARE, first:last], edges[FACTOR, first:last]
+    weights, largest, totals = edges[WEIGHT, first:last], np.empty(CHUNK), np.zeros(CHUNK)
+    for n in range(stop - start):
+        largest[n] = totals[n] = _logit(scores, start + n, start + n)
+        clear(means, start + n)
+    for e in range(last - first):
+        _prefetch_source(coords, gap, scores, indices, first + e)
+        i, j = edge_dst[first + e], indices[first + e]
+        squares[e] = square_of_sum(-1.0, coords, i, coords, j)
+        factors[e] = float(gap[i, 0]) * gap[j, 0]
+        logit = _logit(scores, i, j) + (edge_bias[first + e] if len(edge_bias) else 0.0)
+        weights[e], largest[i - start] = logit, max(largest[i - start], logit)
+    for n in range(stop - start):  # the self-loop counts in the softmax, but log_{h_i} h_i is 0
+        totals[n] -= largest[n]
+    for e in range(last - first):
+        weights[e] -= largest[edge_dst[first + e] - start]
+    per.exponentiate(totals)
+    per.exponentiate(weights)
+    per.log_factors(squares, factors)
+    for e in range(last - first):
+        totals[edge_dst[first + e] - start] += weights[e]
+    for e in range(last - first):
+        i, j = edge_dst[first + e], indices[first + e]
+        weights[e] = weight = weights[e] / totals[i - start]
+        coef_diff, coef_a = weight * factors[e] * gap[i, 0], weight * factors[e] * squares[e]
         for k in range(0, coords.shape[1], LANES):
             a = load(coords, i, k)
-            log = coef_diff * (load(coords, j, k) - a) - coef_a * a
-            store(means, i, k, load(means, i, k) + log)
+            add(means, i, k, coef_diff * (load(coords, j, k) - a) - coef_a * a)
 
-    for i in range(start, stop):
-        nodes[i, SQUARE] = dot(means, i, means, i)
-    for i in range(start, stop):
-        nodes[i, SCALE], nodes[i, GAP], nodes[i, SCALE_SLOPE], nodes[i, GAP_SLOPE] = exp_origin(
-            nodes[i, SQUARE], math.inf
-        )
-    for i in range(start, stop):
-        nodes[i, SQUARE] = square_of_sum(nodes[i, SCALE], means, i, coords, i)
-    for i in range(start, stop):
-        nodes[i, FACTOR] = log_factor(nodes[i, SQUARE], gap[i, 0] * nodes[i, GAP])
-    for i in range(start, stop):
-        scale, factor = nodes[i, SCALE], sqrt_k * nodes[i, FACTOR]
-        coef_sum, coef_a = factor * gap[i, 0], factor * nodes[i, SQUARE]
+
+@compiled
+def _forward_output(chunk: int, inputs: Arrays, sqrt_k: float, saved: Arrays, out: Array) -> None:
+    """Compute out_i from mean_i, for one chunk."""
+    coords, gap, means, values = inputs[0], inputs[1], saved[0], saved[1][chunk]
+    start, stop = chunk_rows(chunk, len(out))
+    if stop - start < CHUNK:  # the scalar loops also run over the unused places
+        values[:] = 1
+    for n in range(stop - start):
+        values[per.MEAN_SQUARE + n] = dot(means, start + n, means, start + n)
+        values[per.GAP_A + n] = gap[start + n, 0]
+    per.map_means(values)
+    for n in range(stop - start):
+        i, scale = start + n, values[per.SCALE + n]
+        values[per.SQUARE + n] = square_of_sum(scale, means, i, coords, i)
+    per.output_factors(values)
+    for n in range(stop - start):
+        i, scale, factor = start + n, values[per.SCALE + n], sqrt_k * values[per.FACTOR + n]
+        coef_sum, coef_a = factor * values[per.GAP_A + n], factor * values[per.SQUARE + n]
         for k in range(0, coords.shape[1], LANES):
             a = load(coords, i, k)
             store(out, i, k, coef_sum * (scale * load(means, i, k) + a) + coef_a * a)
@@ -158,34 +162,36 @@ def _backward_output(
     results: Arrays,
 ) -> None:
     """Backpropagate through out_i = sqrt_k log0_mobius_add(h_i, exp_o(mean_i)), for one chunk."""
-    coords, gap, means, nodes = inputs[0], inputs[1], saved[0], saved[1]
+    coords, means, nodes = inputs[0], saved[0], saved[1]
     grad_coords, grad_gap, _, _, grad_log_sqrt_k = results
-    grad_log_sqrt_k[chunk] = 0
-    for i in range(*chunk_rows(chunk, len(grad_out))):
-        gap_a, scale = float(gap[i, 0]), nodes[i, SCALE]
-        square, factor = nodes[i, SQUARE], nodes[i, FACTOR]
-        lanes_sum = lanes_a = lanes_mean = sum_mean = zeros(coords)
+    (start, stop), values = chunk_rows(chunk, len(grad_out)), np.zeros(per.ALL)
+    for at in range(per.SAVED):
+        values[at] = nodes[chunk, at]
+    for n in range(stop - start):
+        i, scale = start + n, values[per.SCALE + n]
+        with_sum = with_a = with_mean = sum_mean = zeros(coords)
         for k in range(0, coords.shape[1], LANES):
             grad, a, mean = load(grad_out, i, k), load(coords, i, k), load(means, i, k)
             summed = scale * mean + a
-            lanes_sum += grad * summed
-            lanes_a += grad * a
-            lanes_mean += grad * mean
+            with_sum += grad * summed
+            with_a += grad * a
+            with_mean += grad * mean
             sum_mean += summed * mean
-        dot_sum, dot_a = sqrt_k * total(lanes_sum), sqrt_k * total(lanes_a)
-        grad_log_sqrt_k[chunk] += factor * (gap_a * dot_sum + square * dot_a)
-        grad_square, grad_gap[i, 0], grad_gap_b = log_backward(
-            square, gap_a, nodes[i, GAP], factor, dot_sum, dot_a
-        )
-        coef_grad, coef_sum = sqrt_k * factor * gap_a, 2 * grad_square
-        direct = sqrt_k * factor * square
-        dot_mean = coef_grad * total(lanes_mean) + coef_sum * total(sum_mean)
-        radial = 2 * (nodes[i, SCALE_SLOPE] * dot_mean + nodes[i, GAP_SLOPE] * grad_gap_b)
+        values[per.WITH_SUM + n] = sqrt_k * total(with_sum)
+        values[per.WITH_A + n] = sqrt_k * total(with_a)
+        values[per.WITH_MEAN + n] = sqrt_k * total(with_mean)
+        values[per.SUM_MEAN + n] = total(sum_mean)
+    grad_log_sqrt_k[chunk] = per.output_backward(values)
+    for n in range(stop - start):
+        i, scale, factor = start + n, values[per.SCALE + n], sqrt_k * values[per.FACTOR + n]
+        coef_grad, direct = factor * values[per.GAP_A + n], factor * values[per.SQUARE + n]
+        along_sum, along_mean = values[per.ALONG_SUM + n], values[per.ALONG_MEAN + n]
+        grad_gap[i, 0] = values[per.TO_GAP_A + n]
         for k in range(0, coords.shape[1], LANES):
             grad, mean = load(grad_out, i, k), load(means, i, k)
-            grad_sum = coef_grad * grad + coef_sum * (scale * mean + load(coords, i, k))
+            grad_sum = coef_grad * grad + along_sum * (scale * mean + load(coords, i, k))
             store(grad_coords, i, k, direct * grad + grad_sum)
-            store(grad_means, i, k, scale * grad_sum + radial * mean)
+            store(grad_means, i, k, scale * grad_sum + along_mean * mean)
 
 
 @compiled
@@ -196,49 +202,48 @@ def _backward_edges(
     coords, gap, scores, indptr, indices, edge_dst = inputs
     (means, _, edges), (grad_means, edge_grads) = saved, scratch
     grad_coords, grad_gap, grad_scores, grad_edge_bias, _ = results
-    start, stop = chunk_rows(chunk, len(means))
+    (start, stop), values = chunk_rows(chunk, len(means)), np.zeros(per.ALL)
     dots, sums = np.empty((stop - start, 2)), np.zeros((stop - start, 4))
-    for i in range(start, stop):
-        dots[i - start, 0] = -dot(grad_means, i, coords, i)
-        dots[i - start, 1] = dot(grad_means, i, means, i)
-    for edge in range(indptr[start], indptr[stop]):
-        _prefetch_source(coords, gap, scores, indices, edge)
-        i, j, products = edge_dst[edge], indices[edge], zeros(coords)
+    for n in range(stop - start):
+        dots[n, 0] = -dot(grad_means, start + n, coords, start + n)
+        dots[n, 1] = dot(grad_means, start + n, means, start + n)
+    for first in range(indptr[start], indptr[stop], CHUNK):
+        count = min(CHUNK, indptr[stop] - first)
+        for e in range(count):
+            _prefetch_source(coords, gap, scores, indices, first + e)
+            i, j, products = edge_dst[first + e], indices[first + e], zeros(coords)
+            for k in range(0, coords.shape[1], LANES):
+                products += load(grad_means, i, k) * (load(coords, j, k) - load(coords, i, k))
+            values[per.WITH_SUM + e], values[per.WITH_A + e] = total(products), dots[i - start, 0]
+            values[per.WITH_MEAN + e] = dots[i - start, 1]
+            values[per.GAP_A + e], values[per.GAP_B + e] = gap[i, 0], gap[j, 0]
+            values[per.SQUARE + e] = edges[SQUARE, first + e]
+            values[per.FACTOR + e] = edges[FACTOR, first + e]
+            values[per.WEIGHT + e] = edges[WEIGHT, first + e]
+        per.edges_backward(values)
+        for e in range(count):
+            edge, grad_logit = first + e, values[per.TO_LOGIT + e]
+            i, j, coef_diff = edge_dst[edge], indices[edge], values[per.ALONG_SUM + e]
+            weight, gap_a = values[per.WEIGHT + e] * values[per.FACTOR + e], values[per.GAP_A + e]
+            if len(grad_edge_bias):
+                grad_edge_bias[edge] = grad_logit
+            edge_grads[edge, COEF_MEAN], edge_grads[edge, COEF_DIFF] = weight * gap_a, coef_diff
+            edge_grads[edge, GRAD_GAP] = values[per.TO_GAP_B + e]
+            edge_grads[edge, GRAD_SCORE] = grad_score = grad_logit * _slope(scores, i, j)
+            sums[i - start, COEF_MEAN] += weight * (gap_a + values[per.SQUARE + e])
+            sums[i - start, COEF_DIFF] += grad_logit  # here this column is the logits' gradient
+            sums[i - start, GRAD_GAP] += values[per.TO_GAP_A + e]
+            sums[i - start, GRAD_SCORE] += grad_score
+            for k in range(0, coords.shape[1], LANES):
+                add(grad_coords, i, k, coef_diff * (load(coords, i, k) - load(coords, j, k)))
+    for n in range(stop - start):
+        i, coef_mean = start + n, -sums[n, COEF_MEAN]
         for k in range(0, coords.shape[1], LANES):
-            products += load(grad_means, i, k) * (load(coords, j, k) - load(coords, i, k))
-        edge_grads[edge, COEF_DIFF] = total(products)
-    for edge in range(indptr[start], indptr[stop]):
-        i, j, local = edge_dst[edge], indices[edge], edge_dst[edge] - start
-        square, factor, weight = edges[edge, SQUARE], edges[edge, FACTOR], edges[edge, WEIGHT]
-        gap_a, dot_sum, dot_a = float(gap[i, 0]), float(edge_grads[edge, COEF_DIFF]), dots[local, 0]
-        grad_square, grad_dst_gap, grad_src_gap = log_backward(
-            square, gap_a, float(gap[j, 0]), factor, dot_sum, dot_a
-        )
-        grad_logit = weight * (factor * (gap_a * dot_sum + square * dot_a) - dots[local, 1])
-        if len(grad_edge_bias):
-            grad_edge_bias[edge] = grad_logit
-        edge_grads[edge, COEF_MEAN] = weight * factor * gap_a
-        edge_grads[edge, COEF_DIFF] = 2 * weight * grad_square
-        edge_grads[edge, GRAD_GAP] = weight * grad_src_gap
-        edge_grads[edge, GRAD_SCORE] = grad_score = grad_logit * _slope(scores, i, j)
-        sums[local, COEF_MEAN] += weight * factor * (gap_a + square)
-        sums[local, COEF_DIFF] += grad_logit  # in `sums`, this column is the logits' gradient
-        sums[local, GRAD_GAP] += weight * grad_dst_gap
-        sums[local, GRAD_SCORE] += grad_score
-    for edge in range(indptr[start], indptr[stop]):
-        i, j, coef_diff = edge_dst[edge], indices[edge], edge_grads[edge, COEF_DIFF]
-        for k in range(0, coords.shape[1], LANES):
-            diff = load(coords, j, k) - load(coords, i, k)
-            store(grad_coords, i, k, load(grad_coords, i, k) - coef_diff * diff)
-    for i in range(start, stop):
-        local = i - start
-        for k in range(0, coords.shape[1], LANES):
-            grad = load(grad_coords, i, k) - sums[local, COEF_MEAN] * load(grad_means, i, k)
-            store(grad_coords, i, k, grad)
+            add(grad_coords, i, k, coef_mean * load(grad_means, i, k))
         # A softmax's gradients sum to zero, so the self-loop's is minus the sum of the edges'.
-        grad_self = -sums[local, COEF_DIFF] * _slope(scores, i, i)
-        grad_scores[i, 0], grad_scores[i, 1] = sums[local, GRAD_SCORE] + grad_self, grad_self
-        grad_gap[i, 0] += sums[local, GRAD_GAP]
+        grad_self = -sums[n, COEF_DIFF] * _slope(scores, i, i)
+        grad_scores[i, 0], grad_scores[i, 1] = sums[n, GRAD_SCORE] + grad_self, grad_self
+        grad_gap[i, 0] += sums[n, GRAD_GAP]
 
 
 @compiled

@@ -10,6 +10,7 @@ from hgnn_dist.jit import inlined
 MANTISSA, BIAS = 23, 127
 SQRT_HALF_BITS = int(f32(0.5**0.5).view(np.int32))
 MANTISSA64, SQRT_HALF_BITS64 = 52, int(np.float64(0.5**0.5).view(np.int64))
+EXPONENT_SHIFT64 = 2.0**MANTISSA64 + 1023  # plus a whole number, its low bits are that exponent's
 
 
 @inlined
@@ -52,10 +53,11 @@ def log64(x: float) -> float:
 
 @inlined
 def exp64(x: float) -> float:
-    """For x from -12 to 0, to a relative error of 1e-13: a series at x / 64, squared six times."""
-    r = x / 64
-    tail = 1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r * (1 / 3628800))))
-    y = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * tail)))))
-    for _ in range(6):
-        y *= y
-    return y
+    """For x <= 0, to a relative error of 1e-13. Below -700 it is 0, and NaN stays NaN."""
+    e = np.floor(x * (1 / math.log(2)) + 0.5)
+    r = x - e * math.log(2)
+    tail = 1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800))))
+    middle = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * tail))
+    y = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * middle)))
+    power = np.int64(np.float64(e + EXPONENT_SHIFT64).view(np.int64) << MANTISSA64).view(np.float64)
+    return 0.0 if x < -700 else float(y * power)

@@ -11,16 +11,18 @@ x in a linear combination, and `dot_x` is a dot product with x.
 
 The kernels pass over a chunk several times, with vector work and scalar work in separate loops. The
 CPU overlaps short iterations, but in one long loop it would wait for a row's sum, its logarithm and
-the next sum in turn.
+the next sum in turn. The scalar loops also take several rows at a time.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hgnn_dist.geometry.ball import MIN_GAPS
 from hgnn_dist.geometry.series import SMALL
 from hgnn_dist.jit import inlined, prefetch
+from hgnn_dist.kernels.cpu.elementary import exp64, log64
 from hgnn_dist.kernels.cpu.lanes import LANES, load, store, total, zeros
 
 # Threads take rows in chunks of this fixed size, and sums over rows are kept per chunk, so results
@@ -67,6 +69,11 @@ def square_of_sum(a: float, x: np.ndarray, i: int, y: np.ndarray, j: int) -> flo
 
 
 @inlined
+def add(x: np.ndarray, i: int, k: int, lanes: Any) -> None:
+    store(x, i, k, load(x, i, k) + lanes)
+
+
+@inlined
 def clear(x: np.ndarray, i: int) -> None:
     for k in range(0, x.shape[1], LANES):
         store(x, i, k, zeros(x))
@@ -89,13 +96,19 @@ def exp_origin(square: float, limit: float) -> tuple[float, float, float, float]
     Returns:
         The scale, the point's gap, and the derivative of each with respect to `square`.
     """
+    return exp_origin_from(square, limit, decay_of(square, limit))
+
+
+@inlined
+def decay_of(square: float, limit: float) -> float:
+    """Return e to the power of minus a norm, which is clipped to `limit`."""
     norm = math.sqrt(square)
-    return exp_origin_from(square, limit, math.exp(-limit if norm > limit else -norm))
+    return exp64(-limit if norm > limit else -norm)
 
 
 @inlined
 def exp_origin_from(square: float, limit: float, decay: float) -> tuple[float, float, float, float]:
-    """Do `exp_origin`, given e to the power of minus the clipped norm."""
+    """Do `exp_origin`, given its `decay_of`."""
     if square < SMALL:
         scale = 1 / 2 + square * (-1 / 24 + square * (1 / 240 - square * 17 / 40320))
         gap = 1 - square * scale * scale
@@ -114,15 +127,9 @@ def log_factor(square: float, gaps: float) -> float:
     gaps = max(gaps, MIN_GAPS)
     z = square / gaps
     half_sinh = math.sqrt(z * (1 + z))
-    return log_factor_from(z, gaps, half_sinh, math.log(1 + 2 * (z + half_sinh)))
-
-
-@inlined
-def log_factor_from(z: float, gaps: float, half_sinh: float, distance: float) -> float:
-    """Do `log_factor`, given z = square / gaps, sinh(d) / 2 and d."""
     if z < SMALL:
         return (2 + z * (-4 / 3 + z * (16 / 15 - z * 32 / 35))) / gaps
-    return distance / (half_sinh * gaps)
+    return log64(1 + 2 * (z + half_sinh)) / (half_sinh * gaps)
 
 
 @inlined

@@ -34,7 +34,7 @@ from hgnn_dist.kernels.cpu import relation_scalars as per
 from hgnn_dist.kernels.cpu import relation_tables as tables
 from hgnn_dist.kernels.cpu.buffers import Arrays, aligned, arrays, padded, trimmed
 from hgnn_dist.kernels.cpu.lanes import LANES, load, store, swap_pairs, total, zeros
-from hgnn_dist.kernels.cpu.maps import CHUNK, chunk_rows, prefetch_row, square_of_sum
+from hgnn_dist.kernels.cpu.maps import CHUNK, add, chunk_rows, prefetch_row, square_of_sum
 
 LOOKAHEAD = 8  # how many messages ahead a source row is prefetched
 
@@ -88,11 +88,6 @@ def _rotated(rows: Array, j: int, vectors: Array, first: int, k: int) -> Any:
     """Return the lanes from k on of u, for the relation whose vectors start at the row `first`."""
     row = load(rows, j, k)
     return load(vectors, first + COS, k) * row + load(vectors, first + SIN, k) * swap_pairs(row)
-
-
-@inlined
-def _add(array: Array, i: int, k: int, lanes: Any) -> None:
-    store(array, i, k, load(array, i, k) + lanes)
 
 
 @compiled
@@ -182,9 +177,9 @@ def backward(inputs: Arrays, saved: Array, grad_outputs: Arrays, us: Array, grad
                 grad_u = scale * grad_sum + along_u * u + as_src * load(attention, 1, k)
                 if as_dst != 0:  # which is so only for a destination's own message
                     grad_u += as_dst * load(attention, 0, k)
-                    _add(grad_attention, 0, k, as_dst * u)
+                    add(grad_attention, 0, k, as_dst * u)
                 cos, sin = load(vectors, first + COS, k), load(vectors, first + SIN, k)
-                _add(grad_attention, 1, k, as_src * u)
-                _add(grad_vectors, first + SHIFT, k, grad_sum + coef_shift * grad)
-                _add(grad_vectors, first + tables.TURN, k, grad_u * swap_pairs(u))
-                _add(grad_rows, j, k, cos * grad_u + swap_pairs(sin * grad_u))
+                add(grad_attention, 1, k, as_src * u)
+                add(grad_vectors, first + SHIFT, k, grad_sum + coef_shift * grad)
+                add(grad_vectors, first + tables.TURN, k, grad_u * swap_pairs(u))
+                add(grad_rows, j, k, cos * grad_u + swap_pairs(sin * grad_u))

@@ -4,14 +4,11 @@ A chunk's `values` are [COLUMNS CHUNK] float64, and message n has `values[column
 array and constant offsets, the compiler can tell that no two columns overlap.
 """
 
-import math
-
 from numpy import ndarray as Array
 
-from hgnn_dist.geometry.ball import MAX_RADIUS, MIN_GAPS
+from hgnn_dist.geometry.ball import MAX_RADIUS
 from hgnn_dist.jit import compiled, inlined
-from hgnn_dist.kernels.cpu.elementary import exp64, log64
-from hgnn_dist.kernels.cpu.maps import CHUNK, exp_origin_from, log_backward, log_factor_from
+from hgnn_dist.kernels.cpu.maps import CHUNK, decay_of, exp_origin_from, log_backward, log_factor
 
 # The relation's scalars, |u|^2, and the exponential in a = SCALE u.
 SHIFT_GAP, SQRT_K, RATIO, ROW_SQUARE, DECAY, SCALE = range(0, 6 * CHUNK, CHUNK)
@@ -24,12 +21,6 @@ COEF_SUM, COEF_SHIFT, SAVED = range(10 * CHUNK, 13 * CHUNK, CHUNK)
 GRAD_GAP, WITH_SUM, WITH_SHIFT, WITH_U, SUM_U = range(SAVED, SAVED + 5 * CHUNK, CHUNK)
 # It gives what shift + a and u add to their own gradients, and those of the relation's scalars.
 ALONG_SUM, ALONG_U, TO_GAP, TO_SQRT_K, TO_RATIO, ALL = range(SUM_U + CHUNK, 23 * CHUNK, CHUNK)
-
-
-@inlined
-def _decay(square: float) -> float:
-    norm = math.sqrt(square)
-    return exp64(-MAX_RADIUS if norm > MAX_RADIUS else -norm)
 
 
 @inlined
@@ -49,7 +40,7 @@ def _log_square(square: float, gaps: float, factor: float) -> float:
 def lift(values: Array) -> None:
     """Fill DECAY and SCALE, from the columns before them. OUT_GAP holds the gap of a for now."""
     for n in range(CHUNK):
-        values[DECAY + n] = _decay(values[ROW_SQUARE + n] / values[SQRT_K + n] ** 2)
+        values[DECAY + n] = decay_of(values[ROW_SQUARE + n] / values[SQRT_K + n] ** 2, MAX_RADIUS)
     for n in range(CHUNK):
         scale, values[OUT_GAP + n], _, _ = _start(values, n)
         values[SCALE + n] = scale / values[SQRT_K + n]
@@ -59,14 +50,12 @@ def lift(values: Array) -> None:
 def translate(values: Array) -> None:
     """Fill the other saved columns, after `lift` and from SQUARE."""
     for n in range(CHUNK):
-        gaps = max(values[SHIFT_GAP + n] * values[OUT_GAP + n], MIN_GAPS)
-        z = values[SQUARE + n] / gaps
-        half_sinh = math.sqrt(z * (1 + z))
-        values[FACTOR + n] = log_factor_from(z, gaps, half_sinh, log64(1 + 2 * (z + half_sinh)))
+        gaps = values[SHIFT_GAP + n] * values[OUT_GAP + n]
+        values[FACTOR + n] = log_factor(values[SQUARE + n], gaps)
     for n in range(CHUNK):
         gaps = values[SHIFT_GAP + n] * values[OUT_GAP + n]
         factor = values[RATIO + n] * values[FACTOR + n]
-        values[OUT_DECAY + n] = _decay(_log_square(values[SQUARE + n], gaps, factor))
+        values[OUT_DECAY + n] = decay_of(_log_square(values[SQUARE + n], gaps, factor), MAX_RADIUS)
     for n in range(CHUNK):
         square, gap_t = values[SQUARE + n], values[SHIFT_GAP + n]
         factor = values[RATIO + n] * values[FACTOR + n]
