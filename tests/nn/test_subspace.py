@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hgnn_dist.graph.block import SparseRows
-from hgnn_dist.nn import subspace
+from hgnn_dist.kernels import subspace
 from hgnn_dist.nn.encoder import Encoder, EncoderInputs
 from hgnn_dist.nn.models.hgcn import HGCN
 from hgnn_dist.nn.relations import RelationNames
@@ -92,11 +92,12 @@ def test_values_and_gradients_follow_the_equations_at_any_rank(
     assert_near(got, with_gradients(want, exact), tolerance)
 
 
-def test_a_long_vector_costs_the_others_no_digits():
+@pytest.mark.parametrize("kernels", ["auto", "reference"])
+def test_a_far_bias_costs_the_weight_no_digits(kernels):
     torch.manual_seed(0)
-    vectors = torch.randn(DIM, 4) * torch.tensor([0.2, 0.2, 0.2, 1e4])
-    basis, coordinates = subspace.span(vectors)
-    assert ((basis @ coordinates - vectors).norm(dim=0) < 2e-6 * vectors.norm(dim=0)).all()
+    weight, bias = 0.2 * torch.randn(DIM, 3), 1e4 * torch.randn(DIM)
+    basis, small, _, _ = subspace.span(weight, bias, torch.zeros(2, DIM), kernels)
+    torch.testing.assert_close(basis.T @ small[:4], weight, atol=2e-6, rtol=0)
 
 
 @pytest.mark.parametrize("form", ["dense", "sparse", "weighted"])

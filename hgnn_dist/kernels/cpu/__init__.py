@@ -20,6 +20,7 @@ from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.kernels.cpu import (
     adam,
     aggregation,
+    aggregation_grads,
     aggregation_scalars,
     buffers,
     distance,
@@ -114,11 +115,11 @@ def _aggregate_backward(state: tuple, grad_out: Tensor) -> tuple[Arrays, float]:
     inputs, edge_bias, sqrt_k, saved = state
     means, _, edges = saved
     grads = aligned(means, len(inputs[0])), *map(np.empty_like, (*inputs[1:3], edge_bias))
-    edge_grads = np.empty((edges.shape[1], aggregation.GRAD_COLUMNS), means.dtype)
+    edge_grads = np.empty((edges.shape[1], aggregation_grads.GRAD_COLUMNS), means.dtype)
     scratch = aligned(means, len(means)), edge_grads
     grad_log_sqrt_k = np.empty(-(-len(means) // CHUNK))
-    results = *grads, grad_log_sqrt_k
-    aggregation.backward(inputs, sqrt_k, saved, padded(grad_out), scratch, results, sync_threads())
+    results, threads = (*grads, grad_log_sqrt_k), sync_threads()
+    aggregation_grads.backward(inputs, sqrt_k, saved, padded(grad_out), scratch, results, threads)
     return grads, float(grad_log_sqrt_k.sum())
 
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from hgnn_dist.geometry import hyperboloid
 from hgnn_dist.geometry.manifolds import HyperboloidParameter
 from hgnn_dist.graph.block import Block, Features, SparseRows
-from hgnn_dist.kernels import Kernels, flat, is_traced, operators, reference
-from hgnn_dist.nn import subspace
+from hgnn_dist.kernels import Kernels, cpu, flat, is_traced, operators, reference, subspace
+from hgnn_dist.nn.curvature import curvature_in_one_call
 from hgnn_dist.nn.edge_index import Edges
 from hgnn_dist.nn.encoder import EncoderInputs, MessagePassingEncoder, RelationalConfig
 from hgnn_dist.nn.layer import CurvedLayer, add_root, glorot
@@ -170,7 +170,11 @@ class HGCNConv(CurvedLayer):
         # A relation's rotation leaves the span, and bfloat16 is for the product as it is written.
         narrow = self.relations is None and not self._bfloat16 and not is_traced()
         if narrow and subspace.pays(weight, sources, block.num_dst):
-            out = self._average_in_span(x, weight, column_scale, block)
+            basis, weight, bias, attention = subspace.span(
+                weight, self.bias, self.attention, self.kernels
+            )
+            out = self._average(self._multiply(x, weight, column_scale), bias, attention, block)
+            out = out[:, : len(basis)] @ basis
         elif self.root_bias is None or isinstance(x, SparseRows):
             return self.propagate(self.transform(x, column_scale), block)
         else:
@@ -182,18 +186,6 @@ class HGCNConv(CurvedLayer):
         own = self._multiply(x, self.weight[-len(self.bias) :], column_scale)
         out = out if self.root_bias is None else add_root(out, own, self.root_bias, block)
         return self._skip(out, own)
-
-    def _average_in_span(
-        self, x: Features, weight: Tensor, column_scale: Tensor | None, block: Block
-    ) -> Tensor:
-        """Do the product and `_average` in a basis of the columns of `weight` and the bias."""
-        basis, coordinates = subspace.span(torch.cat([weight, self.bias[:, None]], dim=1))
-        rank = len(coordinates)
-        small = torch.cat([coordinates.T, self.attention @ basis])
-        small = nn.functional.pad(small, (0, subspace.padded_width(rank) - rank))
-        columns, bias, attention = small.split([rank - 1, 1, 2])
-        rows = self._multiply(x, columns.T, column_scale)
-        return self._average(rows, bias.squeeze(0), attention, block)[:, :rank] @ basis.T
 
     def _average(self, rows: Tensor, bias: Tensor, attention: Tensor, block: Block) -> Tensor:
         if self.aggregation == "local":
@@ -208,7 +200,8 @@ class HGCNConv(CurvedLayer):
         """Convolve with whatever relations the layer has, and whatever weights the block has."""
         weights = flat.relative_weights(block, self.kernels)
         log_weights = None if weights is None else weights.log().to(rows.dtype)
-        fused, curvature = operators(self.kernels, rows), self.curvature
+        fused = operators(self.kernels, rows)
+        curvature = curvature_in_one_call(self.raw_curvature) if fused is cpu else self.curvature
         if self.relations is None:
             return fused.convolve(rows, bias, attention, curvature, block, log_weights)
         sources, relations, edges, biases = self.relations.messages(block, len(rows))
