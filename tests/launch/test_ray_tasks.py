@@ -1,6 +1,8 @@
 """Partitioning by buckets on a real Ray."""
 
 import json
+import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import pytest
 
 from hgnn_dist.partitioning.buckets import build
 from hgnn_dist.store.store import Store
+from tests.launch.ray_head import free_ports, running_head
 from tests.partitioning.parquet_graphs import BUCKET, NODES, arcs, stored, write
 from tests.samples import slow, wait_for
 
@@ -33,10 +36,10 @@ def source(tmp_path):
     return write(tmp_path / "g", dict(zip(("src", "dst"), arcs().T, strict=True)), nodes)
 
 
-def start(*words):
+def start(*words, env=None):
     words = [*map(str, words), "data.partitioner=buckets", "cluster.workers=2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return psutil.Popen([sys.executable, "-c", COMMAND, *words], **pipes)
+    return psutil.Popen([sys.executable, "-c", COMMAND, *words], env=env, **pipes)
 
 
 def kill_a_task(driver):
@@ -77,3 +80,15 @@ def test_a_tasks_error_is_one_message(tmp_path):
     assert (driver.returncode, "Traceback" in err) == (2, False)
     assert "edges.parquet, row 3: dst 4 is not a node of nodes.parquet" in err
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_submitted_job_partitions_on_its_cluster(tmp_path, source):
+    token, (port, dashboard, agent) = secrets.token_hex(16), free_ports(3)
+    ports = f"--port {port} --dashboard-port {dashboard} --dashboard-agent-listen-port {agent}"
+    submit = ["submit", "--address", f"http://127.0.0.1:{dashboard}", "--no-install", "--"]
+    with running_head(f"--num-cpus 2 {ports}", {"RAY_AUTH_TOKEN": token, "PYTHONPATH": ""}):
+        words = "partition", source, "--parts", 2, "--out", tmp_path / "store"
+        driver = start(*submit, *words, env=os.environ | {"RAY_AUTH_TOKEN": token})
+        out, err = driver.communicate(timeout=300)
+    assert (driver.returncode, "Starting Ray" in out + err) == (0, False), out + err
+    assert Store(tmp_path / "store").manifest == stored(source, tmp_path / "here", parts=2).manifest
