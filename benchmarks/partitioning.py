@@ -98,7 +98,7 @@ def beside_stream(path, chunks):
 
 
 def watch(command, folder):
-    """Run a command. Returns the peak resident bytes of each process, and of the disk in use."""
+    """Run a command. Returns each process's name, peak bytes and CPU time, and the peak disk."""
     peaks, disk = {}, 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as driver:
         while driver.poll() is None:
@@ -108,10 +108,10 @@ def watch(command, folder):
                         status = Path(f"/proc/{process.pid}/status").read_text()
                         peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
                         name = "driver" if process is driver else process.name().partition(":")[0]
-                        peaks[process.pid] = name, peak
+                        peaks[process.pid] = name, peak, sum(process.cpu_times()[:2])
             with suppress(OSError):
                 disk = max(disk, sum(it.stat().st_size for it in folder.rglob("*")))
-            time.sleep(1)
+            time.sleep(2)
     if driver.returncode:
         raise SystemExit("partitioning failed")
     return sorted(peaks.values(), key=lambda it: -it[1]), disk
@@ -130,7 +130,10 @@ def memory(arguments):
         print(
             f"{count:,} rows: {seconds:.0f} s, store {size / 1e9:.1f} GB, disk {disk / 1e9:.1f} GB"
         )
-        print("  peak MB:", ", ".join(f"{name} {it / 1e6:.0f}" for name, it in peaks), flush=True)
+        print(
+            "  peak MB:", ", ".join(f"{name} {it / 1e6:.0f}" for name, it, _ in peaks), flush=True
+        )
+        print(f"  CPU time: {sum(it[2] for it in peaks):.0f} s")
         print(" ", beside_stream(out / "store", generated(arguments.family, count)), flush=True)
         shutil.rmtree(source)
         shutil.rmtree(out)
