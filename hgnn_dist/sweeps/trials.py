@@ -47,7 +47,7 @@ def data_at(path: str) -> Data:
     files = _Files(DataConfig(path=path))
     if files.path is None and not files.remote:
         return Data(path, path)
-    if is_store(files.path):
+    if files.path and is_store(files.path):
         content = hashlib.sha256((files.path / MANIFEST).read_bytes()).hexdigest()
         return Data(files.with_absolute_path.path, content)
     return Data(files.with_absolute_path.path, files.fingerprint)

@@ -77,7 +77,7 @@ def settings_for(tables: Tables, source: Source) -> DataConfig:
     alone = not tables.nodes
     models = [data.text_encoder, *(it.get("model", HASHED) for it in source.reading.encoding or ())]
     as_edges = "Give it as edges, src and dst"
-    is_hierarchy = of_parents or find_parent(edges.header, data)
+    is_hierarchy = bool(of_parents or find_parent(edges.header, data))
     is_hierarchy = is_hierarchy or (alone and names_levels(edges.header, data))
     for applies, fault, remedy in (
         (data.reconstruct, "data.reconstruct=true needs shortest paths", "Leave it out"),
