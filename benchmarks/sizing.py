@@ -32,7 +32,7 @@ JOB = {
     "cluster.halo_cache": 0,
 }
 INPUTS = {"Features": {}, "Node table": {"model.inputs": "table"}}
-RATES = (100e6, 40e6, 15e6)  # bytes a second
+RATES = (100e6, 50e6, 20e6)  # bytes a second
 PAYLOAD = 1448 / 1514  # of a full Ethernet frame of TCP
 # The example of the sizing page.
 LARGE_NODES, LARGE_ROWS, LARGE_REMOTE, GPUS_PER_HOST = 100e6, SEEDS * 11 * 11, 0.5, 8

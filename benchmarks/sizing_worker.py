@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -28,7 +29,7 @@ SETTLE, TIMED = 4, 16  # steps. Batches are sampled eight at a time
 
 
 def trainer_for(keys: dict) -> Trainer:
-    config, store = settings.build(settings.read_overrides(keys)), Store(keys["data.path"])
+    config, store = settings.build(settings.read_overrides(keys)), Store(Path(keys["data.path"]))
     task, run = task_for(config), RunFolder.at(tempfile.mkdtemp())
     config, group = (
         task.resolve_config(config, store),

@@ -14,7 +14,7 @@ from speed.commands import finish, python, train_words
 from speed.internals import phase_seconds, store_of
 from speed.setting import CONFIGS, STANDARD_JOB, Keys, Setting, config_of, has_data
 
-ROUNDS = 5
+ROUNDS = 4
 KNOWLEDGE = {"data.path": "wn18rr", "train.rerank": False, "train.table_start": "random"}
 JOBS = {
     "WordNet": (STANDARD_JOB, {"data.path": "wordnet", "train.epochs": 8}),

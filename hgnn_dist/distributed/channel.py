@@ -97,12 +97,14 @@ class Channel:
         if self.size == 1:
             return lambda: Arrival(rows, sent)
         row_bytes = rows.itemsize * math.prod(rows.shape[1:])
+        if self._unfinished:  # one exchange at a time
+            self._unfinished()
         if received is None and (self.remote or not row_bytes):
             ones = np.ones(self.size, np.int64)
             received = self.all_to_all(sent.astype(np.int64), ones, ones)
-        if self._unfinished:  # mailboxes hold one exchange at a time
-            self._unfinished()
         sizes = [row_bytes * count for count in sent.tolist()]
+        if sum(sizes) != rows.nbytes:
+            raise RuntimeError(f"the counts do not add up to the {len(rows)} rows to be sent")
         self.bytes_sent += sum(sizes) - sizes[self.rank]
         with collective():
             finish = (self._by_gloo if self.remote else self._by_mailbox)(rows, sizes, received)
@@ -116,7 +118,7 @@ class Channel:
                 self.waited[threading.get_ident()] += time.perf_counter() - began
             return arrived[0]
 
-        self._unfinished = wait if self._mailboxes else None
+        self._unfinished = wait
         return wait
 
     def _by_gloo(
@@ -125,11 +127,18 @@ class Channel:
         assert received is not None
         out = np.empty((received.sum(), *rows.shape[1:]), rows.dtype)
         splits = (received * rows.itemsize * math.prod(rows.shape[1:])).tolist()
-        into, source = (torch.from_numpy(_bytes(np.require(it, None, "W"))) for it in (out, rows))
-        work = dist.all_to_all_single(into, source, splits, sizes, self._group, async_op=True)
+        into = torch.from_numpy(_bytes(out)).split(splits)
+        parts = torch.from_numpy(_bytes(np.require(rows, None, "W"))).split(sizes)
+        # gloo sends only once the receiver has said that it is ready. Its own all-to-all says so
+        # after sending, down the same socket, and then the two directions take turns.
+        peers, group = [(self.rank + it) % self.size for it in range(1, self.size)], self._group
+        works = [dist.irecv(into[it], it, group) for it in peers if splits[it]]
+        works += [dist.isend(parts[it], it, group) for it in peers if sizes[it]]
+        into[self.rank].copy_(parts[self.rank])
 
         def finish() -> Arrival:
-            work.wait()
+            for work in filter(None, works):
+                work.wait(TIMEOUT)
             return Arrival(out, received)
 
         return finish
@@ -139,8 +148,6 @@ class Channel:
     ) -> Callable[[], Arrival]:
         mailboxes, ends = self._mailboxes, [0, *accumulate(sizes)]
         assert mailboxes
-        if ends[-1] != rows.nbytes:
-            raise RuntimeError(f"the counts do not add up to the {len(rows)} rows to be sent")
         mailboxes.send(_bytes(rows), ends, ends[1:])
 
         def finish() -> Arrival:

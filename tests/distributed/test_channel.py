@@ -55,13 +55,12 @@ def test_a_killed_rank_is_a_lost_worker(tmp_path):
 
 def wait_for_an_absent_rank(group):
     rows, short, found = channel.Channel(group.rank, 2), timedelta(seconds=0.3), []
-    rows._group.set_timeout(short)
     with mock.patch("hgnn_dist.distributed.group.TIMEOUT", short):
         shared = all_reduce.all_reduce_for(group, torch.ones(3))
     if group.rank == 0:
-        found += [outcome(rows.all_gather, np.ones(3)) for _ in range(2)]
         found += [outcome(sum_once, shared)]
         with mock.patch.object(channel, "TIMEOUT", short):
+            found += [outcome(rows.all_gather, np.ones(3)) for _ in range(2)]
             found += [outcome(channel.Channel, 0, 2)]
     group.barrier()
     shared.close()
