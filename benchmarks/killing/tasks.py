@@ -6,26 +6,26 @@ import numpy as np
 import pandas as pd
 
 CONFIGS = Path(__file__).resolve().parents[2] / "configs"
-EVERY_RUN = "train.resume=true train.patience=0 train.checkpoint_seconds=0.1 cluster.device=cpu"
+EVERY_RUN = "train.resume=true train.patience=0 train.checkpoint_seconds=0.05 cluster.device=cpu"
 EVERY_RUN += " cluster.wait_seconds=600"  # or a run could go on with one worker, and differ
 TABLE = "model.inputs=table model.dim=16 model.dropout=0.1"
 EARLIER = f"data.path={{data}}/fewer {TABLE} train.epochs=2 output.pictures=false"
 TASKS = {
     "classes": "data.sir.nodes=4000 model.dim=16 model.dropout=0.1 train.known_labels=true "
-    "train.batch_size=64 train.epochs=8",
+    "train.batch_size=64 train.epochs=16",
     "regression": "task=node_regression data.path={data}/values model.dim=16 cluster.sharded=true "
-    "train.batch_size=64 train.epochs=8",
+    "train.batch_size=64 train.epochs=16",
     "knowledge-graph": "{configs}/knowledge_graph.yaml data.path={data}/triples model.dim=16 "
-    "cluster.sharded=true train.rerank=false train.batch_size=512 train.epochs=8",
+    "cluster.sharded=true train.rerank=false train.batch_size=512 train.epochs=12",
     "re-ranked": "{configs}/links.yaml data.path={data}/plain model.dim=16 model.layers=2 "
-    "train.negatives=64 train.batch_size=256 train.epochs=8",
+    "train.negatives=64 train.batch_size=256 train.epochs=16",
     "hierarchy": "task=hierarchy data.path={data}/dag model.dim=8 train.batch_size=64 "
     "train.epochs=8",
     "matching": "task=subgraph_matching data.path=synthetic data.synthetic.graphs=60 model.dim=16 "
     "model.layers=2 matching.steps_per_epoch=20 matching.eval_pairs=200 train.hard_negatives=0.5 "
     "train.epochs=8",
     "warm-start": "train.init_from={data}/earlier data.path={data}/classes cluster.sharded=true "
-    "train.batch_size=64 train.epochs=8",
+    "train.batch_size=64 train.epochs=16",
 }
 
 

@@ -97,11 +97,17 @@ class Cluster:
         for host in (self.head, self.second):
             host.configure(f"tc qdisc replace dev link0 root {queue}")
 
-    def silence(self, silent: bool = True) -> None:
+    @contextmanager
+    def silenced(self) -> Iterator[None]:
         """Lose every packet between the nodes with no error, by a wrong Ethernet address."""
+        wrong = "dev link0 lladdr 02:00:00:00:00:01 nud permanent"
         for host, other in ((self.head, SECOND), (self.second, HEAD)):
-            wrong = f"ip neighbour replace {other} dev link0 lladdr 02:00:00:00:00:01 nud permanent"
-            host.configure(wrong if silent else "ip neighbour flush dev link0 nud all")
+            host.configure(f"ip neighbour replace {other} {wrong}")
+        try:
+            yield
+        finally:
+            for host in (self.head, self.second):
+                host.configure("ip neighbour flush dev link0 nud all")
 
     def sent(self) -> tuple[int, int]:
         """Return the bytes that the head, and the second node, have put on their link so far."""

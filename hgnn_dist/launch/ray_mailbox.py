@@ -18,6 +18,7 @@ from ray.exceptions import RayError
 from ray.util import remove_placement_group
 
 from hgnn_dist.distributed.group import Group, MessageCallback
+from hgnn_dist.launch.notices import Notice
 from hgnn_dist.launch.ray_runtime import start_actor_on_this_node
 
 COLLECT_SECONDS = 1.0
@@ -50,11 +51,12 @@ def _start(workers: int) -> Any:
             return self.reservation
 
         @ray.method(concurrency_group="waiting")  # the other methods stay in order, on one thread
-        def heartbeat(self, rank: int, wait: float) -> tuple[bool, float]:
-            """Wait for a request to stop. Return whether it came, and the longest silence."""
+        def heartbeat(self, rank: int, wait: float) -> tuple[bool, list[int]]:
+            """Wait for a request to stop. Return whether it came, and the ranks that are silent."""
             self.last_heartbeat[rank] = now = time.monotonic()
-            silence = now - min(self.last_heartbeat.copy().values())
-            return self.stopped.wait(wait), silence
+            heard = self.last_heartbeat.copy().items()
+            silent = sorted(other for other, at in heard if now - at > SILENT_SECONDS)
+            return self.stopped.wait(0 if silent else wait), silent
 
         @ray.method(concurrency_group="waiting")
         def wait_for_an_end(self, reservation: Any, wait: float) -> None:
@@ -112,11 +114,14 @@ def attended(mailbox: Any, group: Group) -> Iterator[MessageCallback]:
 
 def _send_heartbeats(mailbox: Any, group: Group) -> None:
     """Pass on a request to stop, and exit if the driver or another worker is gone."""
-    silence = 0.0
+    silent: list[int] = []
     with suppress(RayError):
-        while silence < SILENT_SECONDS:
-            stop, silence = ray.get(mailbox.heartbeat.remote(group.rank, HEARTBEAT_SECONDS))
+        while not silent:
+            stop, silent = ray.get(mailbox.heartbeat.remote(group.rank, HEARTBEAT_SECONDS))
             if stop:
                 group.stop.set()
                 time.sleep(1)
+        # Ray will tell only of this process's exit, and guess at a lack of memory.
+        text = f"Worker {silent[0]} has not answered for {SILENT_SECONDS} s, so the others exit."
+        ray.get(mailbox.post.remote(cloudpickle.dumps(Notice(__name__, text))))
     os._exit(1)

@@ -6,7 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+import time
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.skipif(bool(REASON), reason=str(REASON))
 
 TWO = ["cluster.workers=2", "cluster.device=cpu", "output.pictures=false", "train.patience=0"]
 TABLE = ["task=link_prediction", "model.inputs=table", "model.dim=8", "model.dropout=0.1"]
-TABLE += ["data.sir.nodes=1500", "cluster.sharded=true", "train.batch_size=64", "train.epochs=4"]
+TABLE += ["data.sir.nodes=1500", "cluster.sharded=true", "train.batch_size=64", "train.epochs=8"]
 SLOW = 2e6  # bytes a second
 PLAIN_GLOO = f"""
 import datetime, sys, torch.distributed as dist
@@ -169,22 +170,26 @@ def test_a_killed_node_is_replaced(cluster, whole):
     assert_as_if_unbroken(run, whole, restarts=1)
 
 
-def test_a_link_that_goes_silent_is_noticed_and_the_run_goes_on_when_it_is_back(cluster, whole):
+def test_a_short_silence_of_the_link_is_sat_out_and_a_long_one_loses_the_node(cluster, whole):
     with training(cluster, "silenced", *TABLE) as (run, log):
         wait_for_a_checkpoint(run)
-        cluster.silence()
-        try:
-            wait_for(lambda: "A worker was lost" in log.read_text(), 0.2, seconds=55)
-        finally:
-            cluster.silence(False)
+        with cluster.silenced():
+            time.sleep(5)
+        wait_for_a_checkpoint(run)
+        with cluster.silenced():
+            wait_for(lambda: "A worker was lost" in log.read_text(), 0.2, seconds=60)
+            cluster.second.crash()
+        cluster.start_second()
+    assert re.search(r"Worker \d has not answered for 35 s", log.read_text())
     assert_as_if_unbroken(run, whole, restarts=1)
 
 
 def test_a_node_that_stays_silent_is_given_up(cluster, whole):
     """The cluster is a node short afterwards, so this test is the last to run on it."""
-    with training(cluster, "alone", *TABLE, "cluster.wait_seconds=0") as (run, log):
+    words = [*TABLE, "cluster.wait_seconds=0"]
+    with ExitStack() as until_the_end, training(cluster, "alone", *words) as (run, log):
         wait_for_a_checkpoint(run)
-        cluster.silence()
+        until_the_end.enter_context(cluster.silenced())
     assert "room for 1 of 2 workers" in log.read_text()
     assert (metrics_of(run)["workers"], metrics_of(run)["steps"]) == (1, metrics_of(whole)["steps"])
 
@@ -229,6 +234,7 @@ def test_the_autoscaler_adds_the_second_node_and_replaces_it(whole):
 
 OWNER = """
 import sys
+import time
 from benchmarks.two_nodes import two_nodes
 with two_nodes(start=False) as cluster:
     cluster.second.configure("setsid sleep 600 >/dev/null 2>&1 &")
