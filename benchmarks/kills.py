@@ -16,12 +16,11 @@ from killing.tasks import TASKS
 from report import say, table
 from two_nodes import obstacle
 
-SHARE_ON_RAY = 0.42  # Ray's workers take four times as long to start again as a lone one
+SHARE_ON_RAY = 0.315  # Ray's workers take five times as long to start again as a lone one
 
 
-def shares(kills: int) -> dict[tuple[str, int], int]:
+def shares(kills: int, on_ray: int) -> dict[tuple[str, int], int]:
     """Divide the kills among the scenarios, by task and workers."""
-    on_ray = round(SHARE_ON_RAY * kills)
     return {
         (task, workers): len(range(at, total, len(TASKS)))
         for at, task in enumerate(TASKS)
@@ -66,6 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", help=f"of {', '.join(TASKS)}; by default all")
     parser.add_argument("--kills", type=int, default=200, help="over all tasks, named or not")
+    parser.add_argument("--on-ray", type=int, help="those of them in runs of two workers")
     parser.add_argument("--workers", type=int, choices=[1, 2], help="by default both, side by side")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("runs/kills"), help="results and logs")
@@ -75,9 +75,9 @@ def main() -> None:
     if reason := obstacle():
         parser.error(f"{reason}.")
     given.out.mkdir(parents=True, exist_ok=True)
-    chosen = {
-        it: n for it, n in shares(given.kills).items() if n and it[0] in (given.tasks or TASKS)
-    }
+    on_ray = round(SHARE_ON_RAY * given.kills) if given.on_ray is None else given.on_ray
+    named, planned = given.tasks or TASKS, shares(given.kills, min(on_ray, given.kills))
+    chosen = {it: kills for it, kills in planned.items() if kills and it[0] in named}
     with ProcessPoolExecutor(2) as pool:
         lanes = [
             pool.submit(

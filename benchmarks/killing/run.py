@@ -81,9 +81,11 @@ class Run:
                 raise Failure(f"HUNG for {DEADLINE} s")
             time.sleep(pause)
 
-    def sleep(self, seconds: float) -> None:
+    def sleep(self, seconds: float, unless: Callable[[], bool] = lambda: False) -> None:
         until = time.monotonic() + seconds
-        self.wait_for(lambda: time.monotonic() > until and self.driver.poll() is None, 0.005)
+        self.wait_for(lambda: time.monotonic() > until or unless(), 0.005)
+        if self.driver.poll() is not None:
+            self.wait_for(lambda: False)
 
     def _look(self) -> None:
         if (newest := self._files.numbers()[:1]) != self._newest:

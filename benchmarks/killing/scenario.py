@@ -16,7 +16,7 @@ from killing import stacks, tasks
 from killing.run import Ended, Failure, Run
 
 VICTIMS = LONE, DRIVER, WORKER, NODE, HEAD = "lone driver", "driver", "worker", "node", "head node"
-ON_RAY = [WORKER, NODE, DRIVER, WORKER, WORKER, NODE, DRIVER, WORKER, DRIVER, WORKER, NODE, HEAD]
+ON_RAY = [WORKER, NODE, DRIVER, WORKER, DRIVER, NODE, WORKER, HEAD, WORKER]
 MOMENTS = {"starting": 3, "running": 5, "writing": 2}  # with their weights
 
 
@@ -105,6 +105,7 @@ class Scenario:
         run.start(on_nodes)
 
     def _wait_for_the_moment(self, run: Run, kill: Kill) -> None:
+        """A wait is cut short once its stage is over, as on a machine that has become faster."""
         at, (epochs, steps) = self._seconds, self.whole.saved
         share = self.rng.random() / 2**self._misses
         if kill.moment == "partitioning":
@@ -112,15 +113,16 @@ class Scenario:
             run.sleep(share * (at["claimed"] - at["reading"]))
         elif kill.moment == "starting" and kill.victim == WORKER:
             run.wait_for(run.workers, 0.2)
-            run.sleep(share * (at["saved"] - at["workers"]))
+            run.sleep(share * (at["saved"] - at["workers"]), lambda: run.fresh)
         elif kill.moment == "starting":
-            run.sleep(share * at["saved"])
+            run.sleep(share * at["saved"], lambda: run.fresh)
         elif kill.moment == "ending":
             run.wait_for(lambda: run.fresh and run.saved == self.whole.saved)
             run.sleep(share * (at["scored"] - at["trained"]))
         else:
             run.wait_for(lambda: run.fresh and run.saved[1] >= kill.progress * steps)
-            run.sleep(share * (at["trained"] - at["saved"]) / max(epochs, 1))
+            epoch, reached = (at["trained"] - at["saved"]) / max(epochs, 1), run.saved[0]
+            run.sleep(share * epoch, lambda: run.saved[0] > reached + 1)
 
     def _kill(self, run: Run, kills: list[Kill]) -> None:
         victim, workers, old = kills[0].victim, run.workers(), run.drafts()
