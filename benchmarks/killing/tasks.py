@@ -8,6 +8,8 @@ import pandas as pd
 CONFIGS = Path(__file__).resolve().parents[2] / "configs"
 EVERY_RUN = "train.resume=true train.patience=0 train.checkpoint_seconds=0.05 cluster.device=cpu"
 EVERY_RUN += " cluster.wait_seconds=600"  # or a run could go on with one worker, and differ
+# Each run partitions for itself, and METIS may cut one graph differently from process to process.
+EVERY_RUN += " data.partitioner=stream"
 TABLE = "model.inputs=table model.dim=16 model.dropout=0.1"
 EARLIER = f"data.path={{data}}/fewer {TABLE} train.epochs=2 output.pictures=false"
 TASKS = {

@@ -170,6 +170,17 @@ def test_a_killed_node_is_replaced(cluster, whole):
     assert_as_if_unbroken(run, whole, restarts=1)
 
 
+def test_a_run_is_tried_again_when_ray_trains_controller_is_killed(cluster, whole):
+    """Its reservation outlives it, and would keep the next workers waiting for ever."""
+    with training(cluster, "uncontrolled", *TABLE) as (run, _):
+        wait_for_a_checkpoint(run)
+        for process in cluster.head.processes():
+            with suppress(psutil.Error):
+                if "TrainController" in "".join(process.cmdline()[:1]):
+                    process.kill()
+    assert_as_if_unbroken(run, whole, restarts=1)
+
+
 def test_a_short_silence_of_the_link_is_sat_out_and_a_long_one_loses_the_node(cluster, whole):
     with training(cluster, "silenced", *TABLE) as (run, log):
         wait_for_a_checkpoint(run)
