@@ -94,7 +94,7 @@ def faults(status="failed", **keys):
 def test_a_sound_machine_passes_and_nothing_is_left(tmp_path, capsys):
     assert run(["doctor"]) == 0
     printed = capsys.readouterr().out
-    assert f"torch {torch.__version__}" in printed
+    assert f"torch {torch.__version__.partition('+')[0]}" in printed
     assert printed.endswith("A run can start.\n")
     assert list(tmp_path.iterdir()) == []
 
