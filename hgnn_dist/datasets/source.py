@@ -5,7 +5,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,7 @@ from hgnn_dist.datasets.readers import (
     source_files,
 )
 from hgnn_dist.datasets.reading import AFRESH, Reading
+from hgnn_dist.datasets.remote import Remote
 from hgnn_dist.datasets.sir import generate_sir
 from hgnn_dist.datasets.synthetic import generate_synthetic
 from hgnn_dist.errors import InputError
@@ -37,6 +39,8 @@ from hgnn_dist.io.paths import absolute, expand
 GENERATORS: dict[str, Callable[..., Graph]] = {"sir": generate_sir, "synthetic": generate_synthetic}
 # Calls a function on every worker, and passes their messages to a callback: `Workers.run`.
 RunOnWorkers = Callable[[Callable[..., None], Callable[[Any], None]], None]
+# Yields task(0) to task(count - 1) in order, wherever they ran. A task may be run more than once.
+MapTasks = Callable[[Callable[[int], Any], int], Generator[Any, None, None]]
 
 # Stores and runs record a fingerprint, so it must not change when a release adds a `data.*` key.
 # The keys of the first release are always hashed. Never add to them: any other key is hashed only
@@ -98,16 +102,23 @@ class Source:
 
     Attributes:
         data: The `data.*` settings.
-        path: The graph's file or folder. None for a generator or an object in memory.
+        path: The graph's file or folder. None for a generator, a URI or an object in memory.
+        remote: The files of a URI. Its password is left out of `data.path`.
         reading: How it is read: afresh, or as an existing run read its own data.
         run_on_workers: Where a pretrained text encoder runs. None means in this process.
+        open_tasks: Likewise for the tasks that partition a graph by buckets.
     """
 
+    remote: Remote | None = None
     run_on_workers: RunOnWorkers | None = None
+    open_tasks: Callable[[], AbstractContextManager[MapTasks]] | None = None
 
     def __init__(self, data: DataConfig, reading: Reading = AFRESH) -> None:
         self.data, self.reading = with_absolute_encoder(data), reading
-        self.path = locate(data.path, download=True)
+        self.remote = Remote.named(data.path)
+        self.path = None if self.remote else locate(data.path, download=True)
+        if self.remote:
+            self.data = self.data.model_copy(update={"path": str(self.remote.root)})
 
     @property
     def reader_version(self) -> int:
@@ -153,6 +164,7 @@ class Source:
 
     def _content(self) -> Iterator[bytes]:
         """Yield the name, size and bytes of each file."""
+        yield from self.remote.content() if self.remote else ()
         for path in source_files(self.path) if self.path else ():
             # Subfolders count, since their names may hold a Parquet column, as in split=train/.
             name = path.name if path == self.path else path.relative_to(self.path or "")
@@ -166,9 +178,12 @@ class Source:
 
     def read(self) -> Graph:
         """Read the files or run the generator."""
+        data = self.reading.settings(self.data)
+        if self.remote:
+            return _obey_text_off(self.remote.read(data), data)
         if self.path is None:
             return GENERATORS[self.data.path](**getattr(self.data, self.data.path).model_dump())
-        return _obey_text_off(read_graph(self.path, data := self.reading.settings(self.data)), data)
+        return _obey_text_off(read_graph(self.path, data), data)
 
 
 class LoadedSource(Source):
