@@ -115,8 +115,8 @@ def report(name: str, first: Cost, *throttled: Cost, last: Cost) -> None:
     for rate, cost in zip((math.inf, *RATES), (free, *throttled), strict=True):
         model = step_seconds(free, 2, NODES, rate * PAYLOAD, one_core=True)
         times = f"{1e3 * model:.0f}", f"{1e3 * cost.step:.0f}", f"{model / cost.step:.2f}"
-        rows.append([f"{rate / 1e6:.0f}", *times])
-    table(["Link (MB/s)", "Model (ms)", "Measured (ms)", "Model / measured"], rows)
+        rows.append([f"{rate / 1e6:.0f}", *times, f"{1e3 * (cost.main + cost.background):.0f}"])
+    table(["Link (MB/s)", "Model (ms)", "Measured (ms)", "Model / measured", "CPU (ms)"], rows)
     rows = []
     for gpus, gigabits in ((8, math.inf), (64, 100), (64, 10)):
         leaving = max(1, gpus - GPUS_PER_HOST) / (gpus - 1)
