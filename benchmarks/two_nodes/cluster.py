@@ -93,15 +93,22 @@ class Cluster:
         """Limit each direction of the link between the nodes, headers included. None lifts that."""
         queue = "pfifo"
         if rate := bytes_per_second:
-            queue = f"tbf rate {8 * rate:.0f}bit burst {max(4000, rate / 4000):.0f} latency 200ms"
+            # With a burst under 64 kB the kernel cuts packets up, at a cost to the nodes' cores.
+            queue = f"tbf rate {8 * rate:.0f}bit burst {max(4000, rate / 200):.0f} latency 200ms"
         for host in (self.head, self.second):
             host.configure(f"tc qdisc replace dev link0 root {queue}")
 
-    def silence(self, silent: bool = True) -> None:
+    @contextmanager
+    def silenced(self) -> Iterator[None]:
         """Lose every packet between the nodes with no error, by a wrong Ethernet address."""
+        wrong = "dev link0 lladdr 02:00:00:00:00:01 nud permanent"
         for host, other in ((self.head, SECOND), (self.second, HEAD)):
-            wrong = f"ip neighbour replace {other} dev link0 lladdr 02:00:00:00:00:01 nud permanent"
-            host.configure(wrong if silent else "ip neighbour flush dev link0 nud all")
+            host.configure(f"ip neighbour replace {other} {wrong}")
+        try:
+            yield
+        finally:
+            for host in (self.head, self.second):
+                host.configure("ip neighbour flush dev link0 nud all")
 
     def sent(self) -> tuple[int, int]:
         """Return the bytes that the head, and the second node, have put on their link so far."""
