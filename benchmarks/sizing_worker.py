@@ -12,33 +12,17 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from speed.internals import trainer_of
 
 from hgnn_dist.config import settings
 from hgnn_dist.distributed.group import Group
 from hgnn_dist.inputs.row_requests import RowRequest
-from hgnn_dist.runs.folder import RunFolder
 from hgnn_dist.store.store import Store
-from hgnn_dist.tasks.task import task_for
 from hgnn_dist.training.allocator import keep_freed_memory
-from hgnn_dist.training.job import Job, build_model
 from hgnn_dist.training.meter import Meter
-from hgnn_dist.training.recorder import Recorder
 from hgnn_dist.training.trainer import Trainer
 
 SETTLE, TIMED = 4, 16  # steps. Batches are sampled eight at a time
-
-
-def trainer_for(keys: dict) -> Trainer:
-    config, store = settings.build(settings.read_overrides(keys)), Store(Path(keys["data.path"]))
-    task, run = task_for(config), RunFolder.at(tempfile.mkdtemp())
-    config, group = (
-        task.resolve_config(config, store),
-        Group.from_process_group(torch.device("cpu")),
-    )
-    context, model = build_model(Job(config, store.path, run, 1), store, group)
-    with run.claim(config, context.info, task.evaluator.metric(config, context.info)):
-        recorder = Recorder(context, model, run, run.begin(), lambda _: None)
-    return Trainer(task.build_objective(context, model), recorder)
 
 
 def time_tables(trainer: Trainer, spent: Counter) -> None:
@@ -64,7 +48,9 @@ def main(address: str, rank: str, keys: str) -> None:
     keep_freed_memory()
     os.environ["GLOO_SOCKET_IFNAME"] = "link0"
     dist.init_process_group("gloo", f"tcp://{address}:29500", world_size=2, rank=int(rank))
-    trainer, spent = trainer_for(json.loads(keys)), Counter()
+    config = settings.build(settings.read_overrides(json.loads(keys)))
+    group, store = Group.from_process_group(torch.device("cpu")), Store(Path(config.data.path))
+    trainer, spent = trainer_of(config, store, group, Path(tempfile.mkdtemp())), Counter()
     graph, tables = trainer.objective.graph, trainer.replica.tables
     time_tables(trainer, spent)
     meter = Meter(graph, tables)

@@ -62,18 +62,20 @@ def objective_of(config: Config, store: Store, device: torch.device) -> Any:
     return task_for(config).objective(*build_model(job, store, Group(device=device)))
 
 
+def trainer_of(config: Config, store: Store, group: Group, folder: Path) -> Trainer:
+    """`folder` is empty, and this worker's own."""
+    task, run = task_for(config), RunFolder.at(folder)
+    context, model = build_model(Job(config, store.path, run, 1), store, group)
+    with run.claim(config, context.info, task.evaluator.metric(config, context.info)):
+        recorder = Recorder(context, model, run, run.begin(), lambda _: None)
+    return Trainer(task.build_objective(context, model), recorder)
+
+
 def trainer_steps(config: Config, setting: Setting) -> Stepper:
     """Steps of the real trainer, sampling included. Each call starts an epoch."""
-    objective, epochs = (
-        objective_of(config, store_of(config.data), setting.device),
-        itertools.count(),
-    )
-    run = RunFolder.at(setting.folder())
-    with run.claim(
-        config, objective.info, task_for(config).evaluator.metric(config, objective.info)
-    ):
-        recorder = Recorder(objective.context, objective.model, run, run.begin(), lambda _: None)
-    trainer = Trainer(objective, recorder)
+    group = Group(device=setting.device)
+    trainer = trainer_of(config, store_of(config.data), group, setting.folder())
+    objective, epochs = trainer.objective, itertools.count()
 
     def steps() -> Steps:
         for epoch in epochs:

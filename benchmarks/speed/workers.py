@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from report import Skipped, at_least, table
 
+from speed import turns
 from speed.commands import finish, python, train_words
 from speed.internals import phase_seconds, store_of
 from speed.setting import CONFIGS, STANDARD_JOB, Keys, Setting, config_of, has_data
@@ -28,6 +29,11 @@ class Arrangement(NamedTuple):
     batch: int = 1024  # of each worker
     sharded: bool = False
 
+    @property
+    def keys(self) -> Keys:
+        cluster = {"cluster.workers": self.workers, "cluster.sharded": self.sharded}
+        return cluster | {"train.batch_size": self.batch * self.workers, "train.patience": 0}
+
 
 APART, TWO, SHARDED = "Two runs side by side", "Two workers", "Two sharded workers"
 ALONE, HALVES = "One run alone", "Two workers, 512 each"
@@ -41,8 +47,7 @@ SAME_BATCH = {ALONE: Arrangement(1, 1), HALVES: Arrangement(1, 2, 512)}  # for W
 
 def measure(config: Path, keys: Keys, how: Arrangement, setting: Setting) -> tuple[float, float]:
     """Return the epochs a second of all runs together, and the share of the time spent waiting."""
-    keys = keys | {"cluster.workers": how.workers, "cluster.sharded": how.sharded}
-    keys |= {"train.batch_size": how.batch * how.workers, "train.patience": 0}
+    keys = keys | how.keys
     store_of(config_of(keys, config).data, how.workers)
     runs = [setting.for_run(keys) for _ in range(how.runs)]
     cores = [setting.cores[at : at + how.workers] for at in range(how.runs)]
@@ -65,6 +70,9 @@ def compare(job: str, config: Path, keys: Keys, setting: Setting) -> None:
         for _ in range(ROUNDS)
     ]
 
+    jobs = {name: keys | how.keys for name, how in ARRANGEMENTS.items()}
+    bare = turns.rates(config, jobs, setting)
+
     def ratios(name: str, to: str = APART) -> list[float]:
         return [each[name][0] / each[to][0] for each in rounds]
 
@@ -74,10 +82,11 @@ def compare(job: str, config: Path, keys: Keys, setting: Setting) -> None:
             f"{statistics.median(ratios(name)):.2f}",
             f"{min(ratios(name)):.2f} to {max(ratios(name)):.2f}",
             f"{statistics.median(each[name][1] for each in rounds):.0%}",
+            f"{statistics.median(it[name] / it[APART] for it in bare):.2f}" if name in jobs else "",
         ]
         for name in arrangements
     )
-    table([job, "Throughput", "Range", "Waiting"], rows)
+    table([job, "Throughput", "Range", "Waiting", "Without Ray"], rows)
     for name, aim in ((TWO, 0.97), (SHARDED, 0.9)):
         at_least(f"{name.lower()} over two runs ({job})", statistics.median(ratios(name)), aim)
     if ALONE in arrangements:

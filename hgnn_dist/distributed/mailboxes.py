@@ -68,6 +68,7 @@ class Mailboxes:
         self.close = weakref.finalize(self, opened.close)
         files = {rank: [os.memfd_create("hgnn-dist") for _ in range(2)]}
         for peer in peers.values():
+            peer.settimeout(timeout)
             socket.send_fds(opened.enter_context(peer), [b"."], files[rank])
         files |= {other: socket.recv_fds(peer, 1, 2)[1] for other, peer in peers.items()}
         for descriptors in files.values():
@@ -78,6 +79,7 @@ class Mailboxes:
         self._outboxes = [[_Outbox(it) for it in files[other]] for other in sorted(files)]
         self._pollers = {other: select.poll() for other in peers}
         for other, peer in peers.items():
+            peer.setblocking(True)  # a time-out costs every call a poll of its own
             self._pollers[other].register(peer, select.POLLIN)
 
     def send(self, message: np.ndarray, starts: Sequence[int], stops: Sequence[int]) -> None:
