@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from hgnn_dist.distributed.channel import Channel
-from hgnn_dist.graph.rows import group_by_range
 
 
 def balance(
@@ -27,7 +26,8 @@ def balance(
     counts = channel.all_gather(np.array([[len(share[0]) for share in shares]]))
     takers = [_takers(step * costs, costs[channel.rank], channel.rank) for step in counts.T]
     kept = counts[channel.rank] - [len(it) for it in takers]
-    order, sent = group_by_range(np.concatenate(takers), np.arange(channel.size + 1))
+    every = np.concatenate(takers)
+    order, sent = every.argsort(kind="stable"), np.bincount(every, minlength=channel.size)
     steps = np.arange(len(shares)).repeat(counts[channel.rank] - kept)
     steps, received = channel.start(steps[order], sent)()
     columns = []

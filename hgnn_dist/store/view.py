@@ -236,7 +236,7 @@ class ShardedView(GraphView):
             self._halo = chosen, self.take(fields.FEATURES, chosen)
         cached_nodes, cached_rows = self._halo
         own, missed, hit, rows = halo.sort_out(
-            np.require(nodes, np.int64, "CW"), self.nodes.start, self.nodes.stop, cached_nodes
+            np.require(nodes, np.int64, ["C", "W"]), self.nodes.start, self.nodes.stop, cached_nodes
         )
         self.counts["cached"] += len(rows)
         find, route = self._local(fields.FEATURES), Route(self.channel, self.bounds, nodes[missed])
