@@ -93,8 +93,7 @@ class Cluster:
         """Limit each direction of the link between the nodes, headers included. None lifts that."""
         queue = "pfifo"
         if rate := bytes_per_second:
-            # With a burst under 64 kB the kernel cuts packets up, at a cost to the nodes' cores.
-            queue = f"tbf rate {8 * rate:.0f}bit burst {max(4000, rate / 200):.0f} latency 200ms"
+            queue = f"tbf rate {8 * rate:.0f}bit burst {max(4000, rate / 4000):.0f} latency 200ms"
         for host in (self.head, self.second):
             host.configure(f"tc qdisc replace dev link0 root {queue}")
 
