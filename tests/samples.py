@@ -165,7 +165,9 @@ def curves(run):
 
 
 def steps_logged(run):
-    return {tag: [step for step, _ in points] for tag, points in curves(run).items()}
+    """Without the curves of single workers, which a run on one worker does not have."""
+    logged = (it for it in curves(run).items() if not it[0].startswith("workers/"))
+    return {tag: [step for step, _ in points] for tag, points in logged}
 
 
 def snapshot(folder):
