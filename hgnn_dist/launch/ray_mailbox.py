@@ -15,7 +15,6 @@ from typing import Any
 import ray
 from ray import cloudpickle
 from ray.exceptions import RayError
-from ray.util import remove_placement_group
 
 from hgnn_dist.distributed.group import Group, MessageCallback
 from hgnn_dist.launch.notices import Notice
@@ -32,7 +31,6 @@ def _start(workers: int) -> Any:
             self.messages: list[bytes] = []  # unpickling them would import torch
             self.stopped, self.ended = threading.Event(), threading.Event()
             self.last_heartbeat: dict[int, float] = {}
-            self.reservation = None
 
         def post(self, message: bytes) -> None:
             self.messages.append(message)
@@ -47,9 +45,6 @@ def _start(workers: int) -> Any:
         def end(self) -> None:
             self.ended.set()
 
-        def last_reservation(self) -> Any:
-            return self.reservation
-
         @ray.method(concurrency_group="waiting")  # the other methods stay in order, on one thread
         def heartbeat(self, rank: int, wait: float) -> tuple[bool, list[int]]:
             """Wait for a request to stop. Return whether it came, and the ranks that are silent."""
@@ -59,9 +54,8 @@ def _start(workers: int) -> Any:
             return self.stopped.wait(0 if silent else wait), silent
 
         @ray.method(concurrency_group="waiting")
-        def wait_for_an_end(self, reservation: Any, wait: float) -> None:
-            """Note the workers' placement group, and wait until the work of one has ended."""
-            self.reservation = reservation
+        def wait_for_an_end(self, wait: float) -> None:
+            """Wait until the work of a worker has ended."""
             self.ended.wait(wait)
 
     return start_actor_on_this_node(Mailbox, concurrency_groups={"waiting": workers + 1})
@@ -79,9 +73,6 @@ def opened(workers: int, deliver: MessageCallback, stop: threading.Event) -> Ite
     finally:
         done.set()
         relay.join()
-        with suppress(RayError):  # a controller that was killed has not released it
-            if reservation := ray.get(mailbox.last_reservation.remote()):
-                remove_placement_group(reservation)
         ray.kill(mailbox)
 
 

@@ -13,6 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.errors import TrainingError
+from hgnn_dist.launch import ray_reservation
 from hgnn_dist.launch.autoscaler import scaling
 from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE, cluster_capacity
 from hgnn_dist.launch.resources import Capacity, Plan
@@ -121,7 +122,7 @@ def _try_to_reserve(
     The request makes an autoscaler add hosts, and is not met by a dead host that Ray still lists.
     The wait also ends, with True, once `enough` says so.
     """
-    reservation = placement_group([plan.bundle] * workers)
+    reservation = placement_group([plan.bundle] * workers, name=ray_reservation.new_name())
     began = last_hope = time.monotonic()
     warned = False
     try:

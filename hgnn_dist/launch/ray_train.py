@@ -3,10 +3,12 @@
 Ray Train's own retries are off, since they cannot tell a user's error from a crash.
 """
 
+import os
 import tempfile
 import threading
 import traceback
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import ray
@@ -16,14 +18,16 @@ from ray.exceptions import RayError
 from ray.train import RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer, get_device
 from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy, NoopDecision
+from ray.train.v2._internal.execution.worker_group import worker_group
 from ray.train.v2.api.config import FailureConfig
 from ray.train.v2.api.exceptions import TrainingFailedError
+from ray.util import placement_group
 
 from hgnn_dist.collector import collect_seldom
 from hgnn_dist.distributed.channel import TIMEOUT
 from hgnn_dist.distributed.group import Group, MessageCallback, Work
 from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
-from hgnn_dist.launch import ray_mailbox, ray_runtime, trial_plan
+from hgnn_dist.launch import ray_mailbox, ray_reservation, ray_runtime
 from hgnn_dist.launch.notices import forwarded
 from hgnn_dist.launch.ray_group import GroupConfig, root_cause
 from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE, Environment
@@ -43,12 +47,13 @@ class QuietPolicy(FixedScalingPolicy):
     That process would repeat to the autoscaler what the workers' placement group tells it.
     """
 
-    def __init__(self, scaling_config: Any, mailbox: Any) -> None:
+    def __init__(self, scaling_config: Any, mailbox: Any, reservation: str) -> None:
         super().__init__(scaling_config)
-        self._mailbox = mailbox
+        self._mailbox, self._reservation = mailbox, reservation
 
     def after_controller_start(self, train_run_context: Any) -> None:
-        pass
+        """Name the placement group, for which Ray Train has no option."""
+        worker_group.placement_group = partial(placement_group, name=self._reservation)
 
     def _maybe_send_resource_request(self) -> None:
         pass
@@ -56,16 +61,15 @@ class QuietPolicy(FixedScalingPolicy):
     def make_decision_for_running_worker_group(
         self, worker_group_state: Any, worker_group_status: Any
     ) -> NoopDecision:
-        reservation = worker_group_state.placement_group_handle.placement_group
         with suppress(RayError):  # the workers then exit
-            ray.get(self._mailbox.wait_for_an_end.remote(reservation, POLL_SECONDS))
+            ray.get(self._mailbox.wait_for_an_end.remote(POLL_SECONDS))
         return NoopDecision()
 
 
 class Trainer(TorchTrainer):
     """Ray Train's trainer, less its handler of Ctrl-C and the processes that it does not need."""
 
-    mailbox: Any = None
+    policy: QuietPolicy
     _controller: Any = None
 
     def fit(self) -> Any:
@@ -81,16 +85,12 @@ class Trainer(TorchTrainer):
         self._controller = controller
 
     def _initialize_and_run_controller(self, **arguments: Any) -> Any:
-        arguments["scaling_policy"] = QuietPolicy(self.scaling_config, self.mailbox)
+        arguments["scaling_policy"] = self.policy
         return super()._initialize_and_run_controller(**arguments)  # type: ignore[misc]
 
     def _create_default_callbacks(self) -> list[Any]:
-        """Leave out those for Ray Data and for the placement group, which start a process each.
-
-        The driver releases the placement group, or Ray does when the driver's job ends. Neither
-        holds for a sweep's trial that is killed.
-        """
-        unused = ["DatasetsCallback"] + ["PlacementGroupCleanerCallback"] * (not trial_plan.get())
+        """Leave out those for Ray Data and for the placement group, which start a process each."""
+        unused = ("DatasetsCallback", "PlacementGroupCleanerCallback")
         callbacks = super()._create_default_callbacks()  # type: ignore[misc]  # typed as V1's
         return [it for it in callbacks if type(it).__name__ not in unused]
 
@@ -116,9 +116,11 @@ def launch(
         WorkersLost: A worker or its node died.
         HgnnError: A worker raised it. Any other exception in a worker becomes a TrainingError.
     """
+    reservation = ray_reservation.new_name()
+    variables = {name: os.environ.get(name, it) for name, it in CONTROLLER_VARIABLES.items()}
     with (
         ray_mailbox.opened(plan.workers, on_message, stop) as mailbox,
-        ray_runtime.environment(CONTROLLER_VARIABLES),
+        ray_runtime.environment(variables),
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unused,
     ):
         trainer = Trainer(
@@ -138,7 +140,7 @@ def launch(
             ),
             run_config=RunConfig(storage_path=unused, failure_config=NO_RETRIES),
         )
-        trainer.mailbox = mailbox
+        trainer.policy = QuietPolicy(trainer.scaling_config, mailbox, reservation)
         try:
             trainer.fit()
         except (TrainingFailedError, RayError) as error:
@@ -146,6 +148,8 @@ def launch(
             if stop.is_set() and isinstance(failure, WorkersLost):
                 raise KeyboardInterrupt from None
             raise failure from None
+        finally:
+            ray_reservation.release(reservation)
 
 
 def _run_worker(config: dict) -> None:

@@ -13,7 +13,7 @@ from ray import cloudpickle, tune
 from ray.exceptions import RayError
 
 from hgnn_dist.errors import TrainingError
-from hgnn_dist.launch import trial_plan
+from hgnn_dist.launch import ray_reservation, trial_plan
 from hgnn_dist.launch.notices import Notice, forwarded
 from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE, set_environment, start_actor_on_this_node
 from hgnn_dist.launch.resources import Plan
@@ -57,6 +57,7 @@ class TrialActor(tune.Trainable):
     def step(self) -> dict[str, Any]:
         notices: list[Notice] = []
         trial_plan.set(self._plan)
+        ray_reservation.trial_name.set(f"{self.config['prefix']}-{self.config['index']}")
         with forwarded(notices.append, *FORWARDED):
             return {"done": True, "exception": self._run(), "notices": notices}
 

@@ -19,7 +19,7 @@ from ray import tune
 from ray.tune.stopper.noop import NoopStopper
 
 from hgnn_dist.errors import TrainingError
-from hgnn_dist.launch import ray_runtime
+from hgnn_dist.launch import ray_reservation, ray_runtime
 from hgnn_dist.launch.notices import Notices
 from hgnn_dist.launch.ray_trial import TrialActor, start_dispatcher
 from hgnn_dist.launch.resources import Plan
@@ -91,8 +91,10 @@ def run_trials(
         notices: Is given the trials' warnings.
     """
     dispatcher, monitor = start_dispatcher(functions), Monitor(notices)
+    prefix = ray_reservation.new_name()
     # Tune would turn the plan into a plain tuple.
     common = {"dispatcher": dispatcher, "plan": plan._asdict(), "environment": environment}
+    common["prefix"] = prefix
     # Ray Train reserves all of a trial's workers at once. If the trial itself held a CPU, several
     # trials could each wait for the CPUs that the others hold.
     bundle: dict[str, float] = plan.bundle if plan.workers == 1 else {"memory": 2**20}
@@ -123,11 +125,14 @@ def run_trials(
         try:
             for _ in functions:
                 index, died, exception = _next_result(monitor, fitting)
+                ray_reservation.release(f"{prefix}-{index}")
                 if exception:
                     raise exception
                 on_end(index, died)
         finally:
             _shut_down(monitor, dispatcher, fitting)
+            for index in range(len(functions)):
+                ray_reservation.release(f"{prefix}-{index}")
 
 
 def _next_result(monitor: Monitor, fitting: Future) -> tuple[int, bool, Exception | None]:

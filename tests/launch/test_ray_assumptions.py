@@ -47,6 +47,11 @@ def test_every_method_that_is_overridden_exists_in_ray(cls):
     assert [name for name in names if not hasattr(cls.__base__, name)] == []
 
 
+def test_ray_train_makes_its_placement_group_by_the_function_that_is_replaced():
+    assert ray_train.worker_group.placement_group is ray_train.placement_group
+    assert " = placement_group(" in inspect.getsource(ray_train.worker_group.WorkerGroup)
+
+
 def test_ray_client_is_refused_before_it_connects(monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", "ray://127.0.0.1:1")
     with (

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 import hgnn_dist
+from hgnn_dist import launch
 from hgnn_dist.config.schema import ClusterConfig
 from hgnn_dist.launch.pool import shared_pool
 from tests.samples import SMALL, assert_same_weights, slow, train, wait_for
@@ -130,6 +131,29 @@ def test_trials_may_have_several_workers(tmp_path):
     assert row["n"] == 2, row["runs"]
     files = tmp_path.glob("trials/*/metrics.json")
     assert [json.loads(file.read_text())["workers"] for file in files] == [2, 2]
+
+
+@slow
+def test_the_workers_of_a_killed_trial_make_room_for_the_next(tmp_path):
+    cluster, ended = ClusterConfig(device="cpu", workers=2), []
+
+    def trial(killed):
+        own = os.getpid()
+
+        def work(group, send):
+            if killed:
+                os.kill(own, signal.SIGKILL)
+                time.sleep(60)
+            (tmp_path / str(group.rank)).touch()
+
+        with launch.connect(cluster) as workers:
+            workers.run(work, print)
+
+    with shared_pool() as pool:
+        trials = [partial(trial, True), partial(trial, False)]
+        pool.run(cluster, 1, trials, lambda *end: ended.append(end))
+    assert ended == [(0, True), (1, False)]
+    assert sorted(it.name for it in tmp_path.iterdir()) == ["0", "1"]
 
 
 @slow
