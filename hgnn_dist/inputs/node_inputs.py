@@ -81,7 +81,6 @@ class DegreeFeatures:
 class Prefetched(NamedTuple):
     """The part of a batch's inputs that training does not change, so that it can be read ahead."""
 
-    nodes: np.ndarray
     features: Features | None
     points: RowRequest | None
     degrees: Tensor | None
@@ -120,7 +119,7 @@ class NodeInputs:
         degrees = degrees_of(self._graph, nodes, exclude_edges) if self._needs_degrees else None
         features = self._features.request(nodes, exclude_edges) if self._features else None
         points = self._table.request(nodes) if self._table else None
-        return lambda: Prefetched(nodes, features() if features else None, points, degrees)
+        return lambda: Prefetched(features() if features else None, points, degrees)
 
     def prefetch(self, nodes: np.ndarray) -> Prefetched:
         """Make a `request`, and gather its rows at once."""
@@ -128,7 +127,7 @@ class NodeInputs:
 
     def complete(self, prefetched: Prefetched) -> EncoderInputs:
         """Add the table's present points. Every worker must call this."""
-        _, features, points, degrees = prefetched
+        features, points, degrees = prefetched
         return EncoderInputs(features, self._table(points) if self._table else None, degrees)
 
     def local_chunks(self, size: int) -> Iterator[EncoderInputs]:

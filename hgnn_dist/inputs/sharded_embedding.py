@@ -93,12 +93,10 @@ class ShardedEmbedding(nn.Module):
         """Tell the owners of [N] distinct nodes that a later step will fetch them."""
         return RowRequest(self._graph, nodes, self._graph.channel, self._channel)
 
-    def forward(self, nodes: np.ndarray | RowRequest) -> Tensor:
-        """Fetch the points of [N] distinct nodes, as [N, dim] tangent vectors at the origin."""
+    def forward(self, request: RowRequest) -> Tensor:
+        """Fetch the points of a request's N nodes, as [N, dim] tangent vectors at the origin."""
         self._refuse_if(self._incomplete, "more")
-        if not isinstance(nodes, RowRequest):  # the graph's channel may be another thread's
-            nodes = RowRequest(self._graph, nodes, self._channel, self._channel)
-        self._route, rows = nodes.route, nodes.fetch(self.points.numpy())
+        self._route, rows = request.route, request.fetch(self.points.numpy())
         self._fetched = torch.from_numpy(rows).to(self._graph.group.device)
         return self._tangents(self._fetched.requires_grad_(not self.frozen))
 

@@ -16,7 +16,6 @@ from hgnn_dist.graph.rows import (
     Piece,
     Ragged,
     Rows,
-    assemble,
     entry_positions,
     find_in,
     take,
@@ -103,12 +102,8 @@ class GraphView:
         bounds = self.store.first_parts(self.group.size) * EDGE_ID_STRIDE
         return np.asarray(take(self._global(find, bounds), edge_ids))
 
-    def features(self, nodes: np.ndarray) -> Rows:
-        """Return the stored feature rows of any [N] nodes."""
-        return assemble(len(nodes), self.find_features(nodes))
-
     def find_features(self, nodes: np.ndarray) -> list[Piece]:
-        """Fetch what `features` needs from other workers, and leave the copying to `assemble`."""
+        """Find the feature rows of any [N] nodes, and leave the copying to `assemble`."""
         return self._local(fields.FEATURES)(nodes, np.arange(len(nodes)))
 
     def local(self, field: Field) -> np.ndarray:
@@ -208,7 +203,7 @@ class GraphView:
 class ShardedView(GraphView):
     """A view that opens only this worker's partitions, and fetches other rows from their owners.
 
-    `take`, `take_edges`, `features`, `find_features` and `neighbours` are collective calls here:
+    `take`, `take_edges`, `find_features` and `neighbours` are collective calls here:
     all workers must make them in the same order.
 
     Args:

@@ -59,6 +59,11 @@ class LocalBatch(NamedTuple):
     exclude_edges: np.ndarray = NO_EDGES
     shared: np.ndarray = EMPTY
 
+    @property
+    def nodes(self) -> np.ndarray:
+        """[N * M + C] all nodes to embed, with repeats."""
+        return np.concatenate([self.examples.nodes.ravel(), self.shared])
+
 
 class NodeBatch(NamedTuple):
     """A `LocalBatch` with its sampled blocks.
@@ -143,9 +148,11 @@ class NodeObjective(Objective[NodeBatch]):
         if not self._calibrated:
             self._calibrate()
         calls = self._calls(epoch, first_step - first_step % self.batches_per_call)
-        batches = chain.from_iterable(
-            self._with_blocks(self.local_batches(steps), rng, max(first_step - start, 0))
+        # A generator ends at an error. A `chain` would go on, out of step with the other workers.
+        batches = (
+            batch
             for start, steps, rng in calls
+            for batch in self._with_blocks(self.local_batches(steps), rng, first_step - start)
         )
         early_rows = self.model.table and self.graph.channel.remote
         yield from self._prefetch(_chained(batches) if early_rows else batches)
@@ -179,8 +186,7 @@ class NodeObjective(Objective[NodeBatch]):
         """
         self._calibrated, (_, steps, rng) = True, next(self._calls(0, 0))
         for _ in range(CALIBRATIONS):
-            shares = self.local_batches(steps)
-            used = [np.r_[it.examples.nodes.ravel(), it.shared] for it in shares]
+            used = [share.nodes for share in self.local_batches(steps)]
             sampled = self._sample(
                 [SamplerInput(np.unique(it)) for it in used], self.config.fanouts, rng
             )
@@ -192,10 +198,7 @@ class NodeObjective(Objective[NodeBatch]):
         self, shares: list[LocalBatch], rng: np.random.Generator, skip: int
     ) -> Iterator[NodeBatch]:
         """Sample blocks for all `shares`, then drop the first `skip`, so a resume is exact."""
-        seeds = [
-            np.unique(np.r_[it.examples.nodes.ravel(), it.shared], return_inverse=True)
-            for it in shares
-        ]
+        seeds = [np.unique(share.nodes, return_inverse=True) for share in shares]
         requests = [
             SamplerInput(nodes, share.exclude_edges)
             for (nodes, _), share in zip(seeds, shares, strict=True)
@@ -203,7 +206,7 @@ class NodeObjective(Objective[NodeBatch]):
         sampled = self._sample(requests, self.config.fanouts, rng)
         dropout_seeds, kept = (
             rng.integers(2**31, size=len(shares)).tolist(),
-            range(skip, len(shares)),
+            range(max(skip, 0), len(shares)),
         )
         inputs: Iterable[Callable[[], Prefetched]] = (
             self.inputs.request(sampled[at].nodes, shares[at].exclude_edges) for at in kept

@@ -11,7 +11,7 @@ from hgnn_dist.inputs.sharded_embedding import ShardedEmbedding
 from hgnn_dist.store.view import GraphView
 
 PHASES = ("sampling", "compute", "waiting")
-# For a single worker, the part of the waiting that is for rows is shown apart.
+# For each worker, the part of the waiting that is for rows is shown apart.
 WORKER_PHASES = (*PHASES, "fetching")
 
 

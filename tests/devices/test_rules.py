@@ -9,6 +9,7 @@ from hgnn_dist.graph.block import Block
 from hgnn_dist.inputs.node_inputs import StoredFeatures
 from hgnn_dist.matching.pairs.mining import Miner
 from hgnn_dist.optim.flat_adam import FlatAdam
+from hgnn_dist.store import fields
 from hgnn_dist.store.features import as_features
 from tests.devices.cases import graph
 from tests.devices.fake import DEVICE, WrongDevice, fake_device
@@ -60,7 +61,7 @@ def test_allowed(name, device):
 
 
 def features_left_behind(self, size):
-    yield as_features(self._graph.features(np.asarray(self._graph.nodes)))
+    yield as_features(self._graph.take(fields.FEATURES, np.asarray(self._graph.nodes)))
 
 
 def scale_left_behind(self, lr, scale, step=FlatAdam.step):

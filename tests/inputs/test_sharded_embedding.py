@@ -26,7 +26,7 @@ def test_table_rows_move_as_under_geoopts_adam_and_only_in_their_own_steps(tmp_p
     optimizers = [geoopt.optim.RiemannianAdam([point], 0.05, (momentum, 0.999)) for point in points]
     pull, untouched = torch.linspace(-1, 1, 64), table.points[5].clone()
     for nodes in ([0, 1], [2, 1], [1], [4, 0, 3], [1, 0]):
-        (table(np.array(nodes)) - pull).square().sum().backward()
+        (table(table.request(np.array(nodes))) - pull).square().sum().backward()
         table.send_grads()
         table.reduce_grads()
         table.step(0.05, torch.ones(()))
@@ -47,7 +47,7 @@ def test_a_flat_table_moves_as_under_torchs_adam_and_skips_a_bad_step(momentum):
     optimizers = [torch.optim.Adam([point], 0.05, (momentum, 0.999)) for point in points]
     pull = torch.linspace(-1, 1, 64)
     for nodes, scale in (([0, 1], 1), ([2, 1], 1), ([1], torch.nan), ([3, 0], 1), ([1, 0], 1)):
-        (table(np.array(nodes)) - pull).square().sum().backward()
+        (table(table.request(np.array(nodes))) - pull).square().sum().backward()
         table.send_grads()
         table.reduce_grads()
         table.step(0.05, torch.tensor(scale))

@@ -8,6 +8,7 @@ from hgnn_dist.distributed.group import Group
 from hgnn_dist.graph.block import Block, SparseRows
 from hgnn_dist.sampling.prefetcher import Prefetcher
 from hgnn_dist.sampling.resident import ResidentFeatures
+from hgnn_dist.store import fields
 from hgnn_dist.store.features import as_features
 from tests.samples import (
     task_of,
@@ -63,7 +64,7 @@ def test_resident_features_are_the_stored_ones(tmp_path, filled, device):
     for nodes in (rng.permutation(300)[:100], np.arange(0)):
         got = resident(nodes)
         assert isinstance(got, SparseRows) == (filled < 1)
-        want = as_features(graph.features(nodes)).to(torch.device(device))
+        want = as_features(graph.take(fields.FEATURES, nodes)).to(torch.device(device))
         torch.testing.assert_close(got, want, rtol=0, atol=0)
 
 

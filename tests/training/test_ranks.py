@@ -4,6 +4,7 @@ import networkx as nx
 import pytest
 import torch
 
+from hgnn_dist.distributed.group import Group
 from tests.samples import (
     after_step,
     assert_same_weights,
@@ -84,6 +85,25 @@ def test_all_ranks_skip_a_step_that_one_finds_not_finite(ranks, tmp_path):
     moments = saved(tmp_path)["moments"]
     assert {state["steps"].item() for state in moments.values()} == {8}
     assert all(state["exp_avg"].isfinite().all() for state in moments.values())
+
+
+def test_no_batch_is_begun_after_an_error_in_the_background(tmp_path):
+    """Its exchanges would not be those that the other workers expect."""
+    calls = []
+
+    def failing(steps):
+        calls.append(steps)
+        raise MemoryError
+
+    def work(job, group, report):
+        objective = trainer_of(job, group, report).objective
+        objective.batches_per_call, objective._prefetch.depth = 1, 2
+        objective.local_batches = failing
+        with pytest.raises(MemoryError):
+            list(objective.batches(0))
+
+    train_on(lambda _, function, *args: [function(Group(), *args)], 1, tmp_path, work=work)
+    assert len(calls) == 1
 
 
 def with_a_drifting_moment(job, group, report):
