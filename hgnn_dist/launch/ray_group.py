@@ -1,6 +1,8 @@
 """Forming the workers' process group on Ray Train, and telling a dead worker from a failure."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -12,12 +14,16 @@ from ray.train.torch.config import _TorchBackend
 from ray.train.v2._internal import exceptions as train_exceptions
 from ray.train.v2.api.exceptions import PreemptionError
 
+from hgnn_dist.distributed.mailboxes import MAX_WORKERS
 from hgnn_dist.errors import HgnnError, TrainingError, WorkersLost
 from hgnn_dist.launch import network
 from hgnn_dist.launch.devices import UnusableGpu, gpu_fault
 from hgnn_dist.launch.ray_runtime import MISSING_PACKAGE
 
 ROLL_CALL_SECONDS = 3
+# An idle gloo wakes every 10 ms, on a core that a CPU worker needs. Data still wakes it at once,
+# but closing a connection waits for the timer, which adds up among many workers.
+GLOO_TIMER_SLACK = 50_000_000
 DEATHS = (
     WorkersLost,
     exceptions.RayActorError,
@@ -52,7 +58,10 @@ class _Backend(_TorchBackend):
         if fault := next(filter(None, worker_group.execute(_prepare, on_gpu)), None):
             raise UnusableGpu(fault)
         try:
+            if not on_gpu and len(worker_group) <= MAX_WORKERS:
+                worker_group.execute(_set_timer_slack, GLOO_TIMER_SLACK)
             super().on_start(worker_group, backend_config)
+            worker_group.execute(_set_timer_slack, 0)
             if on_gpu:
                 worker_group.execute(_first_contact)
         except exceptions.RayTaskError as error:
@@ -72,6 +81,12 @@ def _prepare(on_gpu: bool) -> str | None:
     network.bind_gloo(address)
     fault = (gpu_fault() or gpu_fault(get_device().index)) if on_gpu else None
     return fault and f"on {address}, {fault}"
+
+
+def _set_timer_slack(nanoseconds: int) -> None:
+    """Let Linux end late the sleeps of the main thread, and of those it starts. 0 resets that."""
+    with suppress(OSError):
+        Path("/proc/self/timerslack_ns").write_text(str(nanoseconds))
 
 
 def _first_contact() -> None:

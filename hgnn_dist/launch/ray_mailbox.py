@@ -29,7 +29,7 @@ def _start(workers: int) -> Any:
     class Mailbox:  # a local class is pickled by value, so its process imports no torch
         def __init__(self) -> None:
             self.messages: list[bytes] = []  # unpickling them would import torch
-            self.stopped, self.ended = threading.Event(), threading.Event()
+            self.stopped = threading.Event()
             self.last_heartbeat: dict[int, float] = {}
 
         def post(self, message: bytes) -> None:
@@ -42,9 +42,6 @@ def _start(workers: int) -> Any:
         def stop(self) -> None:
             self.stopped.set()
 
-        def end(self) -> None:
-            self.ended.set()
-
         @ray.method(concurrency_group="waiting")  # the other methods stay in order, on one thread
         def heartbeat(self, rank: int, wait: float) -> tuple[bool, list[int]]:
             """Wait for a request to stop. Return whether it came, and the ranks that are silent."""
@@ -53,12 +50,7 @@ def _start(workers: int) -> Any:
             silent = sorted(other for other, at in heard if now - at > SILENT_SECONDS)
             return self.stopped.wait(0 if silent else wait), silent
 
-        @ray.method(concurrency_group="waiting")
-        def wait_for_an_end(self, wait: float) -> None:
-            """Wait until the work of a worker has ended."""
-            self.ended.wait(wait)
-
-    return start_actor_on_this_node(Mailbox, concurrency_groups={"waiting": workers + 1})
+    return start_actor_on_this_node(Mailbox, concurrency_groups={"waiting": workers})
 
 
 @contextmanager
@@ -94,13 +86,13 @@ def _pass_on_stop(mailbox: Any, stop: threading.Event, done: threading.Event) ->
 
 @contextmanager
 def attended(mailbox: Any, group: Group) -> Iterator[MessageCallback]:
-    """On a worker: send heartbeats, yield a function that posts, and report the block's end."""
+    """On a worker: send heartbeats, and yield a function that posts a message."""
     threading.Thread(target=_send_heartbeats, args=(mailbox, group), daemon=True).start()
     posted: deque[Any] = deque(maxlen=1)  # calls arrive in order, so only the last is waited for
     try:
         yield lambda message: posted.append(mailbox.post.remote(cloudpickle.dumps(message)))
     finally:
-        ray.get([*posted, mailbox.end.remote()])
+        ray.get(list(posted))
 
 
 def _send_heartbeats(mailbox: Any, group: Group) -> None:

@@ -7,7 +7,6 @@ import os
 import tempfile
 import threading
 import traceback
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -39,21 +38,25 @@ CONTROLLER_VARIABLES = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process whose notices no worker reads
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # once a worker has ended; see `QuietPolicy`
 }
+_ENDED = threading.Event()  # on a worker
 
 
 class QuietPolicy(FixedScalingPolicy):
     """Makes Ray Train's controller poll seldom while all workers work, and start no coordinator.
 
-    That process would repeat to the autoscaler what the workers' placement group tells it.
+    That process would repeat to the autoscaler what the workers' placement group tells it. An
+    actor's idle main thread wakes every 10 ms, and whatever takes one worker's core holds up all.
+    So each worker's is kept in a long call, and the controller's gives way.
     """
 
-    def __init__(self, scaling_config: Any, mailbox: Any, reservation: str) -> None:
+    def __init__(self, scaling_config: Any, reservation: str) -> None:
         super().__init__(scaling_config)
-        self._mailbox, self._reservation = mailbox, reservation
+        self._reservation = reservation
 
     def after_controller_start(self, train_run_context: Any) -> None:
-        """Name the placement group, for which Ray Train has no option."""
+        # Ray Train has no option for the name.
         worker_group.placement_group = partial(placement_group, name=self._reservation)
+        os.setpriority(os.PRIO_PROCESS, os.getpid(), 19)  # on Linux, of the main thread alone
 
     def _maybe_send_resource_request(self) -> None:
         pass
@@ -61,8 +64,12 @@ class QuietPolicy(FixedScalingPolicy):
     def make_decision_for_running_worker_group(
         self, worker_group_state: Any, worker_group_status: Any
     ) -> NoopDecision:
-        with suppress(RayError):  # the workers then exit
-            ray.get(self._mailbox.wait_for_an_end.remote(POLL_SECONDS))
+        calls = [
+            worker_group_state.workers[rank].actor.execute.remote(_wait_for_the_end)
+            for rank, status in worker_group_status.worker_statuses.items()
+            if status.running
+        ]
+        ray.wait(calls, timeout=2 * POLL_SECONDS)  # for the first to return or to die
         return NoopDecision()
 
 
@@ -140,7 +147,7 @@ def launch(
             ),
             run_config=RunConfig(storage_path=unused, failure_config=NO_RETRIES),
         )
-        trainer.policy = QuietPolicy(trainer.scaling_config, mailbox, reservation)
+        trainer.policy = QuietPolicy(trainer.scaling_config, reservation)
         try:
             trainer.fit()
         except (TrainingFailedError, RayError) as error:
@@ -150,6 +157,10 @@ def launch(
             raise failure from None
         finally:
             ray_reservation.release(reservation)
+
+
+def _wait_for_the_end() -> None:
+    _ENDED.wait(POLL_SECONDS)
 
 
 def _run_worker(config: dict) -> None:
@@ -166,3 +177,5 @@ def _run_worker(config: dict) -> None:
         raise TrainingError(f"{MISSING_PACKAGE}\n{error}") from None
     except Exception:
         raise TrainingError(f"worker {group.rank} failed.\n{traceback.format_exc()}") from None
+    finally:
+        _ENDED.set()
