@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+import numpy as np
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import Tensor
@@ -107,8 +108,18 @@ def pairs_in_epoch(config: Config) -> int:
     return sum(len(batch.positive) for batch in objective.batches(0))
 
 
+def _log_of(run: str) -> EventAccumulator:
+    events = EventAccumulator(f"{run}/tensorboard", {"scalars": 0}, purge_orphaned_data=False)
+    return events.Reload()
+
+
 def phase_seconds(run: str) -> dict[str, list[float]]:
     """Each epoch's seconds in each phase, from the run's TensorBoard log."""
-    events = EventAccumulator(f"{run}/tensorboard", {"scalars": 0}, purge_orphaned_data=False)
-    events.Reload()
+    events = _log_of(run)
     return {phase: [at.value for at in events.Scalars(f"seconds/{phase}")] for phase in PHASES}
+
+
+def epoch_times(run: str) -> tuple[np.ndarray, np.ndarray]:
+    """When each epoch was logged, by `time.time`, and the seconds that its steps took."""
+    logged = [at.wall_time for at in _log_of(run).Scalars("train/loss")]
+    return np.array(logged), np.sum(list(phase_seconds(run).values()), axis=0)
