@@ -93,7 +93,8 @@ class Cluster:
         """Limit each direction of the link between the nodes, headers included. None lifts that."""
         queue = "pfifo"
         if rate := bytes_per_second:
-            queue = f"tbf rate {8 * rate:.0f}bit burst {max(4000, rate / 4000):.0f} latency 200ms"
+            # Bursts of 5 ms. Shorter ones cost the nodes' cores thousands of interrupts a second.
+            queue = f"tbf rate {8 * rate:.0f}bit burst {max(4000, rate / 200):.0f} latency 200ms"
         for host in (self.head, self.second):
             host.configure(f"tc qdisc replace dev link0 root {queue}")
 
