@@ -16,7 +16,7 @@ from killing.tasks import TASKS
 from report import say, table
 from two_nodes import obstacle
 
-SHARE_ON_RAY = 0.315  # Ray's workers take five times as long to start again as a lone one
+SHARE_ON_RAY = 0.21  # Ray's workers take five times as long to start again as a lone one
 
 
 def shares(kills: int, on_ray: int) -> dict[tuple[str, int], int]:

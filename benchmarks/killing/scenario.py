@@ -16,7 +16,7 @@ from killing import stacks, tasks
 from killing.run import Ended, Failure, Run
 
 VICTIMS = LONE, DRIVER, WORKER, NODE, HEAD = "lone driver", "driver", "worker", "node", "head node"
-ON_RAY = [WORKER, NODE, DRIVER, WORKER, DRIVER, NODE, WORKER, HEAD, WORKER]
+ON_RAY = [WORKER, NODE, DRIVER, HEAD, WORKER, NODE]
 MOMENTS = {"starting": 3, "running": 5, "writing": 2}  # with their weights
 
 
