@@ -66,6 +66,14 @@ def wait_for_a_checkpoint(run):
     wait_for(lambda: RunFolder.at(run).checkpoints.numbers() != before, seconds=120)
 
 
+def actors(host, name):
+    found = []
+    for process in host.processes():
+        with suppress(psutil.Error):
+            found += [process] * (name in "".join(process.cmdline()[:1]))
+    return found
+
+
 def assert_as_if_unbroken(run, whole, restarts):
     assert_same_weights(run, whole)
     assert steps_logged(run) == steps_logged(whole)
@@ -170,14 +178,16 @@ def test_a_killed_node_is_replaced(cluster, whole):
     assert_as_if_unbroken(run, whole, restarts=1)
 
 
-def test_a_run_is_tried_again_when_ray_trains_controller_is_killed(cluster, whole):
+@pytest.mark.parametrize("when", ["starting", "training"])
+def test_a_run_is_tried_again_when_ray_trains_controller_is_killed(cluster, whole, when):
     """Its reservation outlives it, and would keep the next workers waiting for ever."""
-    with training(cluster, "uncontrolled", *TABLE) as (run, _):
-        wait_for_a_checkpoint(run)
-        for process in cluster.head.processes():
-            with suppress(psutil.Error):
-                if "TrainController" in "".join(process.cmdline()[:1]):
-                    process.kill()
+    wait_for(lambda: not actors(cluster.head, "RayTrainWorker"))
+    with training(cluster, f"uncontrolled-{when}", *TABLE) as (run, _):
+        wait_for(lambda: actors(cluster.head, "RayTrainWorker"), 0.05, seconds=120)
+        if when == "training":
+            wait_for_a_checkpoint(run)
+        [controller] = actors(cluster.head, "TrainController")
+        controller.kill()
     assert_as_if_unbroken(run, whole, restarts=1)
 
 
