@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hgnn_dist.graph.rows import group_by_range
 from hgnn_dist.partitioning.buckets.scratch import Files, Scratch, whole_file
 
-WINDOW_BYTES = 12  # times `Scratch.size`: how much of a column a look-up holds at a time
+WINDOW_BYTES = 4  # times `Scratch.size`: how much of a column a look-up holds at a time
 ROWS_SHARE = 4  # a task on a range of nodes takes `Scratch.size` divided by this
 
 
@@ -42,10 +41,12 @@ class Column:
         low, high = int(rows.min()), int(rows.max()) + 1
         if high - low <= self.window:
             return self._read(low, high).take(rows - low, axis=0)
-        windows, flat = np.r_[low : high : self.window, high], rows.ravel()
-        order, counts = group_by_range(flat, windows)
+        # Sorting the rows by window would take more memory than the look-up itself.
+        last, flat = (high - 1 - low) // self.window, rows.ravel()
+        windows = ((flat - low) // self.window).astype(np.min_scalar_type(last))
         found = np.empty((len(flat), *self.empty.shape[1:]), self.empty.dtype)
-        for at in np.split(order, counts.cumsum()[:-1]):
+        for window in range(last + 1):
+            at = np.flatnonzero(windows == window)
             found[at] = self[flat[at]]
         return found.reshape(*rows.shape, *self.empty.shape[1:])
 

@@ -1,8 +1,8 @@
 """The tasks that turn ids into node numbers. Each id has a bucket, by its hash.
 
-A chunk of edges asks once for each of its distinct ids, so a hub weighs no more than any node. The
-*tag* of a request is `3 * type + side`, where the side is 0 for a source, 1 for a destination, and
-LONE for an end whose row has no other.
+A chunk of edges sends a *request* for each of its distinct ids, so a hub weighs little more than any
+node. A request's *slot* is its number within the chunk. Its *tag* is `3 * type + side`, where the
+side is 0 for a source, 1 for a destination, and LONE for an end whose row has no other.
 """
 
 from collections.abc import Iterator
@@ -47,13 +47,34 @@ def distinct(values: Any) -> tuple[np.ndarray, pa.Array]:
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
+def _distinct_in_blocks(values: pa.Array, block: int) -> tuple[np.ndarray, pa.Array]:
+    """Like `distinct`, but a value is listed again in each block that has it.
+
+    Arrow's hash table takes up to 140 bytes for each distinct value. For a whole chunk, that would
+    make a task's memory grow with the number of nodes in the graph.
+    """
+    codes, listed = np.empty(len(values), np.int32), list[pa.Array]()
+    for start in range(0, len(values), block):
+        own, found = distinct(values[start : start + block])
+        codes[start : start + block] = np.where(own < 0, own, own + sum(map(len, listed)))
+        listed.append(found)
+    return codes, pa.concat_arrays(listed)
+
+
 def is_first(codes: np.ndarray) -> np.ndarray:
     """Mask the first appearances, given the positions that `distinct` has returned."""
     return np.asarray(np.diff(np.maximum.accumulate(codes), prepend=-1) > 0)
 
 
 def ask(
-    i: int, edges: Edges, types: Classes, tagged: bool, lone: bool, by: Hashing, asked: Files
+    i: int,
+    edges: Edges,
+    types: Classes,
+    tagged: bool,
+    lone: bool,
+    by: Hashing,
+    asked: Files,
+    block: int,
 ) -> None:
     """Send a chunk's distinct ends to their buckets, and keep which of them each end is.
 
@@ -61,13 +82,24 @@ def ask(
         types: Those that the ends may have.
         tagged: Whether types or sides matter.
         lone: Whether the end of a row that has no other counts.
+        block: How many ends are compared with each other at a time.
     """
+    ids, tags = _write_slots(i, edges, types, tagged, lone, by.kind, block)
+    pa.default_memory_pool().release_unused()  # which NumPy could not use again
+    by.send(asked, i, {"id": ids, "tag": tags, "slot": np.arange(len(ids), dtype=np.int32)})
+
+
+def _write_slots(
+    i: int, edges: Edges, types: Classes, tagged: bool, lone: bool, kind: pa.DataType, block: int
+) -> tuple[pa.Array, np.ndarray]:
+    """Write the slot of each end, and return the id and the tag of each slot."""
     rows, typed = edges.chunks.read(i, "ids"), has_end_types(edges.head)
     ends = ENDS if typed else in_order_of_numbering(edges.head)
-    both = pa.concat_arrays([rows[end].cast(by.kind) for end in ends])
+    both = pa.concat_arrays([rows[end].cast(kind) for end in ends])
     whole = np.asarray(pc.and_(*(rows[end].is_valid() for end in ends)))
     in_turn = np.arange(len(both), dtype=np.int32).reshape(2, -1).T
-    slots, ids = distinct(both.take(pa.array(in_turn.ravel(), mask=~(whole | lone).repeat(2))))
+    both = both.take(pa.array(in_turn.ravel(), mask=~(whole | lone).repeat(2)))
+    slots, ids = _distinct_in_blocks(both, block)
     tags = np.zeros(len(ids), np.int32)
     if tagged:
         every = np.where(whole[:, None], [ENDS.index(end) for end in ends], LONE)
@@ -77,14 +109,12 @@ def ask(
                 codes = types.encode(rows[f"{end}_type"])
                 table.refuse(whole & (codes < 0), f"{end}_type", NO_SUCH_TYPE)
                 every[:, side] += 3 * codes
-        slots, keys = distinct(
-            pa.array(slots.astype(np.int64) << 32 | every.ravel(), mask=slots < 0)
-        )
+        keys = pa.array(slots.astype(np.int64) << 32 | every.ravel(), mask=slots < 0)
+        slots, keys = _distinct_in_blocks(keys, block)
         ids, tags = ids.take(keys.to_numpy() >> 32), keys.to_numpy().astype(np.int32)
-    edges.chunks.write(
-        i, "slots", {"whole": whole, **dict(zip(ends, slots.reshape(-1, 2).T, strict=True))}
-    )
-    by.send(asked, i, {"id": ids, "tag": tags, "slot": np.arange(len(ids), dtype=np.int32)})
+    by_end = dict(zip(ends, slots.reshape(-1, 2).T, strict=True))
+    edges.chunks.write(i, "slots", {"whole": whole, **by_end})
+    return ids, tags
 
 
 def requests(b: int, asked: Files) -> tuple[Rows, np.ndarray]:

@@ -13,7 +13,7 @@ from hgnn_dist.partitioning.buckets.scratch import Files
 
 MOST_NODES = 2**31 - 1
 LOW_BITS = 2**32 - 1
-SAMPLES = 256  # for each bucket, from which their bounds are chosen
+SAMPLES = 1024  # for each bucket, from which their bounds are chosen; sizes then vary by 3%
 
 
 def codes_of(nodes: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
@@ -27,7 +27,7 @@ def ends_of(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def sampled(count: int, size: int, seed: int) -> np.ndarray:
     """Choose those of so many entries that `Buckets.balanced` is to see."""
     rng = np.random.default_rng(seed)
-    return rng.integers(max(count, 1), size=rng.binomial(count, min(SAMPLES / size, 1)))
+    return rng.integers(max(count, 1), size=rng.binomial(count, min(SAMPLES, size) / size))
 
 
 class Buckets(NamedTuple):
@@ -38,12 +38,13 @@ class Buckets(NamedTuple):
     @classmethod
     def balanced(cls, samples: list[np.ndarray], nodes: int, size: int, load: int) -> "Buckets":
         """Cut by the codes of `sampled` entries. All nodes together count as `load` more."""
-        evenly = np.linspace(0, nodes, load * SAMPLES // size, False).astype(np.int64) << 32
+        each = min(SAMPLES, size)
+        evenly = np.linspace(0, nodes, load * each // size, False).astype(np.int64) << 32
         codes = np.sort(np.concatenate([*samples, evenly]))
-        cuts = codes[SAMPLES::SAMPLES]
+        cuts = codes[each::each]
         owners = cuts >> 32
         lengths = codes.searchsorted(owners + 1 << 32) - codes.searchsorted(owners << 32)
-        inside = cuts[lengths > SAMPLES]
+        inside = cuts[lengths > each]
         every = np.r_[0, owners << 32, inside, (inside >> 32) + 1 << 32, nodes << 32]
         return cls(np.unique(every))
 

@@ -21,7 +21,7 @@ from hgnn_dist.datasets.readers.nodes import isolated_note
 from hgnn_dist.errors import InputError
 from hgnn_dist.partitioning.buckets import ids
 from hgnn_dist.partitioning.buckets.chunks import Chunks
-from hgnn_dist.partitioning.buckets.columns import several
+from hgnn_dist.partitioning.buckets.columns import ROWS_SHARE, several
 from hgnn_dist.partitioning.buckets.edge_rows import EdgePlan, Edges
 from hgnn_dist.partitioning.buckets.labels import bare_graph
 from hgnn_dist.partitioning.buckets.lists import codes_of, sampled
@@ -54,7 +54,8 @@ def number(
     asked, told = scratch.files(edges.chunks.total), scratch.files(by.buckets)
     tagged, lone = bool(sides or typed or shared), not (table or typed)
     types = table.types if table else edges.types
-    scratch.run(ids.ask, edges.chunks.total, edges, types, tagged, lone, by, asked)
+    block = scratch.size // ROWS_SHARE
+    scratch.run(ids.ask, edges.chunks.total, edges, types, tagged, lone, by, asked, block)
     kinds = np.arange(3 * len(types.names)) // 3 if typed else None
     if not known:
         graph = _discovered(scratch, graph, asked, by, sides)

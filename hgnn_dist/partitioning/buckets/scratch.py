@@ -1,5 +1,6 @@
 """Running stages of tasks, and the files through which they pass rows to each other."""
 
+import ctypes
 import logging
 import os
 import uuid
@@ -19,6 +20,7 @@ from hgnn_dist.errors import InputError
 from hgnn_dist.graph.rows import group_by_range
 
 log = logging.getLogger(__name__)
+_C_LIBRARY = ctypes.CDLL(None)
 
 Result = TypeVar("Result")
 Rows = dict[str, Any]  # columns of equal length: NumPy arrays of one or two dimensions, or Arrow's
@@ -63,7 +65,14 @@ def _call(folder: Path, task: Callable[..., Result], arguments: tuple[Any, ...],
     try:
         return task(i, *arguments)
     finally:
-        pa.default_memory_pool().release_unused()
+        _release_memory()
+
+
+def _release_memory() -> None:
+    """Give back what the allocators keep of a task's memory, or it would add to the next one's."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(_C_LIBRARY, "malloc_trim", None):  # which only glibc has
+        trim(0)
 
 
 @contextmanager
