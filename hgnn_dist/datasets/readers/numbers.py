@@ -75,7 +75,8 @@ def _parse_dates(dates: pa.Array, day_first: bool | None) -> tuple[np.ndarray, s
 
     def seconds(layout: str) -> np.ndarray:
         parsed = pd.to_datetime(text, format=layout, utc=True, errors="coerce")
-        return np.asarray((parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+        epoch = pd.Timestamp("1970-01-01", tz="UTC")  # not in nanoseconds, which end in 2262
+        return np.asarray((parsed - epoch).dt.total_seconds())
 
     year_first = matches(dates, r"^\s*\d{4}\b")  # no one writes year, day, month
     if 2 * year_first.sum() >= (~is_missing(dates)).sum():

@@ -44,3 +44,10 @@ def test_faults_are_named(write, refusal, name, content, message):
 
 def test_a_folder_with_no_parts(write, refusal):
     assert "no Parquet parts" in refusal(write({"edges.parquet/_SUCCESS": ""}))
+
+
+def test_a_date_may_lie_beyond_the_range_of_nanoseconds(write):
+    path = write(
+        {"edges.parquet": {"src": [1, 2], "dst": [2, 3], "time": ["1970-01-02", "9999-12-31"]}}
+    )
+    assert read_graph(path).source_arcs.times.tolist() == [86_400, 253_402_214_400]
