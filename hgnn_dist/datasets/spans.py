@@ -60,8 +60,8 @@ class Span(NamedTuple):
                 for count, found in read_chunks(file, needed, groups):
                     found = {key: pa.repeat(it, count) for key, it in part.keys.items()} | found
                     columns = {
-                        role: decode_column(found[names[role]]).cast(cells.type)
-                        for role, cells in empty.columns.items()
+                        role: _like(empty, role, decode_column(found[names[role]]))
+                        for role in empty.columns
                     }
                     yield replace(empty, columns=columns, start=start)
                     start += count
@@ -83,18 +83,19 @@ class ParquetTable:
             for names, its in zip(below, keys, strict=True)
         ]
         self._groups: list[tuple[Part, int, int]] = []
-        self._kinds: dict[str, pa.Schema] = {}  # the distinct schemas
+        self._kinds: dict[str, pa.Schema] = {}  # the distinct schemas of the parts with rows
         header: list[str] = []
         with ThreadPoolExecutor(FOOTERS_AT_ONCE) as pool:
             for part, (schema, sizes) in zip(
                 self._parts, pool.map(_footer, self._parts), strict=True
             ):
-                header = header or schema.names
+                header = schema.names if part is self._parts[0] else header
                 if sorted(schema.names) != sorted(header):
                     first = Address(self._parts[0].shown).name
                     raise InputError(f"{part.shown}: has other columns than {first}.")
-                self._kinds.setdefault(str(list(schema)), schema)
                 self._groups += [(part, group, size) for group, size in enumerate(sizes) if size]
+                if any(sizes) or (part is self._parts[-1] and not self._groups):
+                    self._kinds.setdefault(str(list(schema)), schema)
         self.rows = sum(size for _, _, size in self._groups)
         self.opened = OpenTable(shown, header, self._read)
 
@@ -138,6 +139,14 @@ class ParquetTable:
             spans[-1].groups.append((part, group))
             start += size
         return spans
+
+
+def _like(empty: Table, role: str, cells: pa.Array) -> pa.Array:
+    """Give a part's cells the type that all parts share, unless that would change a value."""
+    try:
+        return cells.cast(empty.columns[role].type)
+    except pa.ArrowInvalid:
+        raise InputError(f"{empty.path}: its parts differ in the type of {role}.") from None
 
 
 def _footer(part: Part) -> tuple[pa.Schema, list[int]]:

@@ -68,6 +68,8 @@ def read_parquet(path: Path, roles: Roles) -> Iterator[Table]:
             names = {role: first_header[i] for role, i in selected.items()}
             needed = [name for name in stored if name in names.values()]
             for count, found in read_chunks(file, needed, range(file.num_row_groups)):
+                if not count and (start or part != parts[-1]):
+                    continue  # its types mean nothing: pandas gives an empty column any
                 found = {key: pa.repeat(value, count) for key, value in keys.items()} | found
                 columns = {role: decode_column(found[name]) for role, name in names.items()}
                 yield Table(path, columns, notes=notes, start=start, **described)
