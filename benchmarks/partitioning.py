@@ -117,7 +117,15 @@ def watch(command, folder):
     return sorted(peaks.values(), key=lambda it: -it[1]), disk
 
 
+def compile_first(folder):
+    """Partition a small graph, or the compiler's memory would count in the first size's."""
+    write_parquet(folder / "graph", generated("communities", 20_000), 2_000, 0)
+    hgnn_dist.partition(folder / "graph", 2, folder / "store", {"data.partitioner": "buckets"})
+    shutil.rmtree(folder)
+
+
 def memory(arguments):
+    compile_first(arguments.folder / "small")
     for count in arguments.edges:
         source, out = arguments.folder / "graph", arguments.folder / "out"
         nodes = count // DEGREES[arguments.family]

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import glob
 import hashlib
 import logging
 import shutil
@@ -102,7 +103,7 @@ def store_for(
         try:
             return _open(path)
         except InputError:  # absent or damaged
-            for leftover in (path, *path.parent.glob(f".{path.name}.*.partial")):
+            for leftover in (path, *_drafts_of(path)):
                 shutil.rmtree(leftover, ignore_errors=True)
         store = _build(source, workers, path)
         note_origin(path, source.with_absolute_path.path)
@@ -148,10 +149,17 @@ def store_at(source: Source, parts: int, path: Path) -> Store:
     if not is_vacant(path):
         raise InputError(f"{path} exists and is not an empty folder. Choose another.")
     StoragePath.of(path).check_writable(folder=True)
+    for draft in _drafts_of(path.resolve()):
+        log.warning("%s is an unfinished store. Remove it, unless it is being written now.", draft)
     try:
         return _build(source, parts, path.resolve())
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"{path} cannot be created: {error.strerror}.") from None
+
+
+def _drafts_of(path: Path) -> list[Path]:
+    """List the hidden folders in which a store is written, and which a killed process leaves."""
+    return sorted(path.parent.glob(f".{glob.escape(path.name)}.????????.partial"))
 
 
 def _is_made_from(store: Store, source: Source, parts: int) -> bool:

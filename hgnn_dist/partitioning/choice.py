@@ -44,6 +44,8 @@ def _by_buckets(source: Source, parts: int, path: Path) -> bool:
     except NeedsOneProcess as error:
         if forced:
             raise
-        log.warning("%s, so one process reads the whole graph. %s to avoid that.", *error.args)
+        fault, remedy = error.args
+        remedy = remedy[0].lower() + remedy[1:]
+        log.warning("%s, so one process reads the whole graph. To avoid that, %s.", fault, remedy)
         return False
     return True

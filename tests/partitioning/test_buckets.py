@@ -3,6 +3,8 @@
 import pickle
 import re
 from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +14,14 @@ import pytest
 import hgnn_dist
 from hgnn_dist import InputError
 from hgnn_dist.config.schema import DataConfig
+from hgnn_dist.datasets.readers.table import Table
 from hgnn_dist.datasets.source import Source
 from hgnn_dist.encoding import sample
 from hgnn_dist.partitioning import choice
 from hgnn_dist.partitioning.buckets import build
+from hgnn_dist.partitioning.buckets.chunks import in_chunks
+from hgnn_dist.partitioning.buckets.columns import mapped
+from hgnn_dist.partitioning.buckets.scratch import Scratch, in_this_process
 from hgnn_dist.partitioning.cache import store_at
 from hgnn_dist.store import fields
 from tests.partitioning.parquet_graphs import (
@@ -116,6 +122,7 @@ SAME = {
         {"missing_ids": "n-50"},
     ),
     "users and items": ({"user": EDGES["src"], "item": EDGES["dst"]}, None, {}),
+    "sources that are all hubs": ({"user": np.arange(1100) // 550, "item": range(1100)}, None, {}),
     "users and items that share ids": ({"user": EDGES["src"], "item": EDGES["dst"]}, TWICE, {}),
     "sides that only the ids tell": (
         {"src": ENDS[:, 0] % 100, "dst": ENDS[:, 1]},
@@ -192,6 +199,7 @@ QUICK = (
     "attributes",
     "by time",
     "users and items",
+    "sources that are all hubs",
     "typed ends and nodes",
     "values, whole in the first rows",
     "by graph",
@@ -272,6 +280,11 @@ BAD = {
     "a missing column": ({"src": EDGES["src"], "b": EDGES["dst"]}, None, {}),
     "a key for absent nodes": (EDGES, None, {"columns": {"label": "y"}}),
     "a bad weight": (EDGES | {"weight": changed(some([1.0]), 1234, np.inf)}, None, {}),
+    "a bad split that fills a chunk": (
+        EDGES | {"split": ["holdout"] * 400 + ["train"] * (len(ENDS) - 400)},
+        None,
+        {},
+    ),
     "a bad split": (EDGES, nodes(split=changed(some(["train"], NODES), 250, "trian")), {}),
     "a short list": (EDGES, nodes(features=changed(LISTS, 250, [1.0])), {}),
     "lists as labels of edges": (EDGES | {"label": some([["a"]])}, None, {}),
@@ -303,7 +316,9 @@ def test_bad_input_gets_the_message_of_one_process(tmp_path, case):
     assert ours == expected
 
 
-@pytest.mark.parametrize("other", [NAMED, {"src": [1], "to": [2]}, b"torn"])
+@pytest.mark.parametrize(
+    "other", [NAMED, {"src": [1], "to": [2]}, {"src": np.uint64([2**63]), "dst": [2]}, b"torn"]
+)
 def test_parts_that_differ_get_the_message_of_one_process(tmp_path, other):
     last = write(tmp_path / "g", EDGES, files=3) / "edges.parquet/part2.parquet"
     last.write_bytes(other) if other == b"torn" else pq.write_table(pa.table(other), last)
@@ -322,7 +337,49 @@ def test_parts_may_have_narrower_types_and_columns_in_their_folders(tmp_path):
     assert ours == expected
 
 
+def test_the_types_of_empty_parts_do_not_count(tmp_path):
+    ends = {"src": IDS[:5] + 2**60, "dst": IDS[1:6] + 2**60}
+    source = write(tmp_path / "g", ends, files=2)
+    empty = pa.table({end: np.empty(0) for end in ends})  # as pandas saves a frame of no rows
+    for name in ("first", "zero"):
+        pq.write_table(empty, source / f"edges.parquet/{name}.parquet")
+    for method in ("buckets", "stream"):
+        ids = stored(source, tmp_path / method, method, parts=1).nodes()["id"]
+        assert ids.to_pylist() == (IDS[:6] + 2**60).tolist()
+
+
+def test_a_first_part_with_no_columns_is_named(tmp_path):
+    source = write(tmp_path / "g", EDGES, files=2)
+    pq.write_table(pa.table({}), source / "edges.parquet/first.parquet")
+    with pytest.raises(InputError, match=r"part0.parquet: has other columns than first.parquet"):
+        stored(source, tmp_path / "store")
+
+
+def test_narrow_features_count_as_the_floats_that_they_become():
+    bits = pa.array(np.ones((64, 100), bool).tolist())
+    chunks = in_chunks((Table(Path(), {"features": bits[i : i + 8]}) for i in range(8)), 64, 6400)
+    assert list(map(len, chunks)) == [16] * 4
+
+
+def test_a_look_up_may_span_many_windows(tmp_path):
+    values, rows = RNG.integers(99, size=(1000, 2)), RNG.integers(3, 1000, size=(2, 50))
+    column = mapped(Scratch(tmp_path, 1000, in_this_process), values.__getitem__, len(values))
+    for window in (3, 400):
+        assert (replace(column, window=window)[rows] == values[rows]).all()
+
+
 REFUSED = {
+    "row 801: time '01/02/2024' can be read only beside all": (
+        EDGES | {"time": [None] * 800 + ["01/02/2024"] * 799 + ["25/02/2024"]},
+        None,
+        {},
+    ),
+    "weight '1,234' can": (EDGES | {"weight": changed(some(["1,234"]), 999, "1,5")}, None, {}),
+    "label '1,5' can": (
+        EDGES,
+        nodes(label=changed(["1.234"] * NODES, 299, "1,5")),
+        {"columns": {"numeric_label": True}},
+    ),
     "data.reconstruct=true": (EDGES, None, {"reconstruct": True}),
     "data.stable_split=false": (EDGES, None, {"stable_split": False}),
     "'parent' makes it a hierarchy": ({"child": IDS[1:], "parent": IDS[:-1]}, None, {}),
@@ -381,6 +438,13 @@ def test_an_interruption_leaves_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         store_at(source, 2, tmp_path / "store")
     assert [it.name for it in tmp_path.iterdir()] == ["g"]
+
+
+def test_what_a_killed_process_has_left_is_pointed_out(tmp_path, caplog):
+    (draft := tmp_path / ".store[1].0123abcd.partial").mkdir()
+    stored(write(tmp_path / "g", EDGES), tmp_path / "store[1]", "stream")
+    assert f"{draft} is an unfinished store" in caplog.text
+    assert draft.exists()
 
 
 def test_a_classifier_trains_as_on_the_store_of_one_process(tmp_path):

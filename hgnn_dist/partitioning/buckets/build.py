@@ -114,13 +114,11 @@ def _write(scratch: Scratch, plan: Plan, parts: int, root: Path) -> Manifest:
 
     scratch.step(f"writing {parts} partition(s)")
     numbers, bounds = ranks(scratch, part, parts)
-    layout, typed = (
-        Layout(numbers, bounds[:]),
-        by_type(scratch, graph, members) if graph.sides else None,
-    )
+    layout = Layout(numbers, bounds[:])
+    typed = by_type(scratch, graph, members) if graph.sides else None
     types = len(graph.type_names)
     partners = Partners(
-        entries.buckets, typed or members, graph.sides, types, of_nodes.by_member, data.split_seed
+        entries, typed or members, graph.sides, types, of_nodes.by_member, data.split_seed
     )
     directed = edges.head.directed if data.directed == "auto" else data.directed
     kind = Arcs(np.empty((0, 2)), classes=edges.labels.names, directed=directed)

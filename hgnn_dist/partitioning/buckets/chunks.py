@@ -10,12 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgnn_dist.datasets.readers.spellings import merged
-from hgnn_dist.datasets.readers.table import Table, concat_chunks
+from hgnn_dist.datasets.readers.table import (
+    LISTS,
+    Table,
+    concat_chunks,
+    first_true,
+    is_text,
+    matches,
+    quote,
+)
 from hgnn_dist.graph.graph import MISSING
 from hgnn_dist.partitioning.buckets.scratch import Files, Rows
 from hgnn_dist.partitioning.buckets.tables import NeedsOneProcess
 
 MOST_CLASSES = 100_000  # the driver and the manifest hold them all
+# A number with a comma, or a date in digits that does not start with its year.
+BY_LOCALE = r"^\PL*\d,\d+(\.\d*)?\s*$|^\s*\d\d?[-/. ]\d\d?[-/. ]\d\d"
 # The notes that count a chunk's rows.
 COUNTING = "Blank weights|Missing ends|Labels repeated|Cells of"
 COUNTED = re.compile(rf"((?:{COUNTING}).*?: )(\d[\d,]*\d|\d)(\.|, .*)", re.S)
@@ -67,12 +77,18 @@ def in_chunks(batches: Iterable[Table], rows: int, size: int) -> Iterator[Table]
             rest = {role: cells[room:] for role, cells in batch.columns.items()}
             batch = replace(batch, columns=rest, start=batch.start + room)
             count += len(held[-1])
-            weight += sum(cells.nbytes for cells in held[-1].columns.values())
+            weight += sum(map(_bytes_once_read, held[-1].columns.values()))
             if count == rows or weight >= size:
                 chunk, held, count, weight = concat_chunks(held), [], 0, 0
                 yield chunk
     if held:
         yield concat_chunks(held)
+
+
+def _bytes_once_read(cells: pa.Array) -> int:
+    """A feature of one bit or byte becomes at least a float32."""
+    values = cells.flatten() if isinstance(cells.type, LISTS) else cells
+    return int(max(cells.nbytes, 4 * len(values)))
 
 
 def emptied(table: Table) -> Table:
@@ -93,11 +109,26 @@ def joined_notes(notes: Iterable[str]) -> list[str]:
     return list(found.values())
 
 
+def check_notation(table: Table, role: str) -> None:
+    """Refuse strings such as 1,234 and 01/02/2024, whose meaning the whole column decides."""
+    cells = table.columns.get(role)
+    if cells is None or not is_text(cells):
+        return
+    if (row := first_true(matches(cells, BY_LOCALE))) is not None:
+        raise NeedsOneProcess(
+            f"{table.where(row)}: {table.name(role)} {quote(cells[row].as_py())} can be read only "
+            "beside all other rows",
+            "Store the column as numbers or timestamps",
+        )
+
+
 def check_classes(table: Table, role: str, count: int) -> None:
     if count > MOST_CLASSES:
+        is_label_of_nodes = role == "label" and "id" in dict(table.header).values()
+        as_numbers = ", or for numbers to predict set data.columns.numeric_label=true"
         raise NeedsOneProcess(
             f"{table.path}: column {table.name(role)!r} has over {MOST_CLASSES:,} distinct values",
-            "Rename it, or for numbers to predict set data.columns.numeric_label=true",
+            "Rename it so that it is ignored" + (as_numbers if is_label_of_nodes else ""),
         )
 
 

@@ -11,10 +11,10 @@ from scipy.sparse import coo_array
 
 from hgnn_dist.graph.keyed import mix
 from hgnn_dist.jit import compiled
-from hgnn_dist.partitioning.buckets.columns import Column, column, mapped
+from hgnn_dist.partitioning.buckets.columns import Column, make_column, mapped
 from hgnn_dist.partitioning.buckets.lists import Buckets, Level, codes_of, sampled, write_lists
 from hgnn_dist.partitioning.buckets.scratch import Files, Rows, Scratch, joined
-from hgnn_dist.partitioning.buckets.sums import offsets, running_sums
+from hgnn_dist.partitioning.buckets.sums import group_sums, offsets, running_sums
 
 CLUSTERS = 32  # full ones make up a partition's share of each kind of node
 LIGHT = 0.25  # of a full cluster; a heavier node joins no other
@@ -30,7 +30,7 @@ def cluster(scratch: Scratch, level: Level, means: np.ndarray) -> tuple[Column, 
     count, weights = len(level.weights), level.weights
     shares = 1 / np.maximum(means / CLUSTERS, 1 / LIGHT)  # of a full cluster, for one node
     sizes = mapped(scratch, _size, count, weights)
-    root = column(scratch, _choose, level.buckets.total, level, sizes, shares)
+    root = make_column(scratch, _choose, level.buckets.total, level, sizes, shares)
     root = mapped(scratch, _without_pairs, count, root)
     for _ in range(JUMPS):
         root = mapped(scratch, _jump, count, root)
@@ -123,7 +123,7 @@ def _label(
 
 def contract(scratch: Scratch, level: Level, labels: Column, count: int) -> Level:
     """Return the graph of the `count` clusters that `labels` names."""
-    weights = running_sums(scratch, labels, level.weights, count, totals_only=True)[1]
+    weights = group_sums(scratch, labels, level.weights, count)
     fine = level.buckets.total
     samples = scratch.run(_sample, fine, level, labels, scratch.size)
     buckets = Buckets.balanced(samples, count, scratch.size, count)

@@ -1,4 +1,7 @@
-"""Arrays too long for one process, which lie in a file for each task that made a piece of them."""
+"""Arrays too long for one process, which lie in a file for each task that made a piece of them.
+
+Most have a row for each node. `mapped` makes one from others, a range of nodes in each task.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -68,7 +71,7 @@ class Column:
         return out
 
 
-def several(
+def make_columns(
     scratch: Scratch, task: Callable[..., tuple[dict[str, Any], Any]], count: int, *arguments: Any
 ) -> tuple[dict[str, Column], list[Any]]:
     """Run tasks that each return the next piece of some columns, and a result for the driver."""
@@ -82,9 +85,9 @@ def several(
     return columns, list(results)
 
 
-def column(scratch: Scratch, task: Callable[..., Any], count: int, *arguments: Any) -> Column:
+def make_column(scratch: Scratch, task: Callable[..., Any], count: int, *arguments: Any) -> Column:
     """Run tasks that each return the next piece of a column."""
-    return several(scratch, _alone, count, task, arguments)[0]["only"]
+    return make_columns(scratch, _alone, count, task, arguments)[0]["only"]
 
 
 def ranges(scratch: Scratch, count: int) -> list[slice]:
@@ -96,7 +99,15 @@ def ranges(scratch: Scratch, count: int) -> list[slice]:
 def mapped(scratch: Scratch, function: Callable[..., Any], count: int, *arguments: Any) -> Column:
     """Return the `count` rows of which `function(at, *arguments)` gives those in the slice `at`."""
     slices = ranges(scratch, count)
-    return column(scratch, on_range, len(slices), slices, function, *arguments)
+    return make_column(scratch, on_range, len(slices), slices, function, *arguments)
+
+
+def zeros(scratch: Scratch, count: int) -> Column:
+    return mapped(scratch, _zeros, count)
+
+
+def _zeros(at: slice) -> np.ndarray:
+    return np.zeros(at.stop - at.start, np.uint8)
 
 
 def on_range(i: int, slices: list[slice], function: Callable[..., Any], *arguments: Any) -> Any:

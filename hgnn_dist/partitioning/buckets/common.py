@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from hgnn_dist.graph.graph import TRAIN
-from hgnn_dist.partitioning.buckets.columns import Column, column, mapped
+from hgnn_dist.partitioning.buckets.columns import Column, make_column, mapped
 from hgnn_dist.partitioning.buckets.features import Features
 from hgnn_dist.partitioning.buckets.members import Order, looked_up
 from hgnn_dist.partitioning.buckets.pieces import Job, Layout, of_column
@@ -37,7 +37,7 @@ def common_jobs(
         jobs.append(of_column(fields.TRAIN_MEMBERS, trained))
         jobs.append(of_column(fields.TRAIN_MEMBER_BOUNDS, offsets(scratch, sizes)))
     if features and features.rms is not None:
-        jobs.append(of_column(fields.FEATURE_RMS, column(scratch, _given, 1, features.rms)))
+        jobs.append(of_column(fields.FEATURE_RMS, make_column(scratch, _given, 1, features.rms)))
     return jobs
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from hgnn_dist.graph.graph import MISSING, SPLITS, TEST, TRAIN, Arcs
 from hgnn_dist.partitioning import attribute_lists
 from hgnn_dist.partitioning.attribute_lists import IN_ALL, IN_TRAIN
-from hgnn_dist.partitioning.buckets.columns import Column, several
+from hgnn_dist.partitioning.buckets.columns import Column, make_columns
 from hgnn_dist.partitioning.buckets.edge_splits import BETWEEN, LOOP, MESSAGE, EdgeSplits
 from hgnn_dist.partitioning.buckets.entries import Entries, Pairs
 from hgnn_dist.partitioning.buckets.lists import Buckets, codes_of, ends_of
@@ -53,7 +53,7 @@ def edge_pieces(scratch: Scratch, links: Links) -> tuple[list[Job], Lengths, dic
     buckets, bounds = links.entries.buckets, links.layout.bounds
     files = scratch.files(buckets.total)
     quotas = links.partners.quotas(scratch, links.splits.counts[:, TRAIN + 1 :].sum(0))
-    lengths, found = several(scratch, _write, buckets.total, links, quotas, files)
+    lengths, found = make_columns(scratch, _write, buckets.total, links, quotas, files)
     hubs: dict[int, dict[str, int]] = {}
     for b in filter(buckets.is_of_hub, range(buckets.total)):
         so_far = hubs.get(hub := buckets.rows(b).start, {})

@@ -26,6 +26,7 @@ from hgnn_dist.partitioning.buckets.chunks import (
     Chunks,
     Classes,
     check_classes,
+    check_notation,
     emptied,
     in_chunks,
     joined_notes,
@@ -91,10 +92,8 @@ class Edges(NamedTuple):
 
     def values(self, i: int) -> Rows:
         """Return those of a chunk's "label", "weight", "time" and "split" that the graph has."""
-        if (
-            not (roles := [it for it in BLANKS if it in self.head.columns])
-            and not self.labels.names
-        ):
+        roles = [it for it in BLANKS if it in self.head.columns]
+        if not (roles or self.labels.names):
             return {}
         rows = self.chunks.read(i, "values")
         labels = {"label": self.labels.encode(rows["label"])} if self.labels.names else {}
@@ -114,9 +113,15 @@ def read_edges(
     shared = plan.head, plan.names, data, in_graphs, by_graph, files, scratch.size
     found = [it for some in scratch.run(_read, len(spans), spans, *shared) for it in some]
     head, notes = plan.head, joined_notes(note for it in found for note in it["notes"])
-    for role in head.columns.keys() & BLANKS.keys():
+    for role in filter(head.columns.__contains__, BLANKS):
         ignored = any(note.startswith(f"Column {head.name(role)} ignored") for note in notes)
-        if ignored or not any(role in it["filled"] for it in found):
+        filled = any(role in it["filled"] for it in found)
+        if ignored and filled and head.name(role).lower() == role:
+            # The bad cells fill some chunks, as in a folder split=holdout/, and are no reason to
+            # drop the good ones. Read as a column that the user has named, the first is refused.
+            named = replace(plan.head, chosen=plan.head.chosen | {role})
+            return read_edges(scratch, plan._replace(head=named), data, in_graphs, by_graph)
+        if ignored or not filled:
             head = head.recast(role, "")
     if "weight" not in head.columns:
         notes = [note for note in notes if not note.startswith(BLANK_WEIGHTS)]
@@ -168,6 +173,8 @@ def _read_values(table: Table, files: Files) -> dict[str, Any]:
                 "Rename it and set data.directed, or name it in data.columns.edge_label",
             )
         table = table.recast("direction", "")
+    for role in ("weight", "time"):
+        check_notation(table, role)
     count, (arcs, after) = len(table), read_arcs(table, np.empty((0, 2)))
     check_classes(table, "label", len(arcs.classes))
     given = {"weight": arcs.weights, "time": arcs.times, "split": arcs.split}
@@ -178,11 +185,10 @@ def _read_values(table: Table, files: Files) -> dict[str, Any]:
     }
     if "weight" in values and arcs.weights is None:
         after = after.noting(f"{BLANK_WEIGHTS} {table.path.name} read as 1: {count:,}.")
-    labels = (
-        {"label": names_of(arcs.labels, arcs.classes, count)} if "label" in table.columns else {}
-    )
-    if values or labels:
-        files.write(table.start, values | labels)
+    if "label" in table.columns:
+        values["label"] = names_of(arcs.labels, arcs.classes, count)
+    if values:
+        files.write(table.start, values)
     untimed = np.isnan(values.get("time", ()))
     first = first_true(untimed)
     return {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hgnn_dist.partitioning.buckets.columns import Column, several
+from hgnn_dist.partitioning.buckets.columns import Column, make_columns
 from hgnn_dist.partitioning.buckets.edge_rows import Edges
 from hgnn_dist.partitioning.buckets.lists import Buckets, codes_of, ends_of, write_lists
 from hgnn_dist.partitioning.buckets.reading import Numbered
@@ -68,7 +68,7 @@ def sort_entries(scratch: Scratch, graph: Numbered) -> Entries:
     sent, files = scratch.files(edges.chunks.total), scratch.files(buckets.total)
     scratch.run(_send, edges.chunks.total, edges, buckets, sent)
     edges.chunks.files.remove()
-    made, found = several(scratch, _sort, buckets.total, buckets, sent, files)
+    made, found = make_columns(scratch, _sort, buckets.total, buckets, sent, files)
     sent.remove()
     pairs, loops = np.sum(found, 0).tolist()
     return Entries(buckets, files, made["linked"], pairs // 2, loops)

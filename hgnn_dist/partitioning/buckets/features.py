@@ -61,10 +61,8 @@ class Features(NamedTuple):
 
     def graph(self, rows: Rows, start: int, as_written: bool) -> Graph:
         """Return a graph of some nodes alone, with their feature columns."""
-        reader, table = (
-            copy.copy(self.nodes.reader),
-            replace(self.nodes.head, columns={}, start=start),
-        )
+        reader = copy.copy(self.nodes.reader)
+        table = replace(self.nodes.head, columns={}, start=start)
         reader.words = {role: [rows[role]] for role in reader.words}
         reader.rows = len(next(iter(rows.values())))
         packed = np.require(rows.get("packed", np.empty((reader.rows, 0), np.float32)), None, "W")

@@ -1,8 +1,8 @@
 """The tasks that turn ids into node numbers. Each id has a bucket, by its hash.
 
-A chunk of edges sends a *request* for each of its distinct ids, so a hub weighs little more than any
-node. A request's *slot* is its number within the chunk. Its *tag* is `3 * type + side`, where the
-side is 0 for a source, 1 for a destination, and LONE for an end whose row has no other.
+A chunk of edges sends a *request* for each of its distinct ids, so a hub weighs little more than
+any node. A request's *slot* is its number within the chunk. Its *tag* is `3 * type + side`, where
+the side is 0 for a source, 1 for a destination, and LONE for an end whose row has no other.
 """
 
 from collections.abc import Iterator
@@ -66,14 +66,14 @@ def is_first(codes: np.ndarray) -> np.ndarray:
     return np.asarray(np.diff(np.maximum.accumulate(codes), prepend=-1) > 0)
 
 
-def ask(
+def send_requests(
     i: int,
     edges: Edges,
     types: Classes,
     tagged: bool,
     lone: bool,
     by: Hashing,
-    asked: Files,
+    requests: Files,
     block: int,
 ) -> None:
     """Send a chunk's distinct ends to their buckets, and keep which of them each end is.
@@ -86,7 +86,7 @@ def ask(
     """
     ids, tags = _write_slots(i, edges, types, tagged, lone, by.kind, block)
     pa.default_memory_pool().release_unused()  # which NumPy could not use again
-    by.send(asked, i, {"id": ids, "tag": tags, "slot": np.arange(len(ids), dtype=np.int32)})
+    by.send(requests, i, {"id": ids, "tag": tags, "slot": np.arange(len(ids), dtype=np.int32)})
 
 
 def _write_slots(
@@ -117,9 +117,9 @@ def _write_slots(
     return ids, tags
 
 
-def requests(b: int, asked: Files) -> tuple[Rows, np.ndarray]:
+def gather_requests(b: int, requests: Files) -> tuple[Rows, np.ndarray]:
     """Return what all chunks have asked of a bucket, and the bounds of each chunk's."""
-    batches = list(asked.each(b))
+    batches = list(requests.each(b))
     return joined(batches), np.cumsum([0, *(len(it["id"]) for it in batches)])
 
 
@@ -127,9 +127,9 @@ def cut_up(rows: Rows, bounds: np.ndarray) -> Iterator[Rows]:
     return ({k: it[a:b] for k, it in rows.items()} for a, b in pairwise(bounds))
 
 
-def discover(b: int, asked: Files, by_side: bool, told: Files) -> None:
+def discover(b: int, requests: Files, by_side: bool, replies: Files) -> None:
     """Tell each chunk which ids it is the first to name. One on both sides is two nodes."""
-    rows, bounds = requests(b, asked)
+    rows, bounds = gather_requests(b, requests)
     codes, (kinds, sides) = distinct(rows["id"])[0], np.divmod(rows["tag"], 3)
     if kinds.any():
         codes = distinct(codes.astype(np.int64) << 32 | kinds)[0]
@@ -138,19 +138,19 @@ def discover(b: int, asked: Files, by_side: bool, told: Files) -> None:
     if by_side:
         src, dst = (np.bincount(codes[sides == it], minlength=len(first)) > 0 for it in (0, 1))
         found |= {"type": (dst & ~src).astype(np.int32), "twice": src & dst}
-    told.write_each(b, cut_up(found, first.searchsorted(bounds)))
+    replies.write_each(b, cut_up(found, first.searchsorted(bounds)))
 
 
-def list_nodes(i: int, told: Files, chunks: int, files: Files) -> tuple[Rows, None]:
+def list_nodes(i: int, replies: Files, chunks: int, files: Files) -> tuple[Rows, None]:
     """Write the nodes that first appear in a chunk. Tasks beyond `chunks` write their doubles."""
-    rows = told.gather(i % chunks)
+    rows = replies.gather(i % chunks)
     order = rows["slot"].argsort()
     rows = taken(rows, order if i < chunks else order[rows["twice"][order]])
     files.named("ids").write(i, {"id": rows["id"]})
     return {"type": rows["type"] + np.int32(i >= chunks)}, None
 
 
-def announce(i: int, nodes: Chunks, types: Column | None, by: Hashing, known: Files) -> None:
+def send_nodes(i: int, nodes: Chunks, types: Column | None, by: Hashing, known: Files) -> None:
     at = nodes.at(i)
     rows = np.arange(at.start, at.stop, dtype=np.int32)
     kinds = types[at] if types else np.zeros_like(rows)
@@ -172,9 +172,9 @@ def _by_type(nodes: Rows, ids: pa.Array) -> tuple[np.ndarray, pa.Array]:
     return found, pa.array(codes.astype(np.int64) << 32 | nodes["type"])
 
 
-def fitting_types(b: int, known: Files, asked: Files, count: int) -> np.ndarray:
+def fitting_types(b: int, known: Files, requests: Files, count: int) -> np.ndarray:
     """Return a [2, count] mask of the types that have all known sources, and all destinations."""
-    nodes, rows = known.gather(b), asked.gather(b)
+    nodes, rows = known.gather(b), requests.gather(b)
     codes, keys = _by_type(nodes, rows["id"])
     fits = np.zeros((2, count), bool)
     for side in (0, 1):
@@ -185,14 +185,14 @@ def fitting_types(b: int, known: Files, asked: Files, count: int) -> np.ndarray:
 
 
 def resolve(
-    b: int, known: Files, asked: Files, kinds: np.ndarray | None, told: Files
+    b: int, known: Files, requests: Files, kinds: np.ndarray | None, replies: Files
 ) -> dict[str, Any]:
     """Answer each request with its node, NO_ID or NO_TYPE, and sum up how the nodes are used.
 
     Args:
         kinds: The type that each tag asks for. With None an id is enough.
     """
-    nodes, (rows, bounds) = known.gather(b), requests(b, asked)
+    nodes, (rows, bounds) = known.gather(b), gather_requests(b, requests)
     if kinds is None:
         at = pc.index_in(rows["id"], nodes["id"]).fill_null(NO_ID).to_numpy()
     else:
@@ -200,11 +200,11 @@ def resolve(
         at = pc.index_in(pa.array(codes << 32 | kinds[rows["tag"]]), keys).fill_null(NO_TYPE)
         at = np.where(codes == NO_ID, NO_ID, at.to_numpy())
     numbers = np.append(nodes["row"], np.array([NO_TYPE, NO_ID], np.int32))[at]
-    told.write_each(b, cut_up({"slot": rows["slot"], "node": numbers}, bounds))
+    replies.write_each(b, cut_up({"slot": rows["slot"], "node": numbers}, bounds))
     src, dst = np.zeros((2, len(nodes["row"]) + 2), bool)
     src[at[rows["tag"] % 3 == 0]], dst[at[rows["tag"] % 3 == 1]] = True, True
     src, dst = src[:-2], dst[:-2]
-    told.named("destinations").write(b, {"row": nodes["row"][dst]})
+    replies.named("destinations").write(b, {"row": nodes["row"][dst]})
     isolated = nodes["row"][~(src | dst)]
     return {
         "types": [
@@ -216,6 +216,6 @@ def resolve(
     }
 
 
-def destinations(b: int, told: Files) -> tuple[np.ndarray, np.ndarray]:
-    rows = told.named("destinations").read(b)["row"]
+def destinations(b: int, replies: Files) -> tuple[np.ndarray, np.ndarray]:
+    rows = replies.named("destinations").read(b)["row"]
     return rows, np.ones(len(rows), np.int32)

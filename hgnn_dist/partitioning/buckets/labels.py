@@ -14,8 +14,14 @@ from hgnn_dist.datasets.readers.node_labels import (
 )
 from hgnn_dist.datasets.readers.node_values import with_node_values
 from hgnn_dist.graph.graph import MISSING, Graph
-from hgnn_dist.partitioning.buckets.chunks import Classes, check_classes, joined_notes, names_of
-from hgnn_dist.partitioning.buckets.columns import Column, several
+from hgnn_dist.partitioning.buckets.chunks import (
+    Classes,
+    check_classes,
+    check_notation,
+    joined_notes,
+    names_of,
+)
+from hgnn_dist.partitioning.buckets.columns import Column, make_columns
 from hgnn_dist.partitioning.buckets.node_rows import Nodes, chunk_table
 from hgnn_dist.partitioning.buckets.scratch import Scratch
 from hgnn_dist.partitioning.buckets.tables import NeedsOneProcess
@@ -48,7 +54,7 @@ def read_labels(scratch: Scratch, nodes: Nodes, columns: ColumnsConfig) -> Label
     if "label" not in head.columns:
         with_node_labels(bare_graph(pa.nulls(0)), head, columns.label_separator)
         return None
-    made, found = several(scratch, _read, nodes.chunks.total, nodes, columns)
+    made, found = make_columns(scratch, _read, nodes.chunks.total, nodes, columns)
     if not (filled := [it for it in found if it["count"]]):
         return None
     if len({it["reading"] for it in filled}) > 1:
@@ -70,6 +76,7 @@ def _read(i: int, nodes: Nodes, columns: ColumnsConfig) -> tuple[dict[str, Any],
     table = chunk_table(nodes, i, nodes.chunks.read(i, "labels"))
     graph, count = bare_graph(pa.nulls(len(table))), len(table)
     if columns.numeric_label or nodes.fractions:
+        check_notation(table, "label")
         graph = (with_node_values if columns.numeric_label else with_fractions)(graph, table)
         values = np.full(count, np.nan) if graph.values is None else graph.values
         made = {"labelled": ~np.isnan(values), "values": values}

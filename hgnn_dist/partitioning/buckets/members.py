@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from hgnn_dist.errors import InputError
-from hgnn_dist.partitioning.buckets.assignment import zeros
 from hgnn_dist.partitioning.buckets.chunks import Chunks
-from hgnn_dist.partitioning.buckets.columns import Column, column, mapped
-from hgnn_dist.partitioning.buckets.ids import Hashing, cut_up, distinct, is_first, requests
+from hgnn_dist.partitioning.buckets.columns import Column, make_column, mapped, zeros
+from hgnn_dist.partitioning.buckets.ids import Hashing, cut_up, distinct, gather_requests, is_first
 from hgnn_dist.partitioning.buckets.lists import MOST_NODES
 from hgnn_dist.partitioning.buckets.reading import Numbered
 from hgnn_dist.partitioning.buckets.scratch import Files, Scratch
@@ -51,12 +50,12 @@ def by_member(scratch: Scratch, graph: Numbered) -> Order:
     """Order the nodes by member graph. Those are numbered as they first appear."""
     nodes = graph.nodes
     if (kind := graph_type(graph)) is None:
-        return Order.of(scratch, mapped(scratch, zeros, nodes.rows), 1)
+        return Order.of(scratch, zeros(scratch, nodes.rows), 1)
     by = Hashing(kind, min(nodes.total, 1 + 2 * nodes.rows // scratch.size))
-    asked, told = scratch.files(nodes.total), scratch.files(by.buckets)
-    scratch.run(_send_names, nodes.total, nodes, by, asked)
-    scratch.run(_find_first, by.buckets, asked, told)
-    first = column(scratch, _first_nodes, nodes.total, nodes, told)
+    requests, replies = scratch.files(nodes.total), scratch.files(by.buckets)
+    scratch.run(_send_names, nodes.total, nodes, by, requests)
+    scratch.run(_find_first, by.buckets, requests, replies)
+    first = make_column(scratch, _first_nodes, nodes.total, nodes, replies)
     earlier = offsets(scratch, mapped(scratch, _is_first, nodes.rows, first))
     members = mapped(scratch, looked_up, nodes.rows, earlier, first)
     return Order.of(scratch, members, int(earlier[nodes.rows :][0]))
@@ -77,21 +76,21 @@ def looked_up(at: slice, values: Column, rows: Column) -> np.ndarray:
     return values[rows[at]]
 
 
-def _send_names(i: int, nodes: Chunks, by: Hashing, asked: Files) -> None:
+def _send_names(i: int, nodes: Chunks, by: Hashing, requests: Files) -> None:
     codes, names = distinct(nodes.read(i, "ids")["graph"])
     first = nodes.at(i).start + np.flatnonzero(is_first(codes))
-    by.send(asked, i, {"id": names, "slot": np.arange(len(names)), "first": first})
+    by.send(requests, i, {"id": names, "slot": np.arange(len(names)), "first": first})
 
 
-def _find_first(b: int, asked: Files, told: Files) -> None:
-    rows, bounds = requests(b, asked)
+def _find_first(b: int, requests: Files, replies: Files) -> None:
+    rows, bounds = gather_requests(b, requests)
     codes = distinct(rows["id"])[0]
     first = rows["first"][is_first(codes)][codes]
-    told.write_each(b, cut_up({"slot": rows["slot"], "first": first}, bounds))
+    replies.write_each(b, cut_up({"slot": rows["slot"], "first": first}, bounds))
 
 
-def _first_nodes(i: int, nodes: Chunks, told: Files) -> np.ndarray:
-    answers = told.gather(i)
+def _first_nodes(i: int, nodes: Chunks, replies: Files) -> np.ndarray:
+    answers = replies.gather(i)
     first = answers["first"][answers["slot"].argsort()]
     return np.asarray(first[distinct(nodes.read(i, "ids")["graph"])[0]])
 

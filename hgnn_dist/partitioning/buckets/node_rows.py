@@ -60,7 +60,7 @@ class NodePlan(NamedTuple):
         if (unknown := sorted(words.intersection(reader.undecided))) and reader.rows < table.rows:
             raise NeedsOneProcess(
                 f"{head.path}: feature {column_name(unknown[0])!r} is blank in the first rows",
-                "Store it as numbers, name it in data.columns.categories",
+                "Store it as numbers, or name it in data.columns.categories",
             )
         return cls(table, head, names, reader)
 

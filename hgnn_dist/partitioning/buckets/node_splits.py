@@ -10,7 +10,7 @@ from hgnn_dist.graph.id_hashes import hash_ids
 from hgnn_dist.partitioning import splits
 from hgnn_dist.partitioning.buckets import draws
 from hgnn_dist.partitioning.buckets.chunks import Chunks
-from hgnn_dist.partitioning.buckets.columns import Column, mapped, on_range, ranges, several
+from hgnn_dist.partitioning.buckets.columns import Column, make_columns, mapped, on_range, ranges
 from hgnn_dist.partitioning.buckets.draws import Draw, Tally
 from hgnn_dist.partitioning.buckets.labels import Labels
 from hgnn_dist.partitioning.buckets.members import Order, graph_type, looked_up
@@ -52,7 +52,7 @@ def split_nodes(
 ) -> NodeSplits:
     """Split the labelled nodes. `linked` is the [N] mask of the nodes that have an edge."""
     nodes, labelled = graph.nodes, labels.labelled if labels else None
-    made, found = several(scratch, _survey, nodes.total, nodes, labelled, data.split_seed)
+    made, found = make_columns(scratch, _survey, nodes.total, nodes, labelled, data.split_seed)
     marked, unused, train, val = np.sum(found, 0).tolist()
     groups, notes, of_members, by_member = made["unmarked"], [], None, None
     rule = {code: Draw.of([code]) for code in ALL}
@@ -97,7 +97,7 @@ def _drawn(
 ) -> tuple[Column, dict[int, Tally]]:
     slices = ranges(scratch, len(groups))
     for _ in range(2):
-        made, found = several(
+        made, found = make_columns(
             scratch, on_range, len(slices), slices, _draw, rule, groups, hashes, rest
         )
         tallies = draws.totals(found)

@@ -21,12 +21,17 @@ from hgnn_dist.datasets.readers.nodes import isolated_note
 from hgnn_dist.errors import InputError
 from hgnn_dist.partitioning.buckets import ids
 from hgnn_dist.partitioning.buckets.chunks import Chunks
-from hgnn_dist.partitioning.buckets.columns import ROWS_SHARE, several
+from hgnn_dist.partitioning.buckets.columns import ROWS_SHARE, make_columns
 from hgnn_dist.partitioning.buckets.edge_rows import EdgePlan, Edges
 from hgnn_dist.partitioning.buckets.labels import bare_graph
 from hgnn_dist.partitioning.buckets.lists import codes_of, sampled
 from hgnn_dist.partitioning.buckets.node_rows import NodePlan
-from hgnn_dist.partitioning.buckets.reading import Numbered, announced, checked, read_tables
+from hgnn_dist.partitioning.buckets.reading import (
+    Numbered,
+    bucket_nodes,
+    check_node_count,
+    read_tables,
+)
 from hgnn_dist.partitioning.buckets.scratch import Files, Scratch
 from hgnn_dist.partitioning.buckets.sums import scatter
 from hgnn_dist.partitioning.buckets.tables import NeedsOneProcess
@@ -48,35 +53,37 @@ def number(
     if table and typed and not graph.types:
         raise NeedsOneProcess(
             f"{head.path} has the types of its ends, but {table.head.path.name} has none",
-            "Give the nodes a column `type`, set data.columns.src_type=none",
+            "Give the nodes a column `type`, or set data.columns.src_type=none",
         )
     scratch.step("numbering the nodes")
-    asked, told = scratch.files(edges.chunks.total), scratch.files(by.buckets)
+    requests, replies = scratch.files(edges.chunks.total), scratch.files(by.buckets)
     tagged, lone = bool(sides or typed or shared), not (table or typed)
     types = table.types if table else edges.types
     block = scratch.size // ROWS_SHARE
-    scratch.run(ids.ask, edges.chunks.total, edges, types, tagged, lone, by, asked, block)
+    scratch.run(
+        ids.send_requests, edges.chunks.total, edges, types, tagged, lone, by, requests, block
+    )
     kinds = np.arange(3 * len(types.names)) // 3 if typed else None
     if not known:
-        graph = _discovered(scratch, graph, asked, by, sides)
-        known, (_, shared) = announced(scratch, graph, by, check=typed)
+        graph = _discovered(scratch, graph, requests, by, sides)
+        known, (_, shared) = bucket_nodes(scratch, graph, by, check=typed)
         kinds = np.array([0, 1, 0]) if sides and not typed else kinds
     elif shared and not typed:
-        fits = np.all(scratch.run(ids.fitting_types, by.buckets, known, asked, len(types.names)), 0)
-        fitting = [np.flatnonzero(it).tolist() for it in fits]
+        fits = scratch.run(ids.fitting_types, by.buckets, known, requests, len(types.names))
+        fitting = [np.flatnonzero(it).tolist() for it in np.all(fits, 0)]
         kinds = np.array(types_of_sides(head, graph.type_names, fitting, data))
-    uses = scratch.run(ids.resolve, by.buckets, known, asked, kinds, told)
+    uses = scratch.run(ids.resolve, by.buckets, known, requests, kinds, replies)
     fault = NO_SUCH_ID
     if table and kinds is None:
         fault = not_a_node(head, table.head.path.name, _id_of(graph, 0), data)
-    samples = scratch.run(_ends, edges.chunks.total, edges, told, fault, scratch.size)
+    samples = scratch.run(_ends, edges.chunks.total, edges, replies, fault, scratch.size)
     graph = graph._replace(samples=tuple(samples))
     if table and (isolated := sum(it["isolated"] for it in uses)):
         last = _id_of(graph, max(row for it in uses for row in it["last"]))
         graph = graph._replace(notes=(isolated_note(table.head, isolated, last),))
     if sides and not graph.sides:
-        graph = _with_sides(scratch, graph, sides, uses, told)
-    for used in (asked, told, known, *map(edges.chunks.files.named, ("ids", "slots"))):
+        graph = _with_sides(scratch, graph, sides, uses, replies)
+    for used in (requests, replies, known, *map(edges.chunks.files.named, ("ids", "slots"))):
         used.remove()
     sample = bare_graph(pa.nulls(0, graph.id_type), node_types=graph.types and graph.types.empty)
     graph = graph._replace(
@@ -93,25 +100,30 @@ def _id_of(graph: Numbered, node: int) -> Any:
 
 
 def _discovered(
-    scratch: Scratch, graph: Numbered, asked: Files, by: ids.Hashing, sides: tuple[str, str] | None
+    scratch: Scratch,
+    graph: Numbered,
+    requests: Files,
+    by: ids.Hashing,
+    sides: tuple[str, str] | None,
 ) -> Numbered:
     """Add the nodes of a source that has only edges, in the order in which they appear."""
-    edges, told, files = graph.edges, scratch.files(by.buckets), scratch.files(0)
+    edges, replies, files = graph.edges, scratch.files(by.buckets), scratch.files(0)
     typed = has_end_types(edges.head)
-    scratch.run(ids.discover, by.buckets, asked, bool(sides) and not typed, told)
+    scratch.run(ids.discover, by.buckets, requests, bool(sides) and not typed, replies)
     count = edges.chunks.total * (2 if sides and not typed else 1)
-    types = several(scratch, ids.list_nodes, count, told, edges.chunks.total, files)[0]["type"]
-    told.remove()
-    checked(len(types), edges.head.path)
+    made, _ = make_columns(scratch, ids.list_nodes, count, replies, edges.chunks.total, files)
+    types = made["type"]
+    replies.remove()
+    check_node_count(len(types), edges.head.path)
     graph = graph._replace(nodes=Chunks(files, np.arange(count), types.bounds))
     if typed:
         return graph._replace(types=types, type_names=tuple(map(str, edges.types.names)))
     return graph._replace(types=types, type_names=sides, sides=(0, 1)) if sides else graph
 
 
-def _ends(i: int, edges: Edges, told: Files, fault: str, size: int) -> np.ndarray:
+def _ends(i: int, edges: Edges, replies: Files, fault: str, size: int) -> np.ndarray:
     """Write the [R, 2] nodes of a chunk's rows, and return a sample of their entries."""
-    answers, slots = told.gather(i), edges.chunks.read(i, "slots")
+    answers, slots = replies.gather(i), edges.chunks.read(i, "slots")
     nodes = np.zeros(len(answers["slot"]) + 1, np.int32)
     nodes[answers["slot"]] = answers["node"]
     found = {end: nodes[slots[end]] * slots["whole"] for end in ENDS}
@@ -126,7 +138,7 @@ def _ends(i: int, edges: Edges, told: Files, fault: str, size: int) -> np.ndarra
 
 
 def _with_sides(
-    scratch: Scratch, graph: Numbered, names: tuple[str, str], uses: list[Any], told: Files
+    scratch: Scratch, graph: Numbered, names: tuple[str, str], uses: list[Any], replies: Files
 ) -> Numbered:
     """Do what `as_bipartite` does, given how each bucket's nodes are used."""
     src, dst = (sorted(set().union(*(it["types"][side] for it in uses))) for side in (0, 1))
@@ -140,5 +152,7 @@ def _with_sides(
         raise on_both_sides(name, names, path)
     if graph.types:
         return graph
-    types = scatter(scratch, graph.nodes.rows, np.int32(0), ids.destinations, told.senders, told)
+    types = scatter(
+        scratch, graph.nodes.rows, np.int32(0), ids.destinations, replies.senders, replies
+    )
     return graph._replace(types=types, type_names=names, sides=(0, 1))

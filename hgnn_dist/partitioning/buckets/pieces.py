@@ -89,12 +89,8 @@ def join(scratch: Scratch, root: Path, jobs: list[Job]) -> dict[tuple[str, str],
     found: dict[tuple[str, str], tuple[int, int]] = {}
     for start in range(0, len(jobs), 256):  # each task is sent the whole of its stage's list
         some = jobs[start : start + 256]
-        found |= {
-            job[:2]: it
-            for job, it in zip(
-                some, scratch.run(_join, len(some), some, root, scratch.folder), strict=True
-            )
-        }
+        written = scratch.run(_join, len(some), some, root, scratch.folder)
+        found |= {(job.folder, job.name): it for job, it in zip(some, written, strict=True)}
     return found
 
 

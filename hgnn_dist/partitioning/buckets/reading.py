@@ -12,7 +12,7 @@ from hgnn_dist.datasets.readers.table import DUPLICATE
 from hgnn_dist.errors import InputError
 from hgnn_dist.partitioning.buckets import ids
 from hgnn_dist.partitioning.buckets.chunks import Chunks
-from hgnn_dist.partitioning.buckets.columns import Column, column, ranges
+from hgnn_dist.partitioning.buckets.columns import Column, make_column, ranges
 from hgnn_dist.partitioning.buckets.edge_rows import EdgePlan, Edges, read_edges
 from hgnn_dist.partitioning.buckets.lists import MOST_NODES
 from hgnn_dist.partitioning.buckets.node_rows import NodePlan, Nodes, read_nodes
@@ -54,24 +54,23 @@ def read_tables(
         scratch.step(f"reading {of_edges.table.rows:,} edges")
         edges, table = read_edges(scratch, of_edges, data, in_graphs, by_graph), None
         if of_nodes:
-            scratch.step(f"reading {checked(of_nodes.table.rows, data.path):,} nodes")
+            check_node_count(of_nodes.table.rows, data.path)
+            scratch.step(f"reading {of_nodes.table.rows:,} nodes")
             table = read_nodes(scratch, of_nodes, by_graph)
         kind = pa.string() if edges.has_text or (table and table.has_text) else pa.int64()
         if not table:
-            return (
-                Numbered(edges, None, edges.chunks, kind),
-                ids.Hashing(kind, edges.chunks.total),
-                None,
-                False,
-            )
+            graph = Numbered(edges, None, edges.chunks, kind)
+            return graph, ids.Hashing(kind, edges.chunks.total), None, False
         by = ids.Hashing(kind, edges.chunks.total + len(ranges(scratch, table.chunks.rows)) // 2)
         graph = Numbered(edges, table, table.chunks, pa.string() if table.has_text else pa.int64())
         if table.types.names:
-            types = column(scratch, _types, table.chunks.total, table)
+            types = make_column(scratch, _types, table.chunks.total, table)
             graph = graph._replace(types=types, type_names=tuple(map(str, table.types.names)))
-        known, (again, shared) = announced(scratch, graph, by, check=True)
+        known, (again, shared) = bucket_nodes(scratch, graph, by, check=True)
         if not (in_graphs and shared and not by_graph):
             break
+        for used in (edges.chunks.files, table.chunks.files, known):  # both are read again
+            used.remove()
     assert table
     if again is not None:
         cell = {"id": table.chunks.cell(again, "ids", "id")}
@@ -79,26 +78,25 @@ def read_tables(
     return graph, by, known, shared
 
 
-def checked(count: int, source: object) -> int:
+def check_node_count(count: int, source: object) -> None:
     if not count:
         raise InputError(f"{source}: {EMPTY}")
     if count > MOST_NODES:
         raise InputError(
             f"{source}: has {count:,} nodes, and at most {MOST_NODES:,} are supported."
         )
-    return count
 
 
 def _types(i: int, table: Nodes) -> np.ndarray:
     return table.types.encode(table.chunks.read(i, "ids")["type"])
 
 
-def announced(
+def bucket_nodes(
     scratch: Scratch, graph: Numbered, by: ids.Hashing, check: bool
 ) -> tuple[Files, tuple[int | None, bool]]:
     """Send the nodes to their ids' buckets. Also returns what `ids.repeats` finds in them all."""
     known = scratch.files(graph.nodes.total)
-    scratch.run(ids.announce, graph.nodes.total, graph.nodes, graph.types, by, known)
+    scratch.run(ids.send_nodes, graph.nodes.total, graph.nodes, graph.types, by, known)
     found = scratch.run(ids.repeats, by.buckets, known) if check else []
     return known, (
         min((row for it, _ in found for row in it), default=None),

@@ -6,9 +6,10 @@ import numpy as np
 
 from hgnn_dist.graph.keyed import mix
 from hgnn_dist.jit import compiled, inlined
-from hgnn_dist.partitioning.buckets.columns import Column, several
+from hgnn_dist.partitioning.buckets.columns import Column, make_columns
 from hgnn_dist.partitioning.buckets.lists import Level
 from hgnn_dist.partitioning.buckets.scratch import Scratch
+from hgnn_dist.partitioning.buckets.sums import apportioned
 from hgnn_dist.partitioning.streaming import SLACK
 
 ROUNDS = 12  # in each of which every node may move once
@@ -49,7 +50,7 @@ def refine(
     Only half of the nodes move in a stage, since neighbours would otherwise swap for ever.
     """
     count = level.buckets.total
-    found, held = several(scratch, _project, count, level, coarse, labels, parts)
+    found, held = make_columns(scratch, _project, count, level, coarse, labels, parts)
     part, halves, price = found["part"], 1 + (count > 1), 0.0
     for turn in range(2 * ROUNDS):
         gain = cut = 0.0
@@ -57,7 +58,7 @@ def refine(
             sizes = np.sum(held, 0)
             room = [_shared(limit - sizes, np.array(held)) for limit in (limits.low, limits.high)]
             active = turn, half, halves
-            found, results = several(
+            found, results = make_columns(
                 scratch, _move, count, level, part, room, limits.means, price, active
             )
             part.files.remove()
@@ -74,9 +75,7 @@ def refine(
 
 def _shared(change: np.ndarray, held: np.ndarray) -> np.ndarray:
     """Divide a [P, 2] change of sizes among buckets that hold [B, P, 2], by what each can move."""
-    movable = np.where(change < 0, held, held.sum(1, keepdims=True) - held).cumsum(0)
-    so_far = np.rint(change * (movable / movable[-1].clip(min=1))).astype(np.int64)
-    return np.diff(so_far, axis=0, prepend=0)
+    return apportioned(change, np.where(change < 0, held, held.sum(1, keepdims=True) - held))
 
 
 def _project(
@@ -156,9 +155,8 @@ def sweep(
             for kind in range(2):
                 weight = weights[row, kind]
                 change = _further(low[there, kind], high[there, kind], weight)
-                beyond += (change + _further(low[here, kind], high[here, kind], -weight)) / means[
-                    kind
-                ]
+                change += _further(low[here, kind], high[here, kind], -weight)
+                beyond += change / means[kind]
                 ease += weight * (high[there, kind] - weight - high[here, kind]) / means[kind] ** 2
             value = gain - price * beyond
             if not (strict and beyond > 0) and (value, ease) > (best_value, best_ease):

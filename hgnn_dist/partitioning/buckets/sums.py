@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from hgnn_dist.partitioning.buckets.columns import Column, column, mapped, on_range, ranges
+from hgnn_dist.partitioning.buckets.columns import Column, make_column, mapped, on_range, ranges
 from hgnn_dist.partitioning.buckets.scratch import Files, Rows, Scratch
+
+
+def apportioned(amounts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Divide whole [...] amounts among B buckets by their [B, ...] weights."""
+    so_far = weights.cumsum(0)
+    shares = so_far / np.where(so_far[-1] > 0, so_far[-1], 1)
+    return np.diff(np.rint(amounts * shares).astype(np.int64), axis=0, prepend=0)
 
 
 def offsets(scratch: Scratch, counts: Column) -> Column:
     """Return the [N + 1] sums of the first 0 to N of the [N] counts."""
     slices = ranges(scratch, len(counts))
     sums = scratch.run(on_range, len(slices), slices, _sum, counts)
-    return column(scratch, _offsets, len(slices), slices, counts, np.cumsum([0, *sums]))
+    return make_column(scratch, _offsets, len(slices), slices, counts, np.cumsum([0, *sums]))
 
 
 def _sum(at: slice, counts: Column) -> int:
@@ -25,28 +32,42 @@ def _offsets(i: int, slices: list[slice], counts: Column, before: np.ndarray) ->
 
 
 def running_sums(
-    scratch: Scratch, groups: Column, amounts: Column | None, count: int, totals_only: bool = False
+    scratch: Scratch, groups: Column, amounts: Column | None, count: int
 ) -> tuple[Column, Column]:
     """Sum the amounts of each group's rows. A group may be as large as the whole column.
 
     Args:
         groups: [N] numbers below `count`.
         amounts: [N] or [N, W] int32. None counts the rows.
-        totals_only: Return the totals twice, which saves a stage.
 
     Returns:
         For each row the sum over its group's earlier rows, and the [count] totals.
     """
-    slices, owned = ranges(scratch, len(groups)), ranges(scratch, count)
-    asked, told = scratch.files(len(slices)), scratch.files(len(owned))
-    scratch.run(_send_sums, len(slices), slices, groups, amounts, asked, _bounds(owned))
-    shape = amounts.empty.shape[1:] if amounts else ()
-    before = totals = column(scratch, _add_up, len(owned), owned, shape, asked, told)
-    if not totals_only:
-        before = column(scratch, _sums_before, len(slices), slices, groups, amounts, told)
-    asked.remove()
-    told.remove()
+    totals, replies = _totals(scratch, groups, amounts, count)
+    slices = ranges(scratch, len(groups))
+    before = make_column(scratch, _sums_before, len(slices), slices, groups, amounts, replies)
+    replies.remove()
     return before, totals
+
+
+def group_sums(scratch: Scratch, groups: Column, amounts: Column, count: int) -> Column:
+    """Return only the totals of `running_sums`, which saves a stage."""
+    totals, replies = _totals(scratch, groups, amounts, count)
+    replies.remove()
+    return totals
+
+
+def _totals(
+    scratch: Scratch, groups: Column, amounts: Column | None, count: int
+) -> tuple[Column, Files]:
+    """Also returns, for each range of rows, the sums of its groups over the earlier ranges."""
+    slices, owned = ranges(scratch, len(groups)), ranges(scratch, count)
+    requests, replies = scratch.files(len(slices)), scratch.files(len(owned))
+    scratch.run(_send_sums, len(slices), slices, groups, amounts, requests, _bounds(owned))
+    shape = amounts.empty.shape[1:] if amounts else ()
+    totals = make_column(scratch, _add_up, len(owned), owned, shape, requests, replies)
+    requests.remove()
+    return totals, replies
 
 
 def _bounds(slices: list[slice]) -> np.ndarray:
@@ -68,34 +89,34 @@ def _send_sums(
     slices: list[slice],
     groups: Column,
     amounts: Column | None,
-    asked: Files,
+    requests: Files,
     bounds: np.ndarray,
 ) -> None:
     _, present, starts, sums = _by_group(slices[i], groups, amounts)
     rows = {"group": present.astype(np.int32), "sum": np.diff(sums[starts], axis=0)}
-    asked.send(i, rows, present, bounds)
+    requests.send(i, rows, present, bounds)
 
 
 def _add_up(
-    i: int, owned: list[slice], shape: tuple[int, ...], asked: Files, told: Files
+    i: int, owned: list[slice], shape: tuple[int, ...], requests: Files, replies: Files
 ) -> np.ndarray:
     totals = np.zeros((owned[i].stop - owned[i].start, *shape), np.int32)
 
     def answers() -> Iterator[Rows]:
-        for rows in asked.each(i):
+        for rows in requests.each(i):
             before = totals[at := rows["group"] - owned[i].start]
             totals[at] = before + rows["sum"]
             yield {"before": before}
 
-    told.write_each(i, answers())
+    replies.write_each(i, answers())
     return totals
 
 
 def _sums_before(
-    i: int, slices: list[slice], groups: Column, amounts: Column | None, told: Files
+    i: int, slices: list[slice], groups: Column, amounts: Column | None, replies: Files
 ) -> np.ndarray:
     order, _, starts, sums = _by_group(slices[i], groups, amounts)
-    shifts, before = told.gather(i)["before"] - sums[starts[:-1]], np.empty_like(sums[:-1])
+    shifts, before = replies.gather(i)["before"] - sums[starts[:-1]], np.empty_like(sums[:-1])
     before[order] = sums[:-1] + shifts.repeat(np.diff(starts), axis=0)
     return before
 
@@ -117,7 +138,7 @@ def scatter(
     """Return `size` rows of `fill`, but for the (rows, values) that each `task(i, *rest)` gives."""
     owned, sent = ranges(scratch, size), scratch.files(count)
     scratch.run(_send_values, count, sent, _bounds(owned), task, rest)
-    scattered = column(scratch, _place_values, len(owned), owned, sent, fill)
+    scattered = make_column(scratch, _place_values, len(owned), owned, sent, fill)
     sent.remove()
     return scattered
 

@@ -18,15 +18,19 @@ from hgnn_dist.errors import InputError
 
 
 class NeedsOneProcess(InputError):
-    """The source is sound, but cannot be partitioned by buckets."""
+    """The source is sound, but cannot be partitioned by buckets.
+
+    Args:
+        fault, remedy: The start of a sentence, and a whole one without its full stop.
+    """
 
     def __init__(self, fault: str, remedy: str) -> None:
         super().__init__(fault, remedy)
 
     def __str__(self) -> str:
         return (
-            "{}, so the graph cannot be partitioned by buckets. {}, or set data.partitioner=stream "
-            "to read it in one process."
+            "{}, so the graph cannot be partitioned by buckets. {}. Otherwise set "
+            "data.partitioner=stream, which reads it in one process."
         ).format(*self.args)
 
 
@@ -76,12 +80,12 @@ def settings_for(tables: Tables, source: Source) -> DataConfig:
     of_parents = {"parent", "levels"} & set(named_columns(data.columns))
     alone = not tables.nodes
     models = [data.text_encoder, *(it.get("model", HASHED) for it in source.reading.encoding or ())]
-    as_edges = "Give it as edges, src and dst"
+    as_edges, unset = "Give it as edges, src and dst", "Leave that key out"
     is_hierarchy = bool(of_parents or find_parent(edges.header, data))
     is_hierarchy = is_hierarchy or (alone and names_levels(edges.header, data))
     for applies, fault, remedy in (
-        (data.reconstruct, "data.reconstruct=true needs shortest paths", "Leave it out"),
-        (not data.stable_split, "data.stable_split=false shuffles all edges", "Leave it out"),
+        (data.reconstruct, "data.reconstruct=true needs shortest paths", unset),
+        (not data.stable_split, "data.stable_split=false shuffles all edges", unset),
         (source.reader_version == 1, "the run reads data as release 0.1 did", "Start a new run"),
         (set(models) != {HASHED}, "data.text_encoder is a model", "Store its vectors as features"),
         (tables.matrix, f"{tables.matrix} is a matrix", "Make it a column of the nodes"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hgnn_dist.config.schema import DataConfig
-from hgnn_dist.partitioning.buckets.columns import Column, column
+from hgnn_dist.partitioning.buckets.columns import Column, make_column
 from hgnn_dist.partitioning.buckets.entries import Entries
 from hgnn_dist.partitioning.buckets.scratch import Scratch
 from hgnn_dist.partitioning.marks import held_out_from
@@ -27,12 +27,10 @@ def split_moments(scratch: Scratch, entries: Entries, data: DataConfig) -> np.nd
     These are the first and the last, those at each share, and the two next to any of them.
     """
     count = entries.buckets.total
-    times = column(scratch, _first_times, count, entries)
+    times = make_column(scratch, _first_times, count, entries)
     wanted = np.r_[0, np.cumsum(data.edge_split)[:2] * len(times), len(times)].astype(np.int64)
-    wanted, known = (
-        wanted.clip(max=len(times) - 1),
-        Moments(np.empty(0), *np.empty((2, 0), np.int64)),
-    )
+    wanted = wanted.clip(max=len(times) - 1)
+    known = Moments(np.empty(0), *np.empty((2, 0), np.int64))
     for widen in (True, True, False):
         while gaps := _gaps(known, wanted):
             found = scratch.run(_probe, count, times, gaps)
