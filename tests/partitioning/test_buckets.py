@@ -122,7 +122,6 @@ SAME = {
         {"missing_ids": "n-50"},
     ),
     "users and items": ({"user": EDGES["src"], "item": EDGES["dst"]}, None, {}),
-    "sources that are all hubs": ({"user": np.arange(1100) // 550, "item": range(1100)}, None, {}),
     "users and items that share ids": ({"user": EDGES["src"], "item": EDGES["dst"]}, TWICE, {}),
     "sides that only the ids tell": (
         {"src": ENDS[:, 0] % 100, "dst": ENDS[:, 1]},
@@ -199,7 +198,6 @@ QUICK = (
     "attributes",
     "by time",
     "users and items",
-    "sources that are all hubs",
     "typed ends and nodes",
     "values, whole in the first rows",
     "by graph",
@@ -218,6 +216,14 @@ def test_the_store_is_that_of_one_process(tmp_path, case):
     for key in expected:
         assert found[key] == expected[key], key
     check_by_sets(ours)
+
+
+def test_sources_that_are_all_hubs_get_non_edges(tmp_path):
+    source = write(tmp_path / "g", {"user": np.arange(1200) // 600, "item": range(1200)})
+    store = stored(source, tmp_path / "store", parts=1)
+    for split, field in fields.NON_EDGES.items():
+        assert store.count(field) == store.count(fields.EDGES[split]) > 0
+    check_by_sets(store)
 
 
 def test_the_files_do_not_depend_on_the_tasks_order_or_on_retries(tmp_path, monkeypatch):
@@ -388,7 +394,7 @@ REFUSED = {
         None,
         {},
     ),
-    "Give the nodes a column `type`": (
+    "the nodes a column `type`": (
         EDGES | {"src_type": some("a"), "dst_type": some("a")},
         nodes(),
         {},
