@@ -1,4 +1,7 @@
-"""Arrays too long for one process, which lie in a file for each task that made a piece of them."""
+"""Arrays too long for one process, which lie in a file for each task that made a piece of them.
+
+Most have a row for each node. `mapped` makes one from others, a range of nodes in each task.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from hgnn_dist.graph.rows import group_by_range
 from hgnn_dist.partitioning.buckets.scratch import Files, Scratch, whole_file
 
-WINDOW_BYTES = 12  # times `Scratch.size`: how much of a column a look-up holds at a time
+WINDOW_BYTES = 4  # times `Scratch.size`: how much of a column a look-up holds at a time
 ROWS_SHARE = 4  # a task on a range of nodes takes `Scratch.size` divided by this
 
 
@@ -42,10 +44,12 @@ class Column:
         low, high = int(rows.min()), int(rows.max()) + 1
         if high - low <= self.window:
             return self._read(low, high).take(rows - low, axis=0)
-        windows, flat = np.r_[low : high : self.window, high], rows.ravel()
-        order, counts = group_by_range(flat, windows)
+        # Sorting the rows by window would take more memory than the look-up itself.
+        last, flat = (high - 1 - low) // self.window, rows.ravel()
+        windows = ((flat - low) // self.window).astype(np.min_scalar_type(last))
         found = np.empty((len(flat), *self.empty.shape[1:]), self.empty.dtype)
-        for at in np.split(order, counts.cumsum()[:-1]):
+        for window in range(last + 1):
+            at = np.flatnonzero(windows == window)
             found[at] = self[flat[at]]
         return found.reshape(*rows.shape, *self.empty.shape[1:])
 
@@ -67,7 +71,7 @@ class Column:
         return out
 
 
-def several(
+def make_columns(
     scratch: Scratch, task: Callable[..., tuple[dict[str, Any], Any]], count: int, *arguments: Any
 ) -> tuple[dict[str, Column], list[Any]]:
     """Run tasks that each return the next piece of some columns, and a result for the driver."""
@@ -81,9 +85,9 @@ def several(
     return columns, list(results)
 
 
-def column(scratch: Scratch, task: Callable[..., Any], count: int, *arguments: Any) -> Column:
+def make_column(scratch: Scratch, task: Callable[..., Any], count: int, *arguments: Any) -> Column:
     """Run tasks that each return the next piece of a column."""
-    return several(scratch, _alone, count, task, arguments)[0]["only"]
+    return make_columns(scratch, _alone, count, task, arguments)[0]["only"]
 
 
 def ranges(scratch: Scratch, count: int) -> list[slice]:
@@ -95,7 +99,15 @@ def ranges(scratch: Scratch, count: int) -> list[slice]:
 def mapped(scratch: Scratch, function: Callable[..., Any], count: int, *arguments: Any) -> Column:
     """Return the `count` rows of which `function(at, *arguments)` gives those in the slice `at`."""
     slices = ranges(scratch, count)
-    return column(scratch, on_range, len(slices), slices, function, *arguments)
+    return make_column(scratch, on_range, len(slices), slices, function, *arguments)
+
+
+def zeros(scratch: Scratch, count: int) -> Column:
+    return mapped(scratch, _zeros, count)
+
+
+def _zeros(at: slice) -> np.ndarray:
+    return np.zeros(at.stop - at.start, np.uint8)
 
 
 def on_range(i: int, slices: list[slice], function: Callable[..., Any], *arguments: Any) -> Any:
