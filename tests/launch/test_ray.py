@@ -132,6 +132,7 @@ def head(cluster):
     return cluster[0]
 
 
+@slow
 def test_a_cluster_that_is_too_small_is_refused_with_both_numbers(head, tmp_path):
     status, _, err = finish(start(tmp_path, {"cluster.device": "cuda"}, **head))
     assert status == 2, err
@@ -177,6 +178,7 @@ def test_a_workers_error_is_one_message_and_is_not_retried(head, tmp_path):
     assert json.loads((tmp_path / "run/run.json").read_text())["starts"] == 1
 
 
+@slow
 def test_a_run_outlasts_a_lost_node_and_saves_on_ctrl_c(cluster, tmp_path):
     """The cluster is a node short afterwards, so this test comes last."""
     (head, raylet), run = cluster, tmp_path / "run"
