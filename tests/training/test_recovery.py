@@ -31,6 +31,7 @@ from tests.samples import (
     claim,
     config_of,
     saved,
+    slow,
     snapshot,
     steps_logged,
     train,
@@ -57,13 +58,14 @@ def quietly(group, job):
     run_job(job, group, lambda news: None)
 
 
-def test_twenty_kills_at_random_moments_change_nothing(ranks, tmp_path):
+@pytest.mark.parametrize(("kills", "least_torn"), [(8, 1), pytest.param(20, 3, marks=slow)])
+def test_kills_at_random_moments_change_nothing(ranks, tmp_path, kills, least_torn):
     given = TABLE | RESUME | {"train.epochs": 12, "train.batch_size": 32}
     whole = train_on(ranks, 2, tmp_path / "whole", given)
     config = config_of(SMALL | given | {"train.checkpoint_seconds": 0})
     run, store = RunFolder.at(tmp_path / "run"), store_for(Source(config.data), 2)
     files, rng, torn = tmp_path / "run/checkpoints", random.Random(0), 0
-    for kill in range(20):
+    for kill in range(kills):
         with claim(run, config, store):
             before, pool = run.checkpoints.numbers(), Ranks(2, tmp_path / f"rendezvous{kill}")
             pool.start(quietly, Job(config, store.path, run, run.begin()))
@@ -74,11 +76,11 @@ def test_twenty_kills_at_random_moments_change_nothing(ranks, tmp_path):
             rng.shuffle(pool.processes)
             pool.close()
             torn += len(list(files.iterdir())) % 3 > 0 or any(files.glob(".*.partial"))
-    assert torn >= 3
+    assert torn >= least_torn
     assert len(saved(tmp_path / "run")["history"]["train_loss"]) < 12
 
     broken = train_on(ranks, 2, tmp_path / "run", given)
-    assert (broken["restarts"], broken["warnings"]) == (20, [])
+    assert (broken["restarts"], broken["warnings"]) == (kills, [])
     for field in ("train_loss", "val_history", "test", "steps"):
         assert broken[field] == whole[field]
     assert_same_weights(tmp_path / "run", tmp_path / "whole")
