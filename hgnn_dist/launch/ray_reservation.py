@@ -18,6 +18,10 @@ def new_name() -> str:
     return trial_name.get() or f"hgnn-dist-{uuid.uuid4().hex}"
 
 
+def of_trial(prefix: str, index: int) -> str:
+    return f"{prefix}-{index}"
+
+
 def release(name: str) -> None:
     with suppress(ValueError):  # there is none by that name, as is usual
         remove_placement_group(get_placement_group(name))

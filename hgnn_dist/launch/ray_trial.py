@@ -57,7 +57,8 @@ class TrialActor(tune.Trainable):
     def step(self) -> dict[str, Any]:
         notices: list[Notice] = []
         trial_plan.set(self._plan)
-        ray_reservation.trial_name.set(f"{self.config['prefix']}-{self.config['index']}")
+        name = ray_reservation.of_trial(self.config["prefix"], self.config["index"])
+        ray_reservation.trial_name.set(name)
         with forwarded(notices.append, *FORWARDED):
             return {"done": True, "exception": self._run(), "notices": notices}
 

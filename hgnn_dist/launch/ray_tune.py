@@ -125,14 +125,14 @@ def run_trials(
         try:
             for _ in functions:
                 index, died, exception = _next_result(monitor, fitting)
-                ray_reservation.release(f"{prefix}-{index}")
+                ray_reservation.release(ray_reservation.of_trial(prefix, index))
                 if exception:
                     raise exception
                 on_end(index, died)
         finally:
             _shut_down(monitor, dispatcher, fitting)
             for index in range(len(functions)):
-                ray_reservation.release(f"{prefix}-{index}")
+                ray_reservation.release(ray_reservation.of_trial(prefix, index))
 
 
 def _next_result(monitor: Monitor, fitting: Future) -> tuple[int, bool, Exception | None]:
